@@ -185,13 +185,15 @@ void publisher_run(struct office *office)
     if (office->publishing.transfer || office->term == 0 ||
         office->term != lease_term(office->lease) || !books_are_synced(office))
         return;
-    /* Each goes to the back once it has had its turn, so that busy ones cannot starve the rest. */
-    for (size_t turns = map_count(&office->quotas); turns > 0; turns--) {
-        struct quota *quota = map_next(&office->quotas, &(void *){NULL});
-        map_add(&office->quotas, quota->name, map_remove(&office->quotas, quota->name));
-        if (clock_now_ms() >= quota->publish_after_ms &&
-            (report_problem(office, quota) || publish_status(office, quota)))
+    struct quota *quota = NULL;
+    int64_t now_ms = clock_now_ms();
+    MAP_EACH(quota, &office->quotas) {
+        if (now_ms >= quota->publish_after_ms &&
+            (report_problem(office, quota) || publish_status(office, quota))) {
+            /* To the back, so that busy ones cannot starve the rest. */
+            map_add(&office->quotas, quota->name, map_remove(&office->quotas, quota->name));
             return;
+        }
     }
     delete_an_orphan(office);
 }
