@@ -159,7 +159,7 @@ static void apply(struct applier *applier, const json_t *resource)
                                     api_escape(&arena, manifest->name));
     send_request(applier, (struct api_request){.method = "PATCH",
                                                .path = path,
-                                               .content_type = "application/apply-patch+yaml",
+                                               .content_type = API_APPLY_PATCH,
                                                .body = object,
                                                .on_reply = on_applied});
 }

@@ -54,13 +54,20 @@ static void on_data(const char *bytes, size_t length, void *context)
     call->on_data(bytes, length, call->context);
 }
 
+static char *format_body(const struct api_request *request)
+{
+    return text_equal(request->content_type, API_APPLY_PATCH)
+               ? json_dump_safely(request->body, JSON_COMPACT)
+               : json_dumps(request->body, JSON_COMPACT);
+}
+
 void api_send(const struct api *api, const struct api_request *request, struct api_call *call)
 {
     api_cancel(call);
     call->on_data = request->on_data;
     call->on_reply = request->on_reply;
     call->context = request->context;
-    AUTO_FREE char *body = request->body ? json_dump_safely(request->body, JSON_COMPACT) : NULL;
+    AUTO_FREE char *body = request->body ? format_body(request) : NULL;
     const char *content_type = request->content_type ? request->content_type : "application/json";
     struct http_request transfer = {
         .method = request->method,

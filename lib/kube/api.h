@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #define API_METADATA_ONLY(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1,application/json"
+#define API_APPLY_PATCH "application/apply-patch+yaml"
 #define API_CRDS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 /* Borrows both, which must outlive its calls. */
