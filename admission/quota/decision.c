@@ -11,16 +11,20 @@ enum {
     MOST_CHARGES = 2000 /* so that a ledger stays well within a ConfigMap's 1 MiB */
 };
 
-bool quota_request_read(const json_t *review, time_t now, struct quota_request *request,
-                        struct error *err)
+enum quota_reading quota_request_read(const json_t *review, time_t now,
+                                      struct quota_request *request, struct error *err)
 {
     json_t *object = json_at(review, "object");
     const json_t *old = json_at(review, "oldObject");
     const char *group = json_text_at(review, "resource.group");
     const char *plural = json_text_at(review, "resource.resource");
     bool is_create = text_equal(json_text_at(review, "operation"), "CREATE");
-    if (!json_is_object(object) || *plural == '\0' || (!is_create && !json_is_object(old)))
-        return error_set(err, "the review lacks its resource, its object or its old object");
+    if (!json_is_object(object) || *plural == '\0' || (!is_create && !json_is_object(old))) {
+        error_set(err, "the review lacks its resource, its object or its old object");
+        return QUOTA_MALFORMED;
+    }
+    if (is_create && *group == '\0' && text_equal(plural, "pods") && !pod_check_size(object, err))
+        return QUOTA_TOO_LARGE;
 
     *request = (struct quota_request){.object = json_incref(object),
                                       .is_create = is_create,
@@ -43,7 +47,7 @@ bool quota_request_read(const json_t *review, time_t now, struct quota_request *
     request->must_state_compute = text_equal(resource, "pods") &&
                                   (text_equal(json_text_at(review, "subResource"), "resize") ||
                                    !json_equal(request->after.scopes, request->before.scopes));
-    return true;
+    return QUOTA_READ;
 }
 
 void quota_request_clear(struct quota_request *request)

@@ -22,9 +22,16 @@ enum quota_verdict {
     QUOTA_UNKNOWN, /* the ledger does not say yet */
 };
 
-/* `review` is the `request` of an AdmissionReview. */
-bool quota_request_read(const json_t *review, time_t now, struct quota_request *request,
-                        struct error *err);
+enum quota_reading {
+    QUOTA_READ,
+    QUOTA_MALFORMED,
+    QUOTA_TOO_LARGE, /* a new object that would take too long to measure */
+};
+
+/* `review` is the `request` of an AdmissionReview. Only QUOTA_READ fills `request`; the others fill
+ * `err`. */
+enum quota_reading quota_request_read(const json_t *review, time_t now,
+                                      struct quota_request *request, struct error *err);
 void quota_request_clear(struct quota_request *request);
 
 /* False for an update that asks for no more and stays in its scopes: no quota can refuse that. */

@@ -1,6 +1,5 @@
 #include "hooks/quota/office.h"
 
-#include "admission/quota/pod.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -94,25 +93,29 @@ static struct server_response refuse_request(struct office *office, const char *
     return response;
 }
 
+static struct server_response answer_at_once(struct office *office, const char *uid, int status,
+                                             const char *message)
+{
+    count_decision(office, status, 0);
+    return format_answer(uid, status, message);
+}
+
 static struct server_response review_usage(struct office *office, struct server_exchange *exchange,
                                            const json_t *request)
 {
     const char *uid = json_text_at(request, "uid");
     struct quota_request parsed;
     struct error err;
-    bool is_exempt = text_equal(json_text_at(request, "userInfo.username"), OWN_USER);
-    if (!is_exempt && text_equal(json_text_at(request, "kind.kind"), "Pod") &&
-        !json_is_object(json_at(request, "oldObject")) &&
-        !pod_check_size(json_at(request, "object"), &err)) {
-        count_decision(office, 403, 0);
-        return format_answer(uid, 403, err.text);
-    }
-    if (!quota_request_read(request, time(NULL), &parsed, &err))
+    if (text_equal(json_text_at(request, "userInfo.username"), OWN_USER))
+        return answer_at_once(office, uid, 200, NULL);
+    enum quota_reading reading = quota_request_read(request, time(NULL), &parsed, &err);
+    if (reading == QUOTA_MALFORMED)
         return refuse_request(office, err.text);
-    if (is_exempt || !quota_request_matters(&parsed)) {
+    if (reading == QUOTA_TOO_LARGE)
+        return answer_at_once(office, uid, 403, err.text);
+    if (!quota_request_matters(&parsed)) {
         quota_request_clear(&parsed);
-        count_decision(office, 200, 0);
-        return format_answer(uid, 200, NULL);
+        return answer_at_once(office, uid, 200, NULL);
     }
     struct review *review = memory_alloc(sizeof *review);
     *review = (struct review){.exchange = exchange,

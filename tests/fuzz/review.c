@@ -12,7 +12,7 @@ static void fuzz(struct arena *arena, const char *const *parts)
     struct quota_request request;
     struct error err;
     bool has_spec = quota_spec_read(quota, &spec, &err);
-    if (!quota_request_read(review, 1700000000, &request, &err))
+    if (quota_request_read(review, 1700000000, &request, &err) != QUOTA_READ)
         return;
     AUTO_USAGE struct usage charge = {0};
     AUTO_BUFFER struct buffer message = {0};
