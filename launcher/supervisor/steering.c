@@ -10,8 +10,6 @@
 #include "lib/net/local.h"
 #include "patches/door/master.h"
 
-#include <string.h>
-
 enum {
     ROUND_PAUSE_MS = 50,
     RELOAD_RETRY_MS = 5000,
@@ -56,10 +54,8 @@ static void on_steered(const char *answer, void *context)
 {
     struct supervisor *supervisor = context;
     struct door *door = &supervisor->door;
-    /* A worker that has ended meanwhile gives no table, and is not in the next round's list. */
-    if (answer && strstr(answer, "# table:"))
-        door->old_load += master_read_load(answer, !door->slot);
-    else
+    /* A worker that has ended meanwhile is not in the next round's list. */
+    if (!answer || !master_add_load(answer, !door->slot, &door->old_load))
         door->has_missed = true;
     steer_next(supervisor);
 }
@@ -103,7 +99,7 @@ static void on_listed(const char *answer, void *context)
 static void on_reloaded(const char *answer, void *context)
 {
     struct supervisor *supervisor = context;
-    if (answer && !strstr(answer, "still in progress"))
+    if (answer && !master_read_busy(answer))
         supervisor->door.reload_at_ms = 0;
     timer_set(supervisor->door.timer, supervisor->door.reload_at_ms ? ROUND_PAUSE_MS : 0);
 }

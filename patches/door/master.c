@@ -39,12 +39,20 @@ struct texts master_read_workers(struct arena *arena, const char *answer)
     return workers;
 }
 
-int64_t master_read_load(const char *answer, int slot)
+bool master_add_load(const char *answer, int slot, int64_t *load)
 {
     AUTO_FREE char *key = memory_format(" key=%d ", slot);
-    const char *entry = strstr(answer, key);
+    const char *table = strstr(answer, "# table:");
+    const char *entry = table ? strstr(table, key) : NULL;
     const char *count = entry ? strstr(entry, "conn_cur=") : NULL;
-    return count ? strtoll(count + strlen("conn_cur="), NULL, 10) : 0;
+    if (count)
+        *load += strtoll(count + strlen("conn_cur="), NULL, 10);
+    return table != NULL;
+}
+
+bool master_read_busy(const char *answer)
+{
+    return strstr(answer, "still in progress") != NULL;
 }
 
 bool master_read_reload_failure(const char *answer)
