@@ -31,10 +31,8 @@ struct interview {
 static bool run(struct arena *arena, const char *binary, struct texts arguments,
                 struct buffer *output, int *status, struct error *err)
 {
-    struct texts hidden = texts_of(arena, "NOTIFY_SOCKET=");
-    struct command_line command = {.program = binary,
-                                   .arguments = arguments,
-                                   .environment = process_environment(arena, &hidden)};
+    struct command_line command = {
+        .program = binary, .arguments = arguments, .environment = process_environment(arena, NULL)};
     return process_capture(&command, RUN_TIMEOUT_MS, output, status, err);
 }
 

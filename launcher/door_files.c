@@ -191,7 +191,7 @@ bool door_files_check(const struct door_files *made, const struct options *optio
         !door_files_write(made, &folder, err) || !door_files_write_slot(0, &folder, err))
         return false;
     texts_add(&arena, &command.arguments, folder.path);
-    command.environment = process_environment(&arena, &(struct texts){0});
+    command.environment = process_environment(&arena, NULL);
     return process_capture(&command, CHECK_TIMEOUT_MS, &output, &status, err) &&
            (status == 0 || explain(made, buffer_text(&output), err));
 }

@@ -44,7 +44,7 @@ static bool etcd_reports_progress(struct arena *arena, const struct options *opt
 {
     const int timeout_ms = 10000;
     struct command_line command = {.arguments = texts_of(arena, "--version"),
-                                   .environment = process_environment(arena, &(struct texts){0})};
+                                   .environment = process_environment(arena, NULL)};
     AUTO_BUFFER struct buffer output = {0};
     struct error err;
     int status = 0;

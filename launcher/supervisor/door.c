@@ -83,7 +83,7 @@ struct command_line door_command(struct arena *arena, const struct supervisor *s
         .program = supervisor->current->programs[ROLE_DOOR].path,
         .arguments = texts_split(
             arena, "-W -db -f " DOOR_CONFIG " -S unix@" DOOR_MASTER_SOCKET ",mode,600 -C", " "),
-        .environment = process_environment(arena, &(struct texts){0}),
+        .environment = process_environment(arena, NULL),
     };
     texts_add(arena, &command.arguments, supervisor->door.folder.path);
     return command;

@@ -42,7 +42,7 @@ struct command_line launch_command(struct arena *arena, const struct revision *r
     /* The binary that was planned for, even if a link has been pointed at another since. */
     if (file_is_regular(revision->programs[role].file))
         command.file = revision->programs[role].file;
-    struct texts hidden = texts_split(arena, "LISTEN_", " ");
+    struct texts hidden = {0};
     if (role == ROLE_ETCD) {
         command.arguments = values_to_texts(arena, &plan->etcd.arguments);
         hide_etcd_variables(arena, &command.arguments, &hidden);

@@ -35,11 +35,7 @@ bool notify_open(struct notify *notify, struct error *err)
 {
     *notify = (struct notify){0};
     const char *name = getenv("NOTIFY_SOCKET");
-    bool is_usable = !name || *name == '\0' || read_address(name, notify, err);
-    unsetenv("NOTIFY_SOCKET");
-    unsetenv("WATCHDOG_PID");
-    unsetenv("WATCHDOG_USEC");
-    return is_usable;
+    return !name || *name == '\0' || read_address(name, notify, err);
 }
 
 bool notify_send(const struct notify *notify, const char *message)

@@ -14,7 +14,7 @@ struct notify {
     int64_t watchdog_ms; /* how long the manager waits for a sign of life; 0 if it does not */
 };
 
-/* Takes the manager's variables out of the environment, so that no child can answer for us. */
+/* Reads the manager's variables from the environment. */
 bool notify_open(struct notify *notify, struct error *err);
 
 /* Never blocks. False if the manager did not get the message. */

@@ -25,16 +25,23 @@ struct birth {
     pid_t parent;
 };
 
+static bool has_prefix(const char *entry, const struct texts *prefixes)
+{
+    FOR_EACH(prefix, prefixes)
+        if (text_after(entry, *prefix))
+            return true;
+    return false;
+}
+
 struct texts process_environment(struct arena *arena, const struct texts *prefixes)
 {
+    struct texts systemds = texts_split(
+        arena,
+        "NOTIFY_SOCKET= WATCHDOG_PID= WATCHDOG_USEC= LISTEN_PID= LISTEN_FDS= LISTEN_FDNAMES=", " ");
     struct texts kept = {0};
-    for (char **entry = environ; *entry; entry++) {
-        bool unwanted = false;
-        FOR_EACH(prefix, prefixes)
-            unwanted = unwanted || text_after(*entry, *prefix);
-        if (!unwanted)
+    for (char **entry = environ; *entry; entry++)
+        if (!has_prefix(*entry, &systemds) && !(prefixes && has_prefix(*entry, prefixes)))
             texts_add(arena, &kept, *entry);
-    }
     return kept;
 }
 

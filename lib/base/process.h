@@ -19,7 +19,8 @@ struct process {
     int lifeline; /* when this closes, the kernel kills the group */
 };
 
-/* This process's environment, without the entries that start with one of `prefixes`. */
+/* The environment for a child: this process's, without what systemd meant for this process alone,
+ * and without the entries that start with one of `prefixes`, which may be NULL. */
 struct texts process_environment(struct arena *arena, const struct texts *prefixes);
 
 /* Starts the program in a process group of its own, with default signal handling. The caller keeps

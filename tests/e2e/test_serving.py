@@ -9,6 +9,8 @@ from harness import FORCED_OFF, FORCED_ON, arguments, nested, plugins
 from namespaces import Namespace
 
 PODS = "/api/v1/namespaces/default/pods"
+SYSTEMDS = {"NOTIFY_SOCKET": "@unused", "WATCHDOG_PID": "1", "WATCHDOG_USEC": "1000000",
+            "LISTEN_PID": "1", "LISTEN_FDS": "1", "LISTEN_FDNAMES": "unused"}
 POD_SECURITY = {"configuration": {
     "apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
     "defaults": {"enforce": "baseline"}}}
@@ -35,7 +37,7 @@ def served(module_davit):
         arguments(token_auth_file=str(tokens), api_audiences="${RUNTIME}"),
         {"auditConfig": {"enabled": True},
          "corsAllowedOrigins": ["console.example.com", r"//n[0-9]{1,3}\.example\.com$"]},
-        env={"NOTIFY_SOCKET": "@unused", "https_proxy": "http://127.0.0.1:1", "ETCD_NAME": "x"})
+        env={**SYSTEMDS, "https_proxy": "http://127.0.0.1:1", "ETCD_NAME": "x"})
     yield cluster
     cluster.server.stop()
     assert module_davit.leftovers() == []
@@ -92,10 +94,10 @@ def test_davits_token_is_in_no_log_or_argument(served):
     assert "--api-audiences=${RUNTIME}\0" in command, "a user's text stays text"
 
 
-def test_children_do_not_see_systemds_socket(served):
+def test_children_do_not_see_systemds_variables(served):
     for child in ("etcd", "kube-apiserver"):
         environment = Path(f"/proc/{served.server.pid(child)}/environ").read_text()
-        assert "HOME=" in environment and "NOTIFY_SOCKET" not in environment
+        assert "HOME=" in environment and [name for name in SYSTEMDS if name in environment] == []
 
 
 @pytest.mark.parametrize("host, allowed", [
