@@ -1,5 +1,6 @@
 import fcntl
 import os
+import shutil
 import signal
 
 import pytest
@@ -17,11 +18,20 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
-@pytest.fixture
-def davit(tmp_path, cache):
-    program = Davit(tmp_path, cache)
+def lend_davit(folder, cache, session):
+    failures = session.testsfailed
+    program = Davit(folder, cache)
     yield program
     program.clean_up()
+    # Each etcd reserves 128 MB for its log: gigabytes in all. After a failure it is evidence.
+    if session.testsfailed == failures:
+        for log in list(folder.rglob("member/wal")):
+            shutil.rmtree(log)
+
+
+@pytest.fixture
+def davit(tmp_path, cache, request):
+    yield from lend_davit(tmp_path, cache, request.session)
 
 
 @pytest.fixture
@@ -30,11 +40,9 @@ def cluster(davit):
 
 
 @pytest.fixture(scope="module")
-def module_davit(tmp_path_factory, cache):
+def module_davit(tmp_path_factory, cache, request):
     """For tests that share one server."""
-    program = Davit(tmp_path_factory.mktemp("shared"), cache)
-    yield program
-    program.clean_up()
+    yield from lend_davit(tmp_path_factory.mktemp("shared"), cache, request.session)
 
 
 @pytest.fixture
