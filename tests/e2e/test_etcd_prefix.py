@@ -5,6 +5,7 @@ import subprocess
 import threading
 
 import pytest
+from cryptography import x509
 
 from harness import (DAVIT, apiserver, arguments, free_port, nested, quietly, script, wait_for)
 from storage import ENCRYPTED, as_json, as_protobuf, start_etcd
@@ -153,6 +154,17 @@ def test_an_etcd_that_is_down_is_an_error_by_hand(cluster):
 
 def test_an_etcd_with_no_gateway_gets_a_warning(cluster):
     start_etcd(cluster, "--enable-grpc-gateway=false")
+    assert "etcd: it has no JSON gateway" in cluster.run(EXTERNAL).log
+
+
+def test_an_etcd_with_users_of_its_own_gets_the_same_warning(cluster, etcd):
+    subject = x509.load_pem_x509_certificate((cluster.pki / "etcd-client.crt").read_bytes()).subject
+    steps = [("role/add", {"name": "root"})]
+    for user in ("root", subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value):
+        steps += [("user/add", {"name": user, "password": "unused"}),
+                  ("user/grant", {"user": user, "role": "root"})]
+    for path, body in [*steps, ("enable", {})]:
+        etcd.opener.open(f"{etcd.url}/v3/auth/{path}", json.dumps(body).encode(), 30).close()
     assert "etcd: it has no JSON gateway" in cluster.run(EXTERNAL).log
 
 

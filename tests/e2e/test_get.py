@@ -271,3 +271,11 @@ def test_a_hubs_members_are_reached_through_its_proxy(davit):
     result = davit("get", *jobs, "members", "--clusters", "east,north,wets", *hub)
     assert result.returncode == 1 and len(rows(result.stdout)) == 1
     assert "north: agent is away" in result.stderr and "did you mean west?" in result.stderr
+
+    def ignores_continue(path, accept):
+        status, text = member("a")(re.sub("&?continue=[^&]*", "", path), accept)
+        return status, json.dumps({**json.loads(text), "metadata": {"continue": "same"}})
+
+    members["south"] = ignores_continue
+    result = davit("get", *jobs, "members", "--clusters", "east,south", *hub)
+    assert result.returncode == 1 and "south: the server sends the same page" in result.stderr
