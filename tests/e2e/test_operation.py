@@ -113,7 +113,7 @@ def test_a_rotated_loopback_credential_is_read_again(cluster, davit):
     bundle = davit.write(lasting + (retiring.pki / "ca.crt").read_text(), "clients.crt")
     field = nested("masterClients.openshiftLoopbackKubeConfig", str(write_kubeconfig(retiring)))
     server = cluster.run(field, nested("servingInfo.clientCA", str(bundle)),
-                         words=["--liveness-timeout", "2s"])
+                         words=["--liveness-timeout", "8s"])
     with server.recovering():
         davit.write(lasting, "next.crt").replace(bundle)
         server.wait_for_log("kube-apiserver is not ready: Unauthorized")

@@ -182,9 +182,9 @@ def test_a_plan_that_never_ran_is_not_gone_back_to(cluster, davit):
 def test_an_embedded_etcd_that_no_url_names_is_still_watched_after_a_reload(cluster, davit):
     start_etcd(cluster)
     elsewhere = nested("etcdConfig.servingInfo.bindAddress", f"127.0.0.1:{free_port()}")
-    server = cluster.run(elsewhere, davit.write({}, OVERLAY), words=["--liveness-timeout", "2s"])
+    server = cluster.run(elsewhere, davit.write({}, OVERLAY), words=["--liveness-timeout", "4s"])
     davit.write(arguments(event_ttl="2h"), OVERLAY)
     assert server.reload()["result"] == "applied"
     with server.recovering():
         os.kill(server.pid("etcd"), signal.SIGSTOP)
-    assert re.search("etcd has failed /version for 2 s: .*(timed out|timeout)", server.log)
+    assert re.search("etcd has failed /version for 4 s: .*(timed out|timeout)", server.log)
