@@ -78,7 +78,10 @@ static bool refuse_syntax(struct reader *reader)
     if (parser->error == YAML_MEMORY_ERROR)
         memory_check(NULL);
     if (parser->error == YAML_READER_ERROR) {
-        AUTO_FREE char *reason = memory_format("%s; save the file as UTF-8 text", parser->problem);
+        const char *remedy = text_after(parser->problem, "control characters")
+                                 ? "write one as an escape in double quotes, like \"\\x7f\""
+                                 : "save the file as UTF-8 text";
+        AUTO_FREE char *reason = memory_format("%s; %s", parser->problem, remedy);
         size_t line = line_at_offset(reader->text, parser->problem_offset);
         return refuse(reader, file_line(reader, line), reason);
     }

@@ -2,6 +2,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/text.h"
+#include "lib/base/yaml_text.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -145,29 +146,11 @@ size_t json_precision(const json_t *value)
     return needs_all_digits((json_t *)value) ? JSON_REAL_PRECISION(17) : JSON_REAL_PRECISION(15);
 }
 
-/* The character at the start of valid UTF-8, if it is one that must be escaped, or else 0. */
-static unsigned read_unsafe(const unsigned char *bytes, size_t *length)
-{
-    *length = bytes[0] == 0x7f ? 1 : bytes[0] == 0xc2 ? 2 : 3;
-    if (*length < 3)
-        return bytes[*length - 1] < 0xa0 ? bytes[*length - 1] : 0;
-    unsigned code = (bytes[0] & 0xfU) << 12 | (bytes[1] & 0x3fU) << 6 | (bytes[2] & 0x3fU);
-    return code == 0x2028 || code == 0x2029 || code == 0xfeff || code >= 0xfffe ? code : 0;
-}
-
 char *json_dump_safely(const json_t *value, size_t flags)
 {
     AUTO_FREE char *text = json_dumps(value, flags);
     struct buffer safe = {0};
-    for (const char *next = text; next && *next;) {
-        size_t length = strcspn(next, "\x7f\xc2\xe2\xef");
-        unsigned code = length == 0 ? read_unsafe((const unsigned char *)next, &length) : 0;
-        if (code)
-            buffer_format(&safe, "\\u%04x", code);
-        else
-            buffer_add(&safe, next, length);
-        next += length;
-    }
+    yaml_text_escape(text ? text : "", &safe);
     return buffer_steal(&safe);
 }
 

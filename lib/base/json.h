@@ -34,8 +34,8 @@ struct texts json_to_texts(struct arena *arena, json_t *container);
 /* The flag for json_dumps that prints 0.1 as that, unless some number would then lose a digit. */
 size_t json_precision(const json_t *value);
 
-/* json_dumps, but with escapes for the characters that a terminal may obey, and that a reader of
- * YAML refuses or takes for line breaks. Server-side apply reads its body as YAML. */
+/* json_dumps, then yaml_text_escape: for a terminal, and for server-side apply, which reads its
+ * body as YAML. */
 char *json_dump_safely(const json_t *value, size_t flags);
 
 /* Indented JSON with sorted keys and a final newline. */

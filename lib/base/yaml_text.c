@@ -5,6 +5,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The character at the start of the text, if it is one that must be escaped, or else 0. */
+static unsigned read_unsafe(const unsigned char *bytes, size_t *length)
+{
+    size_t expected = bytes[0] == 0x7f ? 1 : bytes[0] == 0xc2 ? 2 : 3;
+    unsigned code = expected == 1 ? bytes[0] : bytes[0] & 0xfU;
+    for (*length = 1; *length < expected; ++*length) {
+        if (bytes[*length] >> 6 != 2)
+            return 0;
+        code = code << 6 | (bytes[*length] & 0x3fU);
+    }
+    bool is_unsafe =
+        code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfeff || code >= 0xfffe;
+    return is_unsafe ? code : 0;
+}
+
+void yaml_text_escape(const char *json, struct buffer *result)
+{
+    for (const char *next = json; *next;) {
+        size_t length = strcspn(next, "\x7f\xc2\xe2\xef");
+        unsigned code = length == 0 ? read_unsafe((const unsigned char *)next, &length) : 0;
+        if (code)
+            buffer_format(result, "\\u%04x", code);
+        else
+            buffer_add(result, next, length);
+        next += length;
+    }
+}
+
 /* The value of a \uXXXX escape, or 0. */
 static unsigned long read_escape(const char *text)
 {
@@ -14,13 +42,9 @@ static unsigned long read_escape(const char *text)
     return strtoul((char[]){digits[0], digits[1], digits[2], digits[3], '\0'}, NULL, 16);
 }
 
-void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
+/* JSON spells a character above U+FFFF as two escapes, and YAML as one. */
+static void join_surrogates(const char *json, struct buffer *result)
 {
-    buffer_add(result, bytes, size);
-    const char *start = result->data + strspn(result->data, "\xef\xbb\xbf \t\r\n");
-    if (*start != '{' || strlen(result->data) != result->length)
-        return;
-    AUTO_FREE char *json = buffer_steal(result);
     for (const char *next = json; *next;) {
         unsigned long high = read_escape(next);
         unsigned long low = high >> 10 == 0x36 ? read_escape(next + 6) : 0;
@@ -33,6 +57,39 @@ void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
         }
         next += length;
     }
+}
+
+/* How far the text has only JSON's tokens. YAML may begin with a brace too, and an escape means
+ * nothing in its other kinds of string. */
+static size_t measure_json(const char *text)
+{
+    for (const char *next = text;;) {
+        next += strspn(next, " \t\r\n{}[],:+-.0123456789Eaeflnrstu");
+        if (*next != '"')
+            return (size_t)(next - text);
+        for (next++; *next != '"'; next++) {
+            next += *next == '\\' && next[1] != '\0' && strchr("\\\"", next[1]);
+            if (*next == '\0')
+                return (size_t)(next - text);
+        }
+        next++;
+    }
+}
+
+void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
+{
+    buffer_add(result, bytes, size);
+    size_t start = strspn(result->data, "\xef\xbb\xbf \t\r\n");
+    if (result->data[start] != '{' || strlen(result->data) != size)
+        return;
+    size_t length = measure_json(result->data + start);
+    AUTO_FREE char *json = memory_check(strndup(bytes + start, length));
+    AUTO_BUFFER struct buffer escaped = {0};
+    yaml_text_escape(json, &escaped);
+    buffer_clear(result);
+    buffer_add(result, bytes, start);
+    join_surrogates(buffer_text(&escaped), result);
+    buffer_add(result, bytes + start + length, size - start - length);
 }
 
 size_t yaml_text_count_tag_directives(const char *bytes, size_t size)

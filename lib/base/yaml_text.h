@@ -3,7 +3,12 @@
 
 #include "lib/base/buffer.h"
 
-/* Copies the text. JSON spells a character above U+FFFF as two escapes, and YAML as one. */
+/* Appends JSON, with escapes for the characters that a terminal may obey, and that a reader of YAML
+ * refuses or takes for line breaks. */
+void yaml_text_escape(const char *json, struct buffer *result);
+
+/* Copies the text. As far as it is JSON, its strings are spelt so that libyaml reads them as JSON
+ * means them. */
 void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result);
 
 /* No fewer than it has, in UTF-8 or UTF-16. libyaml compares each with all those before it. */

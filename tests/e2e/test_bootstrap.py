@@ -31,6 +31,8 @@ def served(module_davit):
     write(json.dumps({"kind": "List", "items": [
         config_map("listed", "shop", data={"on": "yes"}), config_map("plain"),
         config_map("odd", data={"text": ODD_TEXT})]}), "m/b-list.json")
+    write(json.dumps(config_map("unescaped", data={"text": ODD_TEXT}), ensure_ascii=False),
+          "m/b-unescaped.json")
     write(crd("widgets.example.com", "Widget"), "m/sub/c-crd.yml")
     write({"apiVersion": "v1", "kind": "Namespace",
            "metadata": {"name": "shop", "resourceVersion": "1", "uid": "elsewhere"}}, "m/d.yaml")
@@ -71,8 +73,9 @@ def test_lists_are_applied_and_the_namespace_defaults(served):
     served.kubectl("get", "configmap", "plain", "after-the-bad-ones", "after-the-typo")
 
 
-def test_text_that_yaml_would_change_is_stored_as_written(served):
-    stored = served.request("GET", "/api/v1/namespaces/default/configmaps/odd")[1]
+@pytest.mark.parametrize("name", ["odd", "unescaped"])
+def test_text_that_yaml_would_change_is_stored_as_written(served, name):
+    stored = served.request("GET", f"/api/v1/namespaces/default/configmaps/{name}")[1]
     assert stored["data"] == {"text": ODD_TEXT}
 
 

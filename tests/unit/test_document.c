@@ -58,8 +58,32 @@ TEST(yaml_reads_as_kubernetes_reads_it)
         assert_string_equal(as_json(&arena, must_parse(&arena, cases[i][0])), cases[i][1]);
 }
 
+TEST(strings_of_json_keep_every_character)
+{
+    static const char *const odd[] = {
+        "\x7f",         "\xc2\x85",     "\xc2\x9f",     "\xc2\xa0",     "\xe2\x80\xa8",
+        "\xe2\x80\xa9", "\xef\xbb\xbf", "\xef\xbf\xbf", "\\\"\xc2\x85", "\\\\"};
+    AUTO_ARENA struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(odd); i++) {
+        const char *json = arena_format(
+            &arena, "{\"a\":[-1,true,null,\"x %s\"],\"b %s\":\"\xc2\x85 y\"}", odd[i], odd[i]);
+        assert_string_equal(as_json(&arena, must_parse(&arena, json)), json);
+        const char *marked = arena_format(&arena, "\xef\xbb\xbf%s", json);
+        assert_string_equal(as_json(&arena, must_parse(&arena, marked)), json);
+    }
+}
+
+TEST(yaml_in_braces_is_not_taken_for_json)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct node *root = must_parse(&arena, "{\"a\": '\"\\ud83d\\ude00\"'}");
+    assert_string_equal(node_text(node_get(root, "a")), "\"\\ud83d\\ude00\"");
+}
+
 TEST(errors_give_the_line_and_a_remedy)
 {
+    assert_refused("a: 1\nb: \x7f\n", "f.yaml:2: control characters are not allowed; write one as");
+    assert_refused("{\"a\":\n\"\xe2\x80", "f.yaml:2: incomplete UTF-8");
     assert_refused("a:\n\tb: 1\n", "f.yaml:2: this line is indented with a tab");
     assert_refused("a:\n  b: 1\n\tc: 1\n", "f.yaml:3: this line is indented with a tab");
     assert_refused("a: 1\n---\nb: 2\n", "f.yaml:3: a second document");
@@ -147,6 +171,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(yaml_reads_as_kubernetes_reads_it),
+        cmocka_unit_test(strings_of_json_keep_every_character),
+        cmocka_unit_test(yaml_in_braces_is_not_taken_for_json),
         cmocka_unit_test(errors_give_the_line_and_a_remedy),
         cmocka_unit_test(depth_is_limited_through_aliases_too),
         cmocka_unit_test(aliases_cannot_multiply_without_end),
