@@ -55,8 +55,8 @@ bool text_has_word(const char *text, const char *word)
 
 bool text_has_control(const char *text)
 {
-    for (; *text; text++)
-        if (iscntrl((unsigned char)*text))
+    for (const unsigned char *next = (const unsigned char *)text; *next; next++)
+        if (iscntrl(*next) || (*next == 0xc2 && next[1] >= 0x80 && next[1] < 0xa0))
             return true;
     return false;
 }

@@ -18,6 +18,7 @@ bool text_ends(const char *text, const char *suffix);
 /* True if `word` occurs with no letter, digit or hyphen touching it, a leading "--" aside. */
 bool text_has_word(const char *text, const char *word);
 
+/* ASCII's control characters, and U+0080 to U+009F. */
 bool text_has_control(const char *text);
 
 /* The caller frees the copy, which has \xNN for control characters but tab, and for bad UTF-8. */

@@ -42,6 +42,7 @@ def with_arguments(**flags):
     (arguments(authorization_mode="RBAK"), "invalid", "did you mean RBAC?"),
     (arguments(api_audiences='a"b'), "invalid", "stray quote"),
     (arguments(external_hostname="a\n--anonymous-auth"), "invalid", "line break"),
+    (arguments(external_hostname="a\x85b"), "invalid", "line break"),
     (arguments(feature_gates="NoValue"), "invalid", "NAME=true"),
     (arguments(version=True), "invalid", "instead of serving"),
     (arguments(emulated_version="old"), "invalid", 'refuses "old"'),
