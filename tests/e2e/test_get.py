@@ -165,7 +165,8 @@ def test_contexts_over_several_files_with_every_kind_of_credential(davit):
     davit.write(json.dumps({"apiVersion": version, "status": {
         "clientCertificateData": b64decode(admin["client-certificate-data"]).decode(),
         "clientKeyData": b64decode(admin["client-key-data"]).decode()}}), "answer.json")
-    script(davit.folder / "files/plugin", 'echo "$KUBERNETES_EXEC_INFO" >"$1"; cat "$ANSWER"')
+    script(davit.folder / "files/plugin",
+           'echo "$KUBERNETES_EXEC_INFO" >"$1"; env >plugins-env; cat "$ANSWER"')
 
     def plugin(command, *arguments):
         return {"exec": {"apiVersion": version, "command": command, "args": list(arguments),
@@ -205,7 +206,8 @@ def test_contexts_over_several_files_with_every_kind_of_credential(davit):
              file("three", "cluster", clusters), file("four", "user", {"token": {"token": "no"}})]
     result = davit("get", "pods", "-l", "app in (web,x)", "--clusters", ",".join(["a", *contexts]),
                    "--timeout", "3s",
-                   env={"KUBECONFIG": ":".join(paths), "https_proxy": "http://127.0.0.1:1"})
+                   env={"KUBECONFIG": ":".join(paths), "https_proxy": "http://127.0.0.1:1",
+                        "LISTEN_FDS": "1"})
     assert [(row["CLUSTER"], row["NAME"]) for row in rows(result.stdout)] == [
         ("a", "web"), ("certificate", "web"), ("exec", "web"), ("exec-token", "web"),
         ("named", "web"), ("token", "x"), ("token-file", "web")], result.stderr
@@ -219,6 +221,8 @@ def test_contexts_over_several_files_with_every_kind_of_credential(davit):
     }.items():
         assert reason in reasons.pop(name)
     assert result.returncode == 1 and not reasons and "wrong-secret" not in result.stderr
+    environment = (davit.folder / "plugins-env").read_text()
+    assert "KUBECONFIG=" in environment and "LISTEN_FDS" not in environment
     asked = json.loads((davit.folder / "asked on").read_text())["spec"]
     assert asked["cluster"]["server"] == cluster["server"] and not asked["interactive"]
 
