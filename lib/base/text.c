@@ -53,10 +53,35 @@ bool text_has_word(const char *text, const char *word)
     return false;
 }
 
+size_t text_read_character(const char *text, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+    size_t length = 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool is_surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code >= smallest[length] && *code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+}
+
 bool text_has_control(const char *text)
 {
-    for (const unsigned char *next = (const unsigned char *)text; *next; next++)
-        if (iscntrl(*next) || (*next == 0xc2 && next[1] >= 0x80 && next[1] < 0xa0))
+    for (uint32_t code = 0; *text; text++)
+        if (text_read_character(text, &code) > 0 && is_control(code))
             return true;
     return false;
 }
@@ -64,20 +89,9 @@ bool text_has_control(const char *text)
 /* The length of the printable UTF-8 character at `bytes`, or 0 if there is none. */
 static size_t printable_length(const unsigned char *bytes)
 {
-    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return bytes[0] == '\t' || !iscntrl(bytes[0]);
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+    uint32_t code = 0;
+    size_t length = text_read_character((const char *)bytes, &code);
+    return code == '\t' || !is_control(code) ? length : 0;
 }
 
 char *text_printable(const char *text)

@@ -18,6 +18,9 @@ bool text_ends(const char *text, const char *suffix);
 /* True if `word` occurs with no letter, digit or hyphen touching it, a leading "--" aside. */
 bool text_has_word(const char *text, const char *word);
 
+/* The length of the UTF-8 character that the text starts with, or 0 if that is not valid. */
+size_t text_read_character(const char *text, uint32_t *code);
+
 /* ASCII's control characters, and U+0080 to U+009F. */
 bool text_has_control(const char *text);
 

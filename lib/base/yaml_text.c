@@ -5,30 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The character at the start of the text, if it is one that must be escaped, or else 0. */
-static unsigned read_unsafe(const unsigned char *bytes, size_t *length)
+static bool is_unsafe(uint32_t code)
 {
-    size_t expected = bytes[0] == 0x7f ? 1 : bytes[0] == 0xc2 ? 2 : 3;
-    unsigned code = expected == 1 ? bytes[0] : bytes[0] & 0xfU;
-    for (*length = 1; *length < expected; ++*length) {
-        if (bytes[*length] >> 6 != 2)
-            return 0;
-        code = code << 6 | (bytes[*length] & 0x3fU);
-    }
-    bool is_unsafe =
-        code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfeff || code >= 0xfffe;
-    return is_unsafe ? code : 0;
+    return (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 || code == 0xfeff ||
+           code == 0xfffe || code == 0xffff;
 }
 
 void yaml_text_escape(const char *json, struct buffer *result)
 {
     for (const char *next = json; *next;) {
-        size_t length = strcspn(next, "\x7f\xc2\xe2\xef");
-        unsigned code = length == 0 ? read_unsafe((const unsigned char *)next, &length) : 0;
-        if (code)
+        uint32_t code = 0;
+        size_t length = text_read_character(next, &code);
+        if (length > 0 && is_unsafe(code)) {
             buffer_format(result, "\\u%04x", code);
-        else
+        } else {
+            /* As far as the next byte that an unsafe character can start with. */
+            length = 1 + strcspn(next + 1, "\x7f\xc2\xe2\xef");
             buffer_add(result, next, length);
+        }
         next += length;
     }
 }
