@@ -111,9 +111,8 @@ static bool add_surroundings(struct arena *arena, struct buffer *facts,
     struct texts prefixes =
         texts_split(arena, "ETCD_ KUBE_ GOGC= GODEBUG= GOMAXPROCS= GOMEMLIMIT=", " ");
     for (char **entry = environ; *entry; entry++)
-        FOR_EACH(prefix, &prefixes)
-            if (text_after(*entry, *prefix))
-                texts_add(arena, &variables, *entry);
+        if (texts_has_prefix_of(&prefixes, *entry))
+            texts_add(arena, &variables, *entry);
     texts_sort(&variables);
     add_all(facts, "variable", &variables);
     return true;

@@ -2,7 +2,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,14 +24,6 @@ struct birth {
     pid_t parent;
 };
 
-static bool has_prefix(const char *entry, const struct texts *prefixes)
-{
-    FOR_EACH(prefix, prefixes)
-        if (text_after(entry, *prefix))
-            return true;
-    return false;
-}
-
 struct texts process_environment(struct arena *arena, const struct texts *prefixes)
 {
     struct texts systemds = texts_split(
@@ -40,7 +31,8 @@ struct texts process_environment(struct arena *arena, const struct texts *prefix
         "NOTIFY_SOCKET= WATCHDOG_PID= WATCHDOG_USEC= LISTEN_PID= LISTEN_FDS= LISTEN_FDNAMES=", " ");
     struct texts kept = {0};
     for (char **entry = environ; *entry; entry++)
-        if (!has_prefix(*entry, &systemds) && !(prefixes && has_prefix(*entry, prefixes)))
+        if (!texts_has_prefix_of(&systemds, *entry) &&
+            !(prefixes && texts_has_prefix_of(prefixes, *entry)))
             texts_add(arena, &kept, *entry);
     return kept;
 }

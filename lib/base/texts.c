@@ -25,6 +25,14 @@ bool texts_has(const struct texts *texts, const char *text)
     return false;
 }
 
+bool texts_has_prefix_of(const struct texts *prefixes, const char *text)
+{
+    FOR_EACH(prefix, prefixes)
+        if (text_after(text, *prefix))
+            return true;
+    return false;
+}
+
 static int compare_items(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);

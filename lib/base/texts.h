@@ -13,6 +13,7 @@ struct texts {
 void texts_add(struct arena *arena, struct texts *texts, const char *text);
 void texts_add_once(struct arena *arena, struct texts *texts, const char *text);
 bool texts_has(const struct texts *texts, const char *text);
+bool texts_has_prefix_of(const struct texts *prefixes, const char *text);
 void texts_sort(struct texts *texts);
 
 /* A list of that one text, or an empty one if it is NULL or "". */
