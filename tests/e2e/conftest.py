@@ -1,6 +1,5 @@
 import fcntl
 import os
-import shutil
 import signal
 
 import pytest
@@ -23,10 +22,9 @@ def lend_davit(folder, cache, session):
     program = Davit(folder, cache)
     yield program
     program.clean_up()
-    # Each etcd reserves 128 MB for its log: gigabytes in all. After a failure it is evidence.
+    # After a failure the logs are evidence.
     if session.testsfailed == failures:
-        for log in list(folder.rglob("member/wal")):
-            shutil.rmtree(log)
+        program.remove_etcd_logs()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import ssl
@@ -148,6 +149,7 @@ class Davit:
 
     def __init__(self, folder, cache):
         self.folder = folder
+        self.program = DAVIT
         self.servers = []
         self.processes = []
         self.written = 0
@@ -164,10 +166,19 @@ class Davit:
 
     def __call__(self, *words, env=None, **options):
         result = subprocess.run(
-            [DAVIT, *map(str, words)], cwd=self.folder, env={**self.env, **(env or {})},
+            [self.program, *map(str, words)], cwd=self.folder, env={**self.env, **(env or {})},
             capture_output=True, text=True, timeout=120, **options)
         assert result.returncode in (0, 1, 2), result.stderr
         return result
+
+    @contextlib.contextmanager
+    def using(self, program):
+        """Within the block, start another build of davit."""
+        usual, self.program = self.program, program
+        try:
+            yield
+        finally:
+            self.program = usual
 
     def write(self, content, name=None):
         """Write text, bytes or an object as a file, and return its path."""
@@ -210,6 +221,11 @@ class Davit:
         if (self.folder / "home/.local/state/davit/clusters").exists():
             self("down", "--all")
 
+    def remove_etcd_logs(self):
+        """Each etcd reserves 128 MB for its log, which makes gigabytes in all."""
+        for log in list(self.folder.rglob("member/wal")):
+            shutil.rmtree(log)
+
 
 @contextlib.contextmanager
 def scratch_davit():
@@ -244,7 +260,8 @@ class Cluster:
         layers = self.davit.layers([self.config, *overlays])
         port = status and free_port()
         options = ["--status-address", f"127.0.0.1:{port}"] if status else []
-        server = Server(self.davit, [*prefix, DAVIT, "run", *layers, *options, *words], env)
+        command = [*prefix, self.davit.program, "run", *layers, *options, *words]
+        server = Server(self.davit, command, env)
         server.status_port = port
         return server
 
