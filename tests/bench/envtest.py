@@ -12,7 +12,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import BINARIES, free_port, quietly, scratch_davit  # noqa: E402
 
 ROUNDS = 15

@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+from cluster_commands import kubectl, succeed, up  # noqa: E402
 from harness import scratch_davit  # noqa: E402
-from throwaway import kubectl, succeed, up  # noqa: E402
 
 ROUNDS = 30
 CONTEXTS = [f"davit-{name}" for name in "abcd"]

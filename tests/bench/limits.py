@@ -12,8 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-import oversize  # noqa: E402
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+import large_inputs  # noqa: E402
 from harness import DAVIT, scratch_davit  # noqa: E402
 
 CAPS = ["prlimit", f"--as={512 << 20}", "--cpu=5"]
@@ -52,14 +52,14 @@ def grow(davit, name, make, *words):
 
 def main(davit):
     print(f"{'':24}", *(f"{size:17}" for size in SIZES), "  last step")
-    for name, make in oversize.CONFIGS.items():
+    for name, make in large_inputs.CONFIGS.items():
         grow(davit, name, make, "flags", "-c")
     check = ["check", "-c", davit.init().config]
-    grow(davit, "manifests", oversize.manifests, *check, "--manifests")
-    grow(davit, "APIServices", oversize.apiservices, *check, "--apiservices")
-    grow(davit, "kubeconfig contexts", oversize.kubeconfig,
+    grow(davit, "manifests", large_inputs.manifests, *check, "--manifests")
+    grow(davit, "APIServices", large_inputs.apiservices, *check, "--apiservices")
+    grow(davit, "kubeconfig contexts", large_inputs.kubeconfig,
          "get", "pods", "--clusters", "absent", "--kubeconfig")
-    for name, (make, refusal) in oversize.REFUSED.items():
+    for name, (make, refusal) in large_inputs.REFUSED.items():
         path = davit.write(make())
         forget_answers(davit)
         davit("flags", "-c", path)

@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import quotas  # noqa: E402
 from harness import quietly, scratch_davit, wait_for  # noqa: E402
 from storage import start_etcd  # noqa: E402

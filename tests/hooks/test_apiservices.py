@@ -3,17 +3,12 @@ import itertools
 
 import pytest
 
-from harness import WEBHOOKS, crd, dead_webhook, wait_for
+from apiservices import APISERVICES, APPS, MANAGED, OAUTH, OPERATOR, OPERATOR_CRD, RECORD, USER
+from harness import WEBHOOKS, dead_webhook, wait_for
 from storage import apiservice
 
 HOOK = "openshift.io-apiservices"
-APISERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-OPERATOR = "/apis/operator.openshift.io/v1/authentications"
-RECORD = "/api/v1/namespaces/kube-system/configmaps/davit-apiservices"
-MANAGED = "authentication.operator.openshift.io/managed"
-OAUTH, USER, APPS = "v1.oauth.openshift.io", "v1.user.openshift.io", "v1.apps.openshift.io"
-OPERATOR_CRD = crd("authentications.operator.openshift.io", "Authentication", scope="Cluster")
 CANARY = "v1.zz.example.com"
 
 

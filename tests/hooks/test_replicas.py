@@ -1,10 +1,10 @@
 """Two davits on one etcd, each in a network namespace of its own."""
 import json
 
+from apiservices import MANAGED, OAUTH, OPERATOR_CRD, USER
 from harness import crd, nested, wait_for
 from namespaces import two_hosts
 from storage import apiservice, as_json, encode
-from test_apiservices import MANAGED, OAUTH, OPERATOR_CRD, USER
 
 
 def test_two_replicas_settle_and_then_write_nothing_more(cluster, davit):

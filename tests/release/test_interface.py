@@ -8,10 +8,10 @@ from collections import defaultdict
 import pytest
 
 import quotas
+from cluster_commands import succeed
 from harness import DAVIT, FORCED_ON, Davit, arguments, plugins, wait_for
 from releases import RELEASES, released_program
 from storage import Gateway, as_json
-from throwaway import succeed
 
 # Every release shows at least so many names of each kind, so a survey that misses them fails.
 MINIMUM = {

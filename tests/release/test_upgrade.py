@@ -9,12 +9,12 @@ import yaml
 
 import certificates
 import quotas
+from apiservices import APISERVICES, MANAGED, OAUTH, OPERATOR, OPERATOR_CRD, RECORD, USER
+from cluster_commands import assert_nothing_is_left, kubectl, listed, succeed, up
 from harness import wait_for
 from quotas import QUOTAS, pod
 from releases import RELEASES, released_program
 from storage import Gateway, apiservice, as_json
-from test_apiservices import APISERVICES, MANAGED, OAUTH, OPERATOR, OPERATOR_CRD, RECORD, USER
-from throwaway import assert_nothing_is_left, kubectl, listed, succeed, up
 
 SYSTEM = "/api/v1/namespaces/kube-system"
 OLD_KEYS, RECORDS = "/kubernetes.io/apiservices/", "/kubernetes.io/davit/apiservices/"

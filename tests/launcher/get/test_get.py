@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 import karmada
+from cluster_commands import kubectl, succeed, up
 from harness import Cluster, apiserver, crd, free_port, script
-from throwaway import kubectl, succeed, up
 
 CLUSTERS = {"a": "1.25", "b": "1.29", "c": "1.34"}
 NASTY = "x\x1b[2J\x07\x7f\x9b\x85\ty\0z\nsecond line"

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
+from cluster_commands import assert_nothing_is_left, folders, launch, listed, processes, succeed
 from confinement import confined
 from harness import DAVIT, ROOT, arguments, crd, script, wait_for
-from throwaway import assert_nothing_is_left, folders, launch, listed, processes, succeed
 
 
 def test_the_command_gets_a_ready_cluster_and_keeps_its_streams_and_status(davit):

@@ -5,8 +5,8 @@ import stat
 import pytest
 import yaml
 
+from cluster_commands import assert_nothing_is_left, kubectl, launch, succeed, up
 from harness import wait_for
-from throwaway import assert_nothing_is_left, kubectl, launch, succeed, up
 
 THEIRS = """\
 apiVersion: v1

@@ -1,8 +1,8 @@
 """`davit pool`."""
 from concurrent.futures import ThreadPoolExecutor
 
+from cluster_commands import assert_nothing_is_left, kubectl, listed, processes, succeed, up
 from harness import BINARIES, apiserver, arguments, script, wait_for
-from throwaway import assert_nothing_is_left, kubectl, listed, processes, succeed, up
 
 
 def members(davit):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from cluster_commands import assert_nothing_is_left, kubectl, launch, listed, processes, succeed, up
 from harness import apiserver, arguments, nested, script, wait_for
-from throwaway import assert_nothing_is_left, kubectl, launch, listed, processes, succeed, up
 
 
 def test_a_cluster_outlives_the_command_and_is_private(davit):

@@ -1,0 +1,2 @@
+/* Forwards to the header's present place. */
+#include "tests/support/unit.h"
