@@ -1,6 +1,7 @@
 """What a released davit made opens whole in the build under test."""
 import json
 import re
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -111,14 +112,14 @@ def upgraded(release, module_davit):
         for fill in (fill_quota, hand_over, copy_old_keys):
             fill(cluster)
         before = stored_data(cluster, old, state)
-        term = read(cluster, LEASE)["spec"]["leaseTransitions"]
         own_status = old.snapshot()
     statuses = own_status, old.snapshot()
     old.stop()
+    stopped = time.strftime("%Y-%m-%dT%H:%M:%S.999999Z", time.gmtime())
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, **options)
     assert old.process.args[0] != server.process.args[0]
     yield SimpleNamespace(cluster=cluster, server=server, statuses=statuses, before=before,
-                          after=stored_data(cluster, server, state), term=term)
+                          after=stored_data(cluster, server, state), stopped=stopped)
     server.stop()
 
 
@@ -147,7 +148,7 @@ def test_the_quota_is_enforced_from_its_usage_and_goes_on_counting(upgraded):
     wait_for(lambda: quotas.used(cluster, "web") == {"pods": "2", "requests.cpu": "400m"},
              "the count")
     assert ledger(cluster)["settled"] == quotas.used(cluster, "web")
-    assert read(cluster, LEASE)["spec"]["leaseTransitions"] > upgraded.term
+    wait_for(lambda: read(cluster, LEASE)["spec"]["renewTime"] > upgraded.stopped, "the Lease")
 
 
 def test_the_handover_is_not_announced_again_and_the_next_one_is(upgraded):
@@ -186,7 +187,13 @@ def test_an_init_folder_passes_the_check_and_can_be_renewed(release, davit):
     assert cluster.command("check", words=["--strict"]).returncode == 0
 
 
-def test_a_running_test_cluster_and_a_pool_member_are_taken_over(release, davit):
+def test_a_running_test_cluster_and_a_pool_member_are_taken_over(release, davit, request):
+    def remove_with_release():
+        """If this test fails, the build under test may be unable to."""
+        with davit.using(release):
+            davit("down", "--all")
+
+    request.addfinalizer(remove_with_release)
     davit.env["XDG_CACHE_HOME"] = str(davit.folder / "cache")
     with davit.using(release):
         started = up(davit, "web")
