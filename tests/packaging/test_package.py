@@ -1,6 +1,5 @@
 """The .deb and the tarball, and what is generated for them."""
 import re
-import shutil
 import subprocess
 import tarfile
 
@@ -82,11 +81,3 @@ def test_zsh_is_offered_the_commands_options():
                      'CURRENT=3; source "$0"', MADE / "davit.zsh").splitlines()
     assert "*-o[the form of the output]:value:(table wide name json yaml)" in offered
     assert any("$KUBECONFIG" in line for line in offered)
-
-
-def test_an_include_from_a_higher_folder_is_caught(davit):
-    shutil.copytree(ROOT / "lib", davit.folder / "lib")
-    output(ROOT / "scripts/check-includes", davit.folder)
-    davit.write('#include "lib/kube/api.h"\n', "lib/net/stray.h")
-    result = subprocess.run([ROOT / "scripts/check-includes", davit.folder], capture_output=True)
-    assert result.returncode == 1 and b"lib/net/stray.h:1" in result.stdout

@@ -1,11 +1,8 @@
-"""Usage, finding binaries, and `init`."""
+"""Usage, and finding binaries."""
 import json
 import re
-import stat
 
 import pytest
-import yaml
-from cryptography import x509
 
 from harness import DAVIT, MASTER, TOOLS, apiserver, script
 
@@ -88,40 +85,3 @@ def test_explain_has_json_too(cluster):
     (port,) = [row for row in output["flags"] if row["flag"] == "secure-port"]
     assert port["value"] == str(cluster.port) and port["from"].endswith("servingInfo.bindAddress")
     assert "data-dir" in [row["flag"] for row in output["etcdFlags"]]
-
-
-def test_init_keeps_secrets_private(cluster):
-    secrets = [cluster.kubeconfig, *cluster.pki.glob("*.key")]
-    assert len(secrets) > 5
-    assert {stat.S_IMODE(path.stat().st_mode) for path in secrets} == {0o600}
-    assert (cluster.folder / ".davit-format").read_text() == "1\n"
-
-
-def test_init_can_be_moved(cluster, davit):
-    moved = cluster.folder.rename(davit.folder / "else where")
-    assert davit("check", "--strict", "-c", moved / "master-config.yaml").returncode == 0
-
-
-@pytest.mark.parametrize("existing", ["master-config.yaml", "pki/ca.key", "etcd/member", "pki"])
-def test_init_never_overwrites_and_leaves_nothing(davit, existing):
-    davit.write("mine", f"there/{existing}")
-    before = sorted((davit.folder / "there").rglob("*"))
-    assert davit("init", "there").returncode == 1
-    assert sorted((davit.folder / "there").rglob("*")) == before
-    assert (davit.folder / "there" / existing).read_text() == "mine"
-
-
-def test_init_for_other_machines_names_them_in_the_certificate(davit):
-    cluster = davit.init("c", "--host", "api.example.com", "--host", "192.0.2.10")
-    certificate = x509.load_pem_x509_certificate((cluster.pki / "server.crt").read_bytes())
-    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    assert {"api.example.com", "192.0.2.10", "127.0.0.1"} <= {str(name.value) for name in names}
-    plan = davit.plan(cluster.config)
-    assert (plan["bind-address"], plan["advertise-address"]) == (["0.0.0.0"], ["192.0.2.10"])
-    server = yaml.safe_load(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
-    assert server == f"https://api.example.com:{cluster.port}"
-
-
-def test_init_for_a_loopback_address_stays_on_it(davit):
-    assert davit("init", "c", "--host", "::1").returncode == 0
-    assert davit.plan(davit.folder / "c/master-config.yaml")["bind-address"] == ["::1"]

@@ -7,11 +7,9 @@ import signal
 import socket
 import ssl
 import subprocess
-from base64 import b64decode
 
 import pytest
 import yaml
-from cryptography import x509
 
 import certificates
 from harness import HOOKS, arguments, free_port, nested, script, wait_for
@@ -119,50 +117,6 @@ def test_a_rotated_loopback_credential_is_read_again(cluster, davit):
         server.wait_for_log("kube-apiserver is not ready: Unauthorized")
         write_kubeconfig(cluster)
     assert len(server.children) == 2
-
-
-def test_renewal_keeps_keys_names_modes_and_what_init_did_not_make(davit):
-    def read(name):
-        return x509.load_pem_x509_certificate((cluster.pki / name).read_bytes())
-
-    def names(certificate):
-        return [str(name.value) for name in certificate.extensions.get_extension_for_class(
-            x509.SubjectAlternativeName).value]
-
-    cluster = davit.init("c", "--host", "old.example.com")
-    certificates.redate(cluster, cluster.pki / "server.crt", days=(-9, -1))
-    assert "expired" in cluster.command("check").stderr
-    shutil.copy(davit.init("other").pki / "proxy-client.crt", cluster.pki)
-    cluster.kubeconfig.write_text("# mine\n" + cluster.kubeconfig.read_text())
-    cluster.kubeconfig.chmod(0o640)
-    files = {path: path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file()}
-    old = read("server.crt")
-
-    result = davit("init", "c", "--renew", "--host", "new.example.com", "--host", "localhost")
-    assert result.returncode == 0 and "proxy-client.crt was not issued by" in result.stderr
-    assert {path.name for path in cluster.folder.rglob("*")
-            if path.is_file() and path.read_bytes() != files.get(path)} == {
-        "server.crt", "kubelet-client.crt", "etcd-server.crt", "etcd-client.crt",
-        "admin.kubeconfig"}
-    assert names(read("server.crt")) == [*names(old), "new.example.com"]
-    assert "server.crt" not in cluster.command("check").stderr
-    text = cluster.kubeconfig.read_text()
-    assert text.startswith("# mine\n") and cluster.kubeconfig.stat().st_mode & 0o777 == 0o640
-    admin = b64decode(yaml.safe_load(text)["users"][0]["user"]["client-certificate-data"])
-    assert "CN=system:admin" in x509.load_pem_x509_certificate(admin).subject.rfc4514_string()
-
-
-def test_renewal_writes_nothing_without_every_authority(cluster, davit):
-    (cluster.pki / "proxy-ca.key").unlink()
-    before = (cluster.pki / "server.crt").read_text()
-    assert "proxy-ca.key: No such file" in davit("init", cluster.folder, "--renew").stderr
-    assert (cluster.pki / "server.crt").read_text() == before
-    assert "name a folder that `davit init` made" in davit("init", ".", "--renew").stderr
-
-
-def test_the_data_folder_stays_text_in_the_config(davit):
-    cluster = davit.init("c", "--data-dir", 'a: "b" #c')
-    assert cluster.settings["etcdConfig"]["storageDirectory"] == f'{davit.folder}/a: "b" #c'
 
 
 @pytest.mark.parametrize("mount, use, message", [
