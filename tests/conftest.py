@@ -17,7 +17,7 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
-def lend_davit(folder, cache, session):
+def davit_with_clean_up(folder, cache, session):
     failures = session.testsfailed
     program = Davit(folder, cache)
     yield program
@@ -29,7 +29,7 @@ def lend_davit(folder, cache, session):
 
 @pytest.fixture
 def davit(tmp_path, cache, request):
-    yield from lend_davit(tmp_path, cache, request.session)
+    yield from davit_with_clean_up(tmp_path, cache, request.session)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def cluster(davit):
 @pytest.fixture(scope="module")
 def module_davit(tmp_path_factory, cache, request):
     """For tests that share one server."""
-    yield from lend_davit(tmp_path_factory.mktemp("shared"), cache, request.session)
+    yield from davit_with_clean_up(tmp_path_factory.mktemp("shared"), cache, request.session)
 
 
 @pytest.fixture

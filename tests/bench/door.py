@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import arguments, scratch_davit  # noqa: E402
 
-ROUNDS = 7
+REPEATS = 7
 
 
 def rate(host, port):
@@ -29,8 +29,8 @@ def main(davit):
     server = cluster.run(arguments(token_auth_file=str(tokens)), words=["--front-door"])
     flags = Path(f"/proc/{server.pid('kube-apiserver')}/cmdline").read_text()
     hosts = [re.search("--bind-address=([^\0]+)", flags)[1], "127.0.0.1"]
-    rounds = [[rate(host, cluster.port) for host in hosts] for _ in range(ROUNDS)]
-    direct, door = map(statistics.median, zip(*rounds))
+    samples = [[rate(host, cluster.port) for host in hosts] for _ in range(REPEATS)]
+    direct, door = map(statistics.median, zip(*samples))
     print(f"direct {direct:.0f}/s, through the door {door:.0f}/s, ratio {door / direct:.2f}")
 
 

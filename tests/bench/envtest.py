@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Compare `davit exec -- true`, cold and from the pool, with one cycle of envtest's recipe.
+"""Compare `davit exec -- true`, cold and from the pool, with one cycle of envtest's steps.
 
     DAVIT_UNDER_TEST=build/release/davit tests/bench/envtest.py
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import BINARIES, free_port, quietly, scratch_davit  # noqa: E402
 
-ROUNDS = 15
+REPEATS = 15
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -67,10 +67,10 @@ def main(davit):
 
     cluster = davit.init()
     run("exec", "--", "true")  # which caches the binary's answers
-    times = {"envtest's recipe": [], "davit, cold": [], "davit, from the pool": []}
-    recipe, cold, pooled = times.values()
-    for _ in range(ROUNDS):
-        recipe.append(timed(lambda: envtest(cluster)))
+    times = {"envtest's steps": [], "davit, cold": [], "davit, from the pool": []}
+    baseline, cold, pooled = times.values()
+    for _ in range(REPEATS):
+        baseline.append(timed(lambda: envtest(cluster)))
         cold.append(timed(lambda: run("exec", "--", "true")))
         run("pool", "1")
         (member,) = json.loads(run("ls", "-o", "json"))
@@ -79,7 +79,7 @@ def main(davit):
         run("pool", "0")
     for name, spans in times.items():
         median = statistics.median(spans)
-        print(f"{name}: {median:.3f} s, ratio {median / statistics.median(recipe):.3f}")
+        print(f"{name}: {median:.3f} s, ratio {median / statistics.median(baseline):.3f}")
 
 
 with scratch_davit() as program:

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROUNDS = 50
+REPEATS = 50
 
 
 def milliseconds(command):
@@ -39,8 +39,9 @@ def main(davit, apiserver, *configs):
         flags = [davit, "flags", "--apiserver", apiserver,
                  *(f"--config={path}" for path in configs or default_configs(davit, Path(folder)))]
         cold = milliseconds(flags)
-        rounds = [(milliseconds(flags), milliseconds([apiserver, "--help"])) for _ in range(ROUNDS)]
-    cached, asking = map(statistics.median, zip(*rounds))
+        samples = [(milliseconds(flags), milliseconds([apiserver, "--help"]))
+                   for _ in range(REPEATS)]
+    cached, asking = map(statistics.median, zip(*samples))
     print(f"kube-apiserver --help  {asking:7.1f} ms")
     print(f"davit flags, cached    {cached:7.1f} ms  {cached / asking:6.3f} of --help")
     print(f"davit flags, first     {cold:7.1f} ms  {cold / asking:6.3f} of --help")

@@ -12,13 +12,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from cluster_commands import kubectl, succeed, up  # noqa: E402
 from harness import scratch_davit  # noqa: E402
 
-ROUNDS = 30
+REPEATS = 30
 CONTEXTS = [f"davit-{name}" for name in "abcd"]
 
 
 def compare(davit, kind):
     ours, theirs = [], []
-    for _ in range(ROUNDS + 1):
+    for _ in range(REPEATS + 1):
         began = time.monotonic()
         table = succeed(davit, "get", kind, "--no-headers", "--clusters", ",".join(CONTEXTS))
         ours.append(time.monotonic() - began)
@@ -27,7 +27,7 @@ def compare(davit, kind):
                   for context in CONTEXTS]
         theirs.append(time.monotonic() - began)
         assert table.count("\n") == "".join(tables).count("\n") > 0
-    # The first round fills kubectl's discovery cache.
+    # The first pass fills kubectl's discovery cache.
     ours, theirs = statistics.median(ours[1:]), statistics.median(theirs[1:])
     print(f"{kind}: davit {ours * 1000:.0f} ms, kubectl {theirs * 1000:.0f} ms, "
           f"ratio {ours / theirs:.2f}")

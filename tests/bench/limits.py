@@ -17,14 +17,14 @@ import large_inputs  # noqa: E402
 from harness import DAVIT, scratch_davit  # noqa: E402
 
 CAPS = ["prlimit", f"--as={512 << 20}", "--cpu=5"]
-ROUNDS = 7
+REPEATS = 7
 SIZES = [40, 400, 4000]
 
 
 def cost(davit, *words):
     """The median processor time in ms and peak size in MB, and the last run's messages."""
     samples = []
-    for _ in range(ROUNDS):
+    for _ in range(REPEATS):
         with subprocess.Popen(["time", "--format=%M", *CAPS, DAVIT, *words], env=davit.env,
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
             log = run.stderr.read()

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import harness  # noqa: E402
 import quotas  # noqa: E402
 
-ROUNDS = 5
+REPEATS = 5
 CLIENTS = 16
 POD = {**quotas.pod("", quotas.container(cpu="10m")), "metadata": {"generateName": "p-"}}
 
@@ -57,45 +57,48 @@ def post_all(cluster, requests, clients):
     return each, time.perf_counter() - start
 
 
-def make_spaces(cluster, team, numbers):
+def make_namespaces(cluster, team, numbers):
     names = [f"{team}-{number}" for number in numbers]
     bodies = [{"metadata": {"name": name, "labels": {"team": team}}} for name in names]
     post_all(cluster, [("/api/v1/namespaces", body) for body in bodies], CLIENTS)
     return names
 
 
-def pods(spaces, count):
-    return [(f"/api/v1/namespaces/{spaces[n % len(spaces)]}/pods", POD) for n in range(count)]
+def pods(namespaces, count):
+    return [(f"/api/v1/namespaces/{namespaces[n % len(namespaces)]}/pods", POD)
+            for n in range(count)]
 
 
 def latency(size):
     """A native quota never calls davit here: the cluster quota is removed while it is measured."""
     hard = {"pods": "1M", "requests.cpu": "1M"}
     with running() as cluster:
-        spaces = {team: make_spaces(cluster, team, range(size)) for team in ("native", "cluster")}
-        for space in spaces["native"]:
-            path = f"/api/v1/namespaces/{space}/resourcequotas"
+        namespaces = {team: make_namespaces(cluster, team, range(size))
+                      for team in ("native", "cluster")}
+        for namespace in namespaces["native"]:
+            path = f"/api/v1/namespaces/{namespace}/resourcequotas"
             cluster.create(path, {"metadata": {"name": "q"}, "spec": {"hard": hard}})
             cluster.request("PATCH", f"{path}/q/status",
                             {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})
-        results = {team: ([], []) for team in spaces}
-        for _ in range(ROUNDS):
+        results = {team: ([], []) for team in namespaces}
+        for _ in range(REPEATS):
             for team, (medians, rates) in results.items():
                 if team == "cluster":
                     quotas.create(cluster, "cluster", hard)
                 else:
                     cluster.request("DELETE", f"{quotas.QUOTAS}/cluster")
                     harness.wait_for(lambda: not quotas.limited(cluster), "the rules to go")
-                medians.append(statistics.median(post_all(cluster, pods(spaces[team], 100), 1)[0]))
-                rates.append(400 / post_all(cluster, pods(spaces[team], 400), CLIENTS)[1])
+                latencies = post_all(cluster, pods(namespaces[team], 100), 1)[0]
+                medians.append(statistics.median(latencies))
+                rates.append(400 / post_all(cluster, pods(namespaces[team], 400), CLIENTS)[1])
         (native_s, native_rate), (own_s, own_rate) = (
-            map(statistics.median, results[team]) for team in spaces)
+            map(statistics.median, results[team]) for team in namespaces)
         print(f"{size} namespaces: median {own_s * 1000:.1f} ms against {native_s * 1000:.1f} ms "
               f"({own_s / native_s:.2f}); {own_rate:.0f}/s against {native_rate:.0f}/s "
               f"({own_rate / native_rate:.2f})", flush=True)
 
         before = quotas.decisions(cluster.server)
-        post_all(cluster, [(f"/api/v1/namespaces/{spaces['cluster'][0]}/configmaps",
+        post_all(cluster, [(f"/api/v1/namespaces/{namespaces['cluster'][0]}/configmaps",
                             {"metadata": {"generateName": "c-"}})] * 100, 1)
         print(f"  100 ConfigMaps: {quotas.decisions(cluster.server) - before} webhook calls")
 
@@ -109,8 +112,8 @@ def memory():
 
         print(f"idle: {peak_mb():.0f} MB")
         for first, last in ((0, 200), (200, 2000)):
-            spaces = make_spaces(cluster, "big", range(first, last))
-            post_all(cluster, pods(spaces, 10 * len(spaces)), CLIENTS)
+            namespaces = make_namespaces(cluster, "big", range(first, last))
+            post_all(cluster, pods(namespaces, 10 * len(namespaces)), CLIENTS)
             used = quotas.create(cluster, "big", {"pods": "1M", "requests.cpu": "1M"})["total"]
             print(f"{last} namespaces, {used['used']['pods']} pods: {peak_mb():.0f} MB", flush=True)
             cluster.request("DELETE", f"{quotas.QUOTAS}/big")

@@ -18,7 +18,7 @@ import quotas  # noqa: E402
 from harness import quietly, scratch_davit, wait_for  # noqa: E402
 from storage import start_etcd  # noqa: E402
 
-ROUNDS = 20
+REPEATS = 20
 IDLE_S = 120
 RESTARTS = 100
 
@@ -49,7 +49,7 @@ def start(cluster):
 
     times = {"by hand, until /readyz": [], "davit, until /readyz": [], "davit, with its hooks": []}
     by_hand, served, hooked = times.values()
-    for _ in range(ROUNDS):
+    for _ in range(REPEATS):
         began = time.monotonic()
         with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
             by_hand.append(until_served())

@@ -9,8 +9,9 @@ from harness import FORCED_OFF, FORCED_ON, arguments, nested, plugins
 from namespaces import Namespace
 
 PODS = "/api/v1/namespaces/default/pods"
-SYSTEMDS = {"NOTIFY_SOCKET": "@unused", "WATCHDOG_PID": "1", "WATCHDOG_USEC": "1000000",
-            "LISTEN_PID": "1", "LISTEN_FDS": "1", "LISTEN_FDNAMES": "unused"}
+SYSTEMD_VARIABLES = {
+    "NOTIFY_SOCKET": "@unused", "WATCHDOG_PID": "1", "WATCHDOG_USEC": "1000000",
+    "LISTEN_PID": "1", "LISTEN_FDS": "1", "LISTEN_FDNAMES": "unused"}
 POD_SECURITY = {"configuration": {
     "apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
     "defaults": {"enforce": "baseline"}}}
@@ -23,7 +24,7 @@ def pod(name, **container):
         {"name": "c", "image": "image:1", "imagePullPolicy": "Never", **container}]}}
 
 
-GREEDY = pod("greedy", resources={"limits": {"cpu": "2"}})
+OVER_LIMIT = pod("over-limit", resources={"limits": {"cpu": "2"}})
 PRIVILEGED = pod("privileged", securityContext={"privileged": True})
 
 
@@ -37,7 +38,7 @@ def served(module_davit):
         arguments(token_auth_file=str(tokens), api_audiences="${RUNTIME}"),
         {"auditConfig": {"enabled": True},
          "corsAllowedOrigins": ["console.example.com", r"//n[0-9]{1,3}\.example\.com$"]},
-        env={**SYSTEMDS, "https_proxy": "http://127.0.0.1:1", "ETCD_NAME": "x"})
+        env={**SYSTEMD_VARIABLES, "https_proxy": "http://127.0.0.1:1", "ETCD_NAME": "x"})
     yield cluster
     cluster.server.stop()
     assert module_davit.leftovers() == []
@@ -49,14 +50,14 @@ def test_without_the_entries_the_plugins_do_the_opposite(cluster):
     assert created["spec"]["containers"][0]["imagePullPolicy"] == "Never"
     cluster.create("/api/v1/namespaces", {"metadata": {"name": "limited"}})
     cluster.create("/api/v1/namespaces/limited/limitranges", LIMIT)
-    status, reply, _ = cluster.request("POST", "/api/v1/namespaces/limited/pods", GREEDY)
+    status, reply, _ = cluster.request("POST", "/api/v1/namespaces/limited/pods", OVER_LIMIT)
     assert status == 403 and "maximum cpu" in reply["message"]
 
 
 def test_a_forced_off_plugin_no_longer_acts(served):
     served.create("/api/v1/namespaces", {"metadata": {"name": "limited"}})
     served.create("/api/v1/namespaces/limited/limitranges", LIMIT)
-    assert served.request("POST", "/api/v1/namespaces/limited/pods", GREEDY)[0] == 201
+    assert served.request("POST", "/api/v1/namespaces/limited/pods", OVER_LIMIT)[0] == 201
 
 
 def test_a_forced_on_plugin_acts(served):
@@ -97,7 +98,8 @@ def test_davits_token_is_in_no_log_or_argument(served):
 def test_children_do_not_see_systemds_variables(served):
     for child in ("etcd", "kube-apiserver"):
         environment = Path(f"/proc/{served.server.pid(child)}/environ").read_text()
-        assert "HOME=" in environment and [name for name in SYSTEMDS if name in environment] == []
+        assert "HOME=" in environment
+        assert [name for name in SYSTEMD_VARIABLES if name in environment] == []
 
 
 @pytest.mark.parametrize("host, allowed", [

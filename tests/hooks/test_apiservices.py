@@ -12,7 +12,9 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CANARY = "v1.zz.example.com"
 
 
-class World:
+class Scenario:
+    """A running cluster with a list of APIServices, and the changes that the tests make."""
+
     def __init__(self, davit):
         self.cluster = davit.init()
         self.request = self.cluster.request
@@ -61,32 +63,32 @@ class World:
 
 
 @pytest.fixture
-def world(davit):
-    world = World(davit)
-    yield world
-    world.server.stop()
+def scenario(davit):
+    scenario = Scenario(davit)
+    yield scenario
+    scenario.server.stop()
 
 
-def test_the_list_is_created_and_repaired_around_a_bad_one(world):
-    wanted = world.spec(APPS)
+def test_the_list_is_created_and_repaired_around_a_bad_one(scenario):
+    wanted = scenario.spec(APPS)
     assert wanted["service"] == {"namespace": "absent", "name": "api", "port": 443}
-    assert "APIService v1.bad.io: " in world.server.log
+    assert "APIService v1.bad.io: " in scenario.server.log
 
-    world.request("DELETE", f"{APISERVICES}/{APPS}")
-    wait_for(lambda: world.spec(APPS) == wanted, "it to be made again")
-    world.patch(APPS, {"spec": {"insecureSkipTLSVerify": True, "service": {"name": "other"}}})
-    wait_for(lambda: world.spec(APPS) == wanted, "the repair")
+    scenario.request("DELETE", f"{APISERVICES}/{APPS}")
+    wait_for(lambda: scenario.spec(APPS) == wanted, "it to be made again")
+    scenario.patch(APPS, {"spec": {"insecureSkipTLSVerify": True, "service": {"name": "other"}}})
+    wait_for(lambda: scenario.spec(APPS) == wanted, "the repair")
 
-    world.patch(APPS, {"spec": {"caBundle": "Y2E="}, "metadata": {"labels": {"theirs": "kept"}}})
-    assert APPS in world.ours()
-    assert world.spec(APPS) == {**wanted, "caBundle": "Y2E="}, "an injected bundle stays"
-    assert world.request("GET", f"{APISERVICES}/{APPS}")[1]["metadata"]["labels"] == {
+    scenario.patch(APPS, {"spec": {"caBundle": "Y2E="}, "metadata": {"labels": {"theirs": "kept"}}})
+    assert APPS in scenario.ours()
+    assert scenario.spec(APPS) == {**wanted, "caBundle": "Y2E="}, "an injected bundle stays"
+    assert scenario.request("GET", f"{APISERVICES}/{APPS}")[1]["metadata"]["labels"] == {
         "theirs": "kept"}
-    assert world.events() == []
-    assert world.server.log.count("APIService v1.exported.io") == 1
+    assert scenario.events() == []
+    assert scenario.server.log.count("APIService v1.exported.io") == 1
 
 
-def test_every_row_of_the_truth_table_with_one_event_for_each_change(world):
+def test_every_row_of_the_truth_table_with_one_event_for_each_change(scenario):
     everything = {APPS, OAUTH, USER}
     state = {"managing": None, OAUTH: False, USER: False}
     changes = []
@@ -99,22 +101,22 @@ def test_every_row_of_the_truth_table_with_one_event_for_each_change(world):
             return
         before = theirs()
         state[key] = value
-        world.set_operator(value) if key == "managing" else world.annotate(key, value)
+        scenario.set_operator(value) if key == "managing" else scenario.annotate(key, value)
         if theirs() != before:
             changes.append([f"took back {name}" for name in sorted(before - theirs())]
                            + [f"handed over {name}" for name in sorted(theirs() - before)])
             # With nothing else to wake it, so that the watches are what is tested.
-            wait_for(lambda: len(world.events()) >= len(changes), f"the Event for {state}")
-        assert world.ours() == everything - theirs(), state
-        assert world.events() == ["davit " + ", and ".join(change) for change in changes]
+            wait_for(lambda: len(scenario.events()) >= len(changes), f"the Event for {state}")
+        assert scenario.ours() == everything - theirs(), state
+        assert scenario.events() == ["davit " + ", and ".join(change) for change in changes]
 
-    world.annotate(APPS, True)  # not one of the two, so it never goes
+    scenario.annotate(APPS, True)  # not one of the two, so it never goes
     for oauth, user in itertools.product([False, True], repeat=2):
         step(OAUTH, oauth)
         step(USER, user)
     assert changes == []
 
-    world.cluster.create(CRDS, OPERATOR_CRD)
+    scenario.cluster.create(CRDS, OPERATOR_CRD)
     for managing in (True, False, True, None):
         step("managing", managing)
         for oauth, user in itertools.product([False, True], repeat=2):
@@ -122,54 +124,57 @@ def test_every_row_of_the_truth_table_with_one_event_for_each_change(world):
             step(USER, user)
     step("managing", True)
 
-    world.server.stop()
-    world.start()
-    assert (world.ours(), len(world.events())) == ({APPS}, len(changes)), "a restart is no change"
+    scenario.server.stop()
+    scenario.start()
+    assert (scenario.ours(), len(scenario.events())) == ({APPS}, len(changes)), \
+        "a restart is no change"
 
-    world.request("DELETE", f"{CRDS}/{OPERATOR_CRD['metadata']['name']}")
-    wait_for(lambda: len(world.events()) > len(changes), "the Event for the CRD's removal")
-    assert (world.ours(), len(world.events())) == (everything, len(changes) + 1)
+    scenario.request("DELETE", f"{CRDS}/{OPERATOR_CRD['metadata']['name']}")
+    wait_for(lambda: len(scenario.events()) > len(changes), "the Event for the CRD's removal")
+    assert (scenario.ours(), len(scenario.events())) == (everything, len(changes) + 1)
 
 
-def test_the_last_decision_stands_while_the_operator_cannot_be_read(world):
-    world.cluster.create(CRDS, OPERATOR_CRD)
-    world.set_operator(True)
-    world.annotate(OAUTH, True)
-    assert world.ours() == {APPS, USER}
+def test_the_last_decision_stands_while_the_operator_cannot_be_read(scenario):
+    scenario.cluster.create(CRDS, OPERATOR_CRD)
+    scenario.set_operator(True)
+    scenario.annotate(OAUTH, True)
+    assert scenario.ours() == {APPS, USER}
 
     # Routes the operator's API to a service that is not there, so that it answers 503.
     route = "v1.operator.openshift.io"
-    world.patch(route, {"metadata": {"labels": {"kube-aggregator.kubernetes.io/automanaged": None}},
-                        "spec": apiservice(route)["spec"]})
-    wait_for(lambda: world.request("GET", f"{OPERATOR}/cluster")[0] == 503, "the outage")
-    world.annotate(USER, True)
-    assert world.ours() == {APPS, USER}
-    status, text, _ = world.server.status("/readyz?verbose")
+    scenario.patch(route, {
+        "metadata": {"labels": {"kube-aggregator.kubernetes.io/automanaged": None}},
+        "spec": apiservice(route)["spec"]})
+    wait_for(lambda: scenario.request("GET", f"{OPERATOR}/cluster")[0] == 503, "the outage")
+    scenario.annotate(USER, True)
+    assert scenario.ours() == {APPS, USER}
+    status, text, _ = scenario.server.status("/readyz?verbose")
     assert status == 200 and "the last handover decision stands" in text
 
-    world.patch(route, {"spec": {"service": None}})
-    wait_for(lambda: len(world.events()) == 2, "the second handover")
-    assert world.ours() == {APPS}
+    scenario.patch(route, {"spec": {"service": None}})
+    wait_for(lambda: len(scenario.events()) == 2, "the second handover")
+    assert scenario.ours() == {APPS}
 
 
-def test_a_record_of_another_version_is_reported_and_left_as_it_is(world):
+def test_a_record_of_another_version_is_reported_and_left_as_it_is(scenario):
     foreign = {"version": "2", "anything": "else"}
-    world.cluster.create(RECORD.rpartition("/")[0],
-                         {"metadata": {"name": "davit-apiservices"}, "data": foreign})
-    world.cluster.create(CRDS, OPERATOR_CRD)
-    world.set_operator(True)
-    world.annotate(OAUTH, True)
-    assert world.ours() == {APPS, USER}
-    assert world.request("GET", RECORD)[1]["data"] == foreign
-    assert "ConfigMap kube-system/davit-apiservices: not a record of version 1" in world.server.log
+    scenario.cluster.create(RECORD.rpartition("/")[0],
+                            {"metadata": {"name": "davit-apiservices"}, "data": foreign})
+    scenario.cluster.create(CRDS, OPERATOR_CRD)
+    scenario.set_operator(True)
+    scenario.annotate(OAUTH, True)
+    assert scenario.ours() == {APPS, USER}
+    assert scenario.request("GET", RECORD)[1]["data"] == foreign
+    assert "ConfigMap kube-system/davit-apiservices: not a record of version 1" \
+        in scenario.server.log
 
 
-def test_repairs_go_on_while_the_record_cannot_be_written(world):
-    world.cluster.create(WEBHOOKS, dead_webhook("", "configmaps"))
-    world.cluster.create(CRDS, OPERATOR_CRD)
-    world.set_operator(True)
-    world.annotate(OAUTH, True)
-    world.server.wait_for_log("writing ConfigMap kube-system/davit-apiservices: ")
-    assert (world.ours(), world.events()) == ({APPS, USER}, [])
-    world.request("DELETE", f"{WEBHOOKS}/dead")
-    wait_for(world.events, "the Event")
+def test_repairs_go_on_while_the_record_cannot_be_written(scenario):
+    scenario.cluster.create(WEBHOOKS, dead_webhook("", "configmaps"))
+    scenario.cluster.create(CRDS, OPERATOR_CRD)
+    scenario.set_operator(True)
+    scenario.annotate(OAUTH, True)
+    scenario.server.wait_for_log("writing ConfigMap kube-system/davit-apiservices: ")
+    assert (scenario.ours(), scenario.events()) == ({APPS, USER}, [])
+    scenario.request("DELETE", f"{WEBHOOKS}/dead")
+    wait_for(scenario.events, "the Event")

@@ -10,7 +10,7 @@ from harness import DAVIT, ROOT
 FILES = {"usr/bin/davit", "usr/lib/systemd/system/davit.service", "usr/share/man/man1/davit.1.gz",
          "usr/lib/sysusers.d/davit.conf", "usr/share/bash-completion/completions/davit",
          "usr/share/zsh/vendor-completions/_davit", "usr/share/doc/davit/docs/commands.md"}
-MADE = DAVIT.parent / "packaging"
+GENERATED = DAVIT.parent / "packaging"
 
 
 def output(*words, **options):
@@ -34,8 +34,9 @@ def test_both_packages_hold_everything_and_the_binary_stands_alone(davit):
 
 
 def test_the_man_page_and_the_manual_have_every_command_and_option(davit):
-    result = subprocess.run(["man", "--warnings", "-l", MADE / "davit.1.gz"], capture_output=True,
-                            text=True, env={**davit.env, "MANWIDTH": "200"})
+    result = subprocess.run(["man", "--warnings", "-l", GENERATED / "davit.1.gz"],
+                            capture_output=True, text=True,
+                            env={**davit.env, "MANWIDTH": "200"})
     assert result.returncode == 0 and result.stderr == ""
     manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     commands = re.findall(r"^  ([a-z-]+)  ", davit("--help").stdout, re.M)
@@ -49,7 +50,7 @@ def test_the_man_page_and_the_manual_have_every_command_and_option(davit):
 
 
 def test_the_table_of_fields_is_the_codes_own(davit):
-    output(MADE / "describe", "fields", davit.folder / "fields.md")
+    output(GENERATED / "describe", "fields", davit.folder / "fields.md")
     assert (davit.folder / "fields.md").read_text() == (ROOT / "docs/fields.md").read_text()
 
 
@@ -73,11 +74,12 @@ def test_every_link_in_the_manual_leads_somewhere():
 ])
 def test_bash_completes(line, words):
     assert output("bash", "-c", 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _davit; '
-                  'echo "${COMPREPLY[@]}"', MADE / "davit.bash", *line.split(" ")).split() == words
+                  'echo "${COMPREPLY[@]}"', GENERATED / "davit.bash",
+                  *line.split(" ")).split() == words
 
 
 def test_zsh_is_offered_the_commands_options():
     offered = output("zsh", "-fc", '_arguments() { print -rl -- "$@" }; words=(davit get -); '
-                     'CURRENT=3; source "$0"', MADE / "davit.zsh").splitlines()
+                     'CURRENT=3; source "$0"', GENERATED / "davit.zsh").splitlines()
     assert "*-o[the form of the output]:value:(table wide name json yaml)" in offered
     assert any("$KUBECONFIG" in line for line in offered)

@@ -170,7 +170,7 @@ def test_a_copied_apiservice_stays_and_a_deleted_one_stays_deleted(upgraded):
         KEPT: "prune", DELETED: "prune"}
 
 
-def test_the_front_doors_authority_still_vouches_for_clients(upgraded):
+def test_the_front_doors_authority_still_authenticates_clients(upgraded):
     ann = certificates.issue(upgraded.cluster, "ann")
     status, reply, _ = upgraded.cluster.request("GET", "/api/v1/secrets", identity=ann)
     assert status == 403 and 'User "ann"' in reply["message"]

@@ -15,11 +15,11 @@ class Namespace:
 
     def __init__(self, davit, create):
         self.davit = davit
-        holder = davit.adopt(subprocess.Popen([*create, "sleep", "infinity"], env=davit.env))
-        self.pid = holder.pid
-        wait_for(lambda: holder.poll() or Path(f"/proc/{self.pid}/comm").read_text() == "sleep\n",
+        process = davit.adopt(subprocess.Popen([*create, "sleep", "infinity"], env=davit.env))
+        self.pid = process.pid
+        wait_for(lambda: process.poll() or Path(f"/proc/{self.pid}/comm").read_text() == "sleep\n",
                  "the namespace")
-        if holder.poll():
+        if process.poll():
             pytest.skip("making a network namespace needs root here")
         self.enter = ["nsenter", f"--target={self.pid}", "--user", "--net",
                       "--preserve-credentials"]

@@ -59,7 +59,7 @@ def decisions(server):
 
 
 def await_rule(replicas):
-    """A quota's status speaks for the holder's apiserver, and the others may be a moment behind."""
+    """A quota's status speaks for the leader's apiserver, and the others may be a moment behind."""
     pods = namespace(replicas[0], "closed", "closed")
     create(replicas[0], "closed", {"pods": "0"})
     for replica in replicas:

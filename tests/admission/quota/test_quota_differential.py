@@ -122,8 +122,8 @@ def test_verdicts_and_usage_agree_with_upstream(both):
         return {name: not ledgers[key]["charges"] and ledgers[key]["settled"]
                 for name, key in ledger_names.items()}
 
-    def send(space, method, resource, rest, body):
-        path = f"{PATHS.get(resource, '/api/v1')}/namespaces/{space}/{resource}{rest}"
+    def send(namespace, method, resource, rest, body):
+        path = f"{PATHS.get(resource, '/api/v1')}/namespaces/{namespace}/{resource}{rest}"
         strategic = method == "PATCH" and resource == "pods"
         status, reply, _ = both.request(method, path, body, headers={
             "Content-Type": "application/strategic-merge-patch+json"} if strategic else None)

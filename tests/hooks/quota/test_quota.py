@@ -1,4 +1,4 @@
-"""Cluster quota on one server: mapping, status, enforcement and the webhook's own door."""
+"""Cluster quota on one server: mapping, status, enforcement and the webhook's listener."""
 import base64
 import http.client
 import json
@@ -195,16 +195,16 @@ def test_an_invalid_quota_is_refused(served, change, words):
     assert status == 422 and words in reply["message"]
 
 
-def test_the_webhook_takes_only_the_apiserver_and_only_sound_reviews(served):
-    pods = namespace(served, "door", "door")
-    quotas.create(served, "door", {"pods": "1"})
+def test_the_webhook_takes_only_the_apiserver_and_only_valid_reviews(served):
+    pods = namespace(served, "listener", "listener")
+    quotas.create(served, "listener", {"pods": "1"})
     (kubeconfig,) = (served.davit.folder / "tmp").glob("*/*/webhook.kubeconfig")
     (user,) = json.loads(kubeconfig.read_text())["users"]
     assert user["name"] == f"127.0.0.1:{served.port + 1}"
     own = served.davit.write(b"".join(map(base64.b64decode, user["user"].values())))
     webhook = served.request("GET", quotas.REGISTRATION)[1]["webhooks"][0]
     bundle = webhook["clientConfig"]["caBundle"]
-    review = {"request": {"uid": "u", "operation": "CREATE", "namespace": "door",
+    review = {"request": {"uid": "u", "operation": "CREATE", "namespace": "listener",
                           "resource": {"resource": "pods"}, "object": pod("forged")}}
 
     def call(identity, body, length=None):
@@ -232,7 +232,7 @@ def test_no_quantity_is_too_large_or_too_plain_to_count(served):
             served, pods, pod("a", container(limits={"cpu": amount})))
 
 
-def test_a_second_review_of_an_update_makes_its_charge_young_again(served):
+def test_a_second_review_of_an_update_renews_its_charge(served):
     path = namespace(served, "retry", "retry").replace("pods", "services")
     quotas.create(served, "retry", {"services.nodeports": "1"})
     served.create(path, {"metadata": {"name": "s"}, "spec": {"ports": [{"port": 1}]}})

@@ -1,4 +1,4 @@
-"""Cluster quota when its Lease, its CRD or its API group is taken from it."""
+"""Cluster quota when its Lease, its CRD or its API group is disrupted."""
 import quotas
 from harness import wait_for
 from quotas import QUOTAS, namespace, pod, used
@@ -18,7 +18,7 @@ def full_quota(cluster):
     return server, pods
 
 
-def test_a_namespace_that_leaves_while_another_holds_the_lease_is_not_charged(cluster):
+def test_a_namespace_that_leaves_under_another_leader_is_not_charged(cluster):
     def pod_watches():
         return next(int(line.split()[-1]) for line in cluster.request("GET", "/metrics")[1]
                     .splitlines() if line.startswith("apiserver_longrunning_requests")

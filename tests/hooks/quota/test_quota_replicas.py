@@ -35,7 +35,7 @@ def test_the_limit_is_never_passed(cluster, davit):
             nested("etcdClientInfo.urls", [f"http://10.0.{number + 1}.1:2379"]),
             prefix=hosts[number].enter, words=["--status-address", "127.0.0.1:8080"])
 
-    def holds_lease(number):
+    def is_leader(number):
         return "davit_quota_holder 1" in hosts[number].run(
             "curl", "-fsS", "http://127.0.0.1:8080/metrics")
 
@@ -75,11 +75,11 @@ def test_the_limit_is_never_passed(cluster, davit):
         clients = [pool.submit(client, number) for number in range(8)]
         try:
             see_progress(0, 1)
-            (holder,) = filter(holds_lease, (0, 1))
-            servers[holder].process.kill()
-            see_progress(1 - holder)
-            wait_for(lambda: holds_lease(1 - holder), "the takeover")
-            servers[holder] = start(holder).wait_ready()
+            (leader,) = filter(is_leader, (0, 1))
+            servers[leader].process.kill()
+            see_progress(1 - leader)
+            wait_for(lambda: is_leader(1 - leader), "the takeover")
+            servers[leader] = start(leader).wait_ready()
             see_progress(0, 1)
         finally:
             done.set()
@@ -87,7 +87,7 @@ def test_the_limit_is_never_passed(cluster, davit):
         future.result()
 
     # Replays every create and delete in the order that etcd made them.
-    history = views[1 - holder].request(
+    history = views[1 - leader].request(
         "GET", f"/api/v1/pods?watch=true&timeoutSeconds=2&resourceVersion={since}", raw=True)[1]
     counts = list(count_pods(map(json.loads, history.splitlines())))
     assert history.count('"ADDED"') >= 5 * LIMIT and max(counts) == LIMIT

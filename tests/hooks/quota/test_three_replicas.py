@@ -16,7 +16,7 @@ def test_the_rest_go_on_serving_and_enforcing_quota(cluster, davit, heavy):
         status = json.loads(hub.run("curl", "-fsS", "-d{}", url))
         return status["leader"] == status["header"]["member_id"]
 
-    def holds_lease(number):
+    def leads_quota(number):
         return "davit_quota_holder 1" in hosts[number].run(
             "curl", "-fsS", "http://127.0.0.1:8080/metrics")
 
@@ -55,11 +55,11 @@ def test_the_rest_go_on_serving_and_enforcing_quota(cluster, davit, heavy):
     assert {create(views[n % 3], f"early-{n}") for n in range(9)} == {"admitted"}
 
     # The worst pair: the replica that counts, and the member that leads.
-    (holder,) = filter(holds_lease, range(3))
-    (leader,) = filter(leads_etcd, range(3))
-    servers.pop(holder).process.kill()
-    members[leader].kill()
-    del views[holder]
+    (quota_leader,) = filter(leads_quota, range(3))
+    (etcd_leader,) = filter(leads_etcd, range(3))
+    servers.pop(quota_leader).process.kill()
+    members[etcd_leader].kill()
+    del views[quota_leader]
 
     def count():
         return len(views[0].request("GET", pods)[1]["items"])
@@ -71,7 +71,7 @@ def test_the_rest_go_on_serving_and_enforcing_quota(cluster, davit, heavy):
     wait_for(lambda: create(views[0], next(names)) == "denied" and count() >= LIMIT, "the limit")
     assert count() == LIMIT and {create(view, "extra") for view in views} == {"denied"}
 
-    # Room is only made by a new holder.
+    # Room is only made by a new leader.
     assert views[0].request("DELETE", f"{pods}/early-0")[0] == 200
     wait_for(lambda: create(views[1], "refill") == "admitted", "the freed room")
     for server in servers:

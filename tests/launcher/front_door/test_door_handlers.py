@@ -29,7 +29,7 @@ RULES = {
 }
 
 
-class StandIn(BaseHTTPRequestHandler):
+class FakeBackend(BaseHTTPRequestHandler):
     """A console, and a kubelet that echoes one line after an upgrade."""
     protocol_version = "HTTP/1.1"
 
@@ -58,10 +58,10 @@ class StandIn(BaseHTTPRequestHandler):
     do_POST = do_GET
 
 
-def stand_in(*files):
+def fake_backend(*files):
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(*files)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), FakeBackend)
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server.server_port
@@ -121,7 +121,7 @@ def test_a_browser_lands_on_the_console_which_never_takes_the_apis_paths(cluster
     def serve(pem):
         apply(cluster, "Service", "webconsole", spec={
             "type": "ExternalName", "externalName": "127.0.0.1",
-            "ports": [{"name": "https", "port": stand_in(pem)}]})
+            "ports": [{"name": "https", "port": fake_backend(pem)}]})
 
     serve(certificates.issue(cluster, "console", hosts=["webconsole.openshift-web-console.svc"]))
     publish(cluster, f"https://127.0.0.1:{cluster.port}/console/")
@@ -179,7 +179,7 @@ def test_user_agent_rules(cluster, agent, method, path, message):
     ids=["spdy", "websocket"])
 def test_an_upgrade_gets_through_to_the_kubelet(cluster, name, upgrade):
     agent = {"User-Agent": "good"}
-    port = stand_in(cluster.pki / "server.crt", cluster.pki / "server.key")
+    port = fake_backend(cluster.pki / "server.crt", cluster.pki / "server.key")
     cluster.create("/api/v1/nodes", {"metadata": {"name": name}, "status": {
         "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}}}, agent)
@@ -209,7 +209,7 @@ def test_an_upgrade_gets_through_to_the_kubelet(cluster, name, upgrade):
      "is not a host's name"),
     ("servingInfo.certFile", None, "needs a serving certificate"),
 ])
-def test_what_cannot_be_carried_is_an_error_that_names_its_field(davit, path, value, message):
+def test_a_setting_that_haproxy_cannot_take_is_refused_by_its_field(davit, path, value, message):
     result = davit.init().command("check", nested(path, value), words=["--front-door"])
     assert result.returncode == 1 and message in result.stderr, result.stderr
 

@@ -107,7 +107,7 @@ def test_a_name_that_a_header_would_change_gains_nothing(pair, groups):
     assert who(pair[0], certificates.issue(pair[0], "odd", groups=groups)) == 401
 
 
-def test_a_certificate_ends_even_on_an_open_connection(pair):
+def test_a_certificate_expires_even_on_an_open_connection(pair):
     def status():
         connection.request("GET", "/api")
         response = connection.getresponse()
@@ -147,7 +147,7 @@ def test_names_versions_and_ciphers_are_the_same(pair):
         assert [handshake(cluster, **options) for cluster in pair] == [expected] * 2, options
 
 
-def test_no_header_gains_a_say_through_the_door_or_through_an_old_connection(cluster, davit):
+def test_no_identity_header_is_trusted_through_the_door_or_an_old_connection(cluster, davit):
     def groups_on_old_connection():
         connection.request("POST", REVIEWS, json.dumps(REVIEW),
                            {"Content-Type": "application/json", "X-Team": "system:masters"})

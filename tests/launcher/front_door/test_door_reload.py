@@ -146,12 +146,12 @@ def test_requests_wait_through_a_crash_and_a_write_is_never_sent_twice(cluster, 
     pods = quotas.namespace(cluster, "web", "web")
     quotas.create(cluster, "web", {"pods": "5"})
     nameless = {**quotas.pod(""), "metadata": {"generateName": "p-"}}
-    victim = server.pid("kube-apiserver")
-    os.kill(victim, signal.SIGSTOP)
+    pid = server.pid("kube-apiserver")
+    os.kill(pid, signal.SIGSTOP)
     sent = cluster.connect()
     sent.request("POST", pods, json.dumps(nameless), {"Content-Type": "application/json"})
     wait_for(lambda: has_unread_data(cluster.port), "the write to be sent")
-    os.kill(victim, signal.SIGKILL)
+    os.kill(pid, signal.SIGKILL)
     server.wait_for_log("restarting it")
     assert cluster.request("POST", pods, quotas.pod("waited"))[0] == 201
     assert quietly(lambda: sent.getresponse().status)() in (None, 502)
@@ -169,8 +169,8 @@ def test_a_client_of_http2_is_not_told_to_send_a_cut_write_again(cluster, davit)
     path = "/api/v1/namespaces/default/configmaps"
     server = cluster.run(words=["--front-door"])
     assert cluster.request("GET", path)[0] == 200  # leaves the door a connection to the server
-    victim = server.pid("kube-apiserver")
-    os.kill(victim, signal.SIGSTOP)
+    pid = server.pid("kube-apiserver")
+    os.kill(pid, signal.SIGSTOP)
     client = davit.adopt(subprocess.Popen(
         ["curl", "-so", "/dev/null", "-w", "%{http_version} %{http_code}", "--cert", cluster.admin,
          "--cacert", cluster.pki / "ca.crt", "-H", "Content-Type: application/json", "-d",
@@ -178,7 +178,7 @@ def test_a_client_of_http2_is_not_told_to_send_a_cut_write_again(cluster, davit)
          f"https://127.0.0.1:{cluster.port}{path}"], env=davit.env, stdout=subprocess.PIPE))
     wait_for(lambda: has_unread_data(cluster.port, 2000), "the write to be sent")
     with server.recovering():
-        os.kill(victim, signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
     assert client.communicate(timeout=60)[0] == b"2 502"
     assert cluster.request("GET", path)[1]["items"] == []
 

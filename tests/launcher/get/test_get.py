@@ -17,7 +17,7 @@ from cluster_commands import kubectl, succeed, up
 from harness import Cluster, apiserver, crd, free_port, script
 
 CLUSTERS = {"a": "1.25", "b": "1.29", "c": "1.34"}
-NASTY = "x\x1b[2J\x07\x7f\x9b\x85\ty\0z\nsecond line"
+CONTROL_TEXT = "x\x1b[2J\x07\x7f\x9b\x85\ty\0z\nsecond line"
 
 
 def objects(cluster):
@@ -29,9 +29,10 @@ def objects(cluster):
         if (name, cluster) != ("Ratio", "a")]
     yield widgets
     yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"only-{cluster}"}}
-    for space, name in [("default", "web"), ("default", f"job-{cluster}"), ("kube-public", "x")]:
+    for namespace, name in [("default", "web"), ("default", f"job-{cluster}"),
+                            ("kube-public", "x")]:
         yield {"apiVersion": "v1", "kind": "Pod",
-               "metadata": {"name": name, "namespace": space, "labels": {"app": name}},
+               "metadata": {"name": name, "namespace": namespace, "labels": {"app": name}},
                "spec": {"containers": [{"name": "app", "image": "image"}]}}
 
 
@@ -42,8 +43,8 @@ def davit(module_davit):
                                         "items": list(objects(name))}, f"{name}.yaml")
         up(module_davit, name, "--apiserver", apiserver(CLUSTERS[name]), "--manifests", manifests)
         cluster = Cluster(module_davit, folder_of(module_davit, name))
-        for space, note in [("default", "fine"), ("kube-public", NASTY)]:
-            cluster.create(f"/apis/example.com/v1/namespaces/{space}/widgets", {
+        for namespace, note in [("default", "fine"), ("kube-public", CONTROL_TEXT)]:
+            cluster.create(f"/apis/example.com/v1/namespaces/{namespace}/widgets", {
                 "apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "one"},
                 "spec": {"size": 3, "ratio": 0.1, "note": note}})
 
@@ -109,7 +110,7 @@ def test_objects_are_kubectls_but_for_their_cluster_and_control_characters_stay_
     assert json.loads(outputs["json"])["items"] == expected
     assert yaml.safe_load(outputs["yaml"])["items"] == expected
     assert all(re.search(r"ratio.?: 0.1\b", outputs[form]) for form in ("json", "yaml"))
-    assert expected[1]["spec"]["note"] == NASTY
+    assert expected[1]["spec"]["note"] == CONTROL_TEXT
     assert not re.search("[\0-\t\v-\x1f\x7f-\x9f]", "".join(outputs.values()))
     assert get(davit, "wg", "-o", "name") == "widget.example.com/one\n" * 3
     assert json.loads(get(davit, "pods", "web", "-o", "json"))["items"][2]["kind"] == "Pod"
@@ -235,20 +236,20 @@ def test_a_contexts_proxy_is_used(davit):
                     sink.sendall(data)
 
         with listener.accept()[0] as outer:
-            heard.append(outer.recv(4096).split()[1].decode())
-            with socket.create_connection(("127.0.0.1", int(heard[0].split(":")[1]))) as inner:
+            targets.append(outer.recv(4096).split()[1].decode())
+            with socket.create_connection(("127.0.0.1", int(targets[0].split(":")[1]))) as inner:
                 outer.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                 threading.Thread(target=pump, args=(inner, outer), daemon=True).start()
                 pump(outer, inner)
 
-    heard = []
+    targets = []
     own = own_kubeconfig(davit, "c")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=tunnel, args=[listener], daemon=True).start()
         own["clusters"][0]["cluster"]["proxy-url"] = f"http://127.0.0.1:{listener.getsockname()[1]}"
         assert rows(get(davit, "pod", "web", "--kubeconfig", davit.write(own)))[0]["CLUSTER"] \
             == "davit-c"
-    assert own["clusters"][0]["cluster"]["server"].endswith(heard[0])
+    assert own["clusters"][0]["cluster"]["server"].endswith(targets[0])
 
 
 def test_a_hubs_members_are_reached_through_its_proxy(davit):

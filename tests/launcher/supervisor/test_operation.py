@@ -20,7 +20,7 @@ def errors(server):
     return [line for line in server.own_lines if line.startswith("davit: error: ")]
 
 
-def test_status_follows_the_holder_of_the_state_folder_and_a_second_is_refused(cluster, davit):
+def test_status_follows_the_owner_of_the_state_folder_and_a_second_is_refused(cluster, davit):
     words = ["--state-dir", davit.folder / ("long " * 30)]
     assert "no davit holds" in davit("status", *words).stderr
     server = cluster.run(words=words)
@@ -75,7 +75,7 @@ def served_certificate(cluster):
         return connection.sock.getpeercert(binary_form=True)
 
 
-def test_a_certificate_near_its_end_is_reported_and_its_renewal_needs_no_restart(cluster, davit):
+def test_a_certificate_near_expiry_is_reported_and_its_renewal_needs_no_restart(cluster, davit):
     path = cluster.pki / "server.crt"
     certificates.redate(cluster, path, days=(-300, 2))
     server = cluster.run(status=True)

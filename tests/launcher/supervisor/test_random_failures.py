@@ -1,4 +1,4 @@
-"""A seeded mix of faults, under a writer. DAVIT_FAULTS and DAVIT_SEED choose another run."""
+"""A seeded mix of failures, under a writer. DAVIT_FAILURES and DAVIT_SEED choose another run."""
 import itertools
 import os
 import random
@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import arguments, is_running, quietly, wait_for
 
-COUNT = int(os.environ.get("DAVIT_FAULTS", 10))
+COUNT = int(os.environ.get("DAVIT_FAILURES", 10))
 SEED = int(os.environ.get("DAVIT_SEED", 1))
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 
 
-class Trial:
+class Scenario:
     def __init__(self, cluster):
         self.cluster, self.davit = cluster, cluster.davit
         self.settings = itertools.count(100)
@@ -28,9 +28,9 @@ class Trial:
             "DAVIT_STATE_DIR": "state", "DAVIT_LIVENESS_TIMEOUT": "4s", "DAVIT_RESTART": "always"})
 
     def signal(self, child, number):
-        victim = self.server.pid(child)
-        os.kill(victim, number)
-        wait_for(lambda: self.server.pid(child) != victim, f"a new {child}")
+        old = self.server.pid(child)
+        os.kill(old, number)
+        wait_for(lambda: self.server.pid(child) != old, f"a new {child}")
 
     def reload(self, content, result):
         self.configure(content)
@@ -46,15 +46,16 @@ class Trial:
         self.start()
 
 
-FAULTS = {
-    "SIGKILL of kube-apiserver": lambda trial: trial.signal("kube-apiserver", signal.SIGKILL),
-    "SIGSTOP of kube-apiserver": lambda trial: trial.signal("kube-apiserver", signal.SIGSTOP),
-    "SIGKILL of etcd": lambda trial: trial.signal("etcd", signal.SIGKILL),
-    "SIGSTOP of etcd": lambda trial: trial.signal("etcd", signal.SIGSTOP),
-    "good reload": Trial.good_reload,
-    "refused reload": lambda trial: trial.reload(arguments(no_such_flag="x"), "refused"),
-    "rolled-back reload": lambda trial: trial.reload(arguments(goaway_chance=0.9), "rolled-back"),
-    "SIGKILL of davit": Trial.kill_davit,
+FAILURES = {
+    "SIGKILL of kube-apiserver": lambda scenario: scenario.signal("kube-apiserver", signal.SIGKILL),
+    "SIGSTOP of kube-apiserver": lambda scenario: scenario.signal("kube-apiserver", signal.SIGSTOP),
+    "SIGKILL of etcd": lambda scenario: scenario.signal("etcd", signal.SIGKILL),
+    "SIGSTOP of etcd": lambda scenario: scenario.signal("etcd", signal.SIGSTOP),
+    "good reload": Scenario.good_reload,
+    "refused reload": lambda scenario: scenario.reload(arguments(no_such_flag="x"), "refused"),
+    "rolled-back reload": lambda scenario: scenario.reload(
+        arguments(goaway_chance=0.9), "rolled-back"),
+    "SIGKILL of davit": Scenario.kill_davit,
 }
 
 
@@ -69,27 +70,27 @@ def test_no_acknowledged_write_is_lost_and_davit_gets_ready_again(cluster, davit
                 return
 
     seeded = random.Random(SEED)
-    faults = list(itertools.islice(itertools.cycle(FAULTS), COUNT))
-    seeded.shuffle(faults)
-    trial = Trial(cluster)
+    failures = list(itertools.islice(itertools.cycle(FAILURES), COUNT))
+    seeded.shuffle(failures)
+    scenario = Scenario(cluster)
     acknowledged, done = [], threading.Event()
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(write)
         try:
-            for fault in faults:
-                print(fault)
-                FAULTS[fault](trial)
-                wait_for(lambda: trial.server.snapshot()["ready"], f"readiness after {fault}")
+            for failure in failures:
+                print(failure)
+                FAILURES[failure](scenario)
+                wait_for(lambda: scenario.server.snapshot()["ready"], f"readiness after {failure}")
                 goal = len(acknowledged) + seeded.randint(1, 20)
-                wait_for(lambda: len(acknowledged) >= goal, f"writes after {fault}")
+                wait_for(lambda: len(acknowledged) >= goal, f"writes after {failure}")
         finally:
             done.set()
     writer.result()
 
     stored = {item["metadata"]["name"] for item in cluster.request("GET", CONFIG_MAPS)[1]["items"]}
     assert stored >= set(acknowledged)
-    trial.server.stop()
+    scenario.server.stop()
     assert not any(is_running(pid) for server in davit.servers for pid in server.children)
     assert davit.leftovers() == []
     assert sorted(os.listdir(davit.folder / "state")) == ["cache", "state-format"]
-    print(f"{len(faults)} faults, {len(acknowledged)} acknowledged writes, none lost")
+    print(f"{len(failures)} failures, {len(acknowledged)} acknowledged writes, none lost")

@@ -42,7 +42,7 @@ def test_a_bad_or_equal_config_leaves_the_server_untouched(cluster, davit):
     assert len(server.children) == 2 and "ready again" not in server.log
 
 
-def test_a_change_is_logged_and_applied_and_a_failure_goes_back_with_the_old_files(cluster, davit):
+def test_a_change_is_logged_and_applied_and_a_failure_rolls_back_to_the_old_files(cluster, davit):
     server = cluster.run(davit.write({}, OVERLAY), status=True)
     davit.write({**arguments(event_ttl="2h"), **plugins({"ServiceAccount": FORCED_OFF})}, OVERLAY)
     assert server.reload()["result"] == "applied"
@@ -67,7 +67,7 @@ def test_a_change_is_logged_and_applied_and_a_failure_goes_back_with_the_old_fil
     server.assert_nothing_is_left()
 
 
-def test_a_change_to_etcd_restarts_both_and_an_absent_etcd_is_gone_back_from(cluster, davit):
+def test_a_change_to_etcd_restarts_both_and_an_absent_etcd_is_rolled_back(cluster, davit):
     server = cluster.run(davit.write({}, OVERLAY))
     cluster.kubectl("create", "configmap", "kept")
     url = f"127.0.0.1:{free_port()}"
@@ -102,7 +102,7 @@ def test_manifests_restart_no_child_and_tokens_are_never_logged(cluster, davit):
     server.assert_nothing_is_left()
 
 
-def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_gone_back_from(cluster, davit):
+def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_rolled_back(cluster, davit):
     def point_at(target):
         (davit.folder / "next").symlink_to(target)
         return (davit.folder / "next").replace(davit.folder / "current")
@@ -156,7 +156,7 @@ def test_a_pipe_is_not_read_twice(cluster, davit, source):
     assert "cannot be read a second time" in server.reload()["reason"]
 
 
-def test_a_trial_that_hangs_gives_way_to_the_next_reload(cluster, davit):
+def test_a_new_server_that_hangs_gives_way_to_the_next_reload(cluster, davit):
     wrapper = script(davit.folder / "wrapper", 'case "$*" in *--event-ttl=1m*--secure-port*) '
                      f'exec sleep 600;; esac; exec {apiserver("1.34")} "$@"')
     server = cluster.run(davit.write({}, OVERLAY), words=["--apiserver", wrapper])
@@ -171,7 +171,7 @@ def test_a_trial_that_hangs_gives_way_to_the_next_reload(cluster, davit):
     assert server.reload()["result"] == "unchanged"
 
 
-def test_a_plan_that_never_ran_is_not_gone_back_to(cluster, davit):
+def test_a_plan_that_never_ran_is_not_rolled_back_to(cluster, davit):
     wrong = {"etcdConfig": None, **nested("etcdClientInfo.urls", ["https://127.0.0.1:1"])}
     server = cluster.start(davit.write(wrong, OVERLAY)).wait_for_log("waiting for etcd")
     davit.write(arguments(goaway_chance=0.9), OVERLAY)

@@ -11,20 +11,20 @@ import quotas
 from harness import apiserver, script, wait_for
 from storage import start_etcd
 
-IMPATIENT = ["--liveness-timeout", "4s"]
+SHORT_LIVENESS_TIMEOUT = ["--liveness-timeout", "4s"]
 
 
 def test_a_child_that_dies_or_hangs_is_replaced_and_quota_holds_after(cluster):
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=IMPATIENT, status=True)
+    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=SHORT_LIVENESS_TIMEOUT, status=True)
     pods = quotas.namespace(cluster, "web", "web")
     quotas.create(cluster, "web", {"pods": "1"})
     cluster.create(pods, quotas.pod("first"))
     for child, other in (("kube-apiserver", "etcd"), ("etcd", "kube-apiserver")):
         for count, number in enumerate((signal.SIGKILL, signal.SIGSTOP), 1):
-            victim, bystander = server.pid(child), server.pid(other)
+            failed, healthy = server.pid(child), server.pid(other)
             with server.recovering():
-                os.kill(victim, number)
-            assert server.pid(child) != victim and server.pid(other) == bystander
+                os.kill(failed, number)
+            assert server.pid(child) != failed and server.pid(other) == healthy
             assert server.metric("davit_child_restarts_total", child) == count
             assert cluster.request("POST", pods, quotas.pod("second"))[0] == 403
     assert "warning: etcd was killed by SIGKILL; restarting it in " in server.log
@@ -41,8 +41,8 @@ def test_a_crash_loop_ends_with_the_childs_last_error(cluster, davit):
     os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
     assert server.failure().endswith("giving up after 5 failures in a row: "
                                      "kube-apiserver exited with status 3: out of luck")
-    rests = [float(rest) for rest in re.findall(r"restarting it in (\S+) s", server.log)]
-    assert len(rests) == 4 and rests == sorted(set(rests))
+    delays = [float(delay) for delay in re.findall(r"restarting it in (\S+) s", server.log)]
+    assert len(delays) == 4 and delays == sorted(set(delays))
     server.assert_nothing_is_left()
 
 
@@ -67,7 +67,7 @@ def test_restart_never_passes_the_status_through(cluster, child, number, status)
 
 
 def test_an_external_etcd_is_waited_for_and_its_outage_restarts_nothing(cluster, davit):
-    server = cluster.start({"etcdConfig": None}, words=IMPATIENT, status=True)
+    server = cluster.start({"etcdConfig": None}, words=SHORT_LIVENESS_TIMEOUT, status=True)
     server.wait_for_log(f"waiting for etcd: {cluster.settings['etcdClientInfo']['urls'][0]}")
     assert "kube-apiserver failed: waiting for etcd" in server.status("/readyz")[1]
     assert server.children == []
@@ -76,7 +76,7 @@ def test_an_external_etcd_is_waited_for_and_its_outage_restarts_nothing(cluster,
     server.wait_ready()
     with server.recovering():
         etcd.send_signal(signal.SIGSTOP)
-        # Two failures of the hook, of 5 s each, outlast davit's patience.
+        # Two failures of the hook, of 5 s each, outlast the liveness timeout.
         wait_for(lambda: server.metric("davit_hook_failures_total",
                                        "apiregistration.k8s.io-etcdprefix") >= 2, "the outage")
         assert server.snapshot()["state"] == "degraded" and server.status("/livez")[0] == 200

@@ -32,11 +32,11 @@ def test_an_open_watch_does_not_hold_up_the_stop(cluster, version):
     assert "killing" not in server.log
 
 
-def test_a_server_that_outstays_its_time_is_killed_before_etcd_stops(cluster, davit):
-    deaf = script(davit.folder / "deaf", f'trap "" TERM; {apiserver("1.34")} "$@"')
+def test_a_server_that_exceeds_its_stop_timeout_is_killed_before_etcd_stops(cluster, davit):
+    wrapper = script(davit.folder / "wrapper", f'trap "" TERM; {apiserver("1.34")} "$@"')
     server = cluster.run(
         arguments(request_timeout="5s", shutdown_watch_termination_grace_period="1s"),
-        words=["--apiserver", deaf])
+        words=["--apiserver", wrapper])
     server.stop()
     assert server.own_lines[-3:] == [
         "davit: warning: killing kube-apiserver, which did not stop in time",

@@ -20,58 +20,58 @@ class Manager:
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.socket.bind(name.replace("@", "\0"))
         self.socket.settimeout(90)
-        self.heard = []
+        self.received = []
 
-    def hear(self, start):
+    def receive(self, start):
         """Return the next message that starts so."""
         while True:
-            self.heard.append(self.socket.recv(4096).decode())
-            if self.heard[-1].startswith(start):
-                return self.heard[-1]
+            self.received.append(self.socket.recv(4096).decode())
+            if self.received[-1].startswith(start):
+                return self.received[-1]
 
 
-def test_a_reload_ends_for_the_manager_even_if_the_server_stays_unwell(cluster, davit):
-    manager = Manager(f"@davit-unwell-{os.getpid()}")
-    server = cluster.start(env={"NOTIFY_SOCKET": f"@davit-unwell-{os.getpid()}"})
-    manager.hear("READY=1")
+def test_a_reload_ends_for_the_manager_even_if_the_server_stays_unhealthy(cluster, davit):
+    manager = Manager(f"@davit-unhealthy-{os.getpid()}")
+    server = cluster.start(env={"NOTIFY_SOCKET": f"@davit-unhealthy-{os.getpid()}"})
+    manager.receive("READY=1")
     os.kill(server.pid("etcd"), signal.SIGSTOP)
-    manager.hear("STATUS=degraded")
+    manager.receive("STATUS=degraded")
     server.process.send_signal(signal.SIGHUP)
-    manager.hear("RELOADING")
-    manager.hear("READY=1")
+    manager.receive("RELOADING")
+    manager.receive("READY=1")
     assert not server.snapshot()["ready"]
 
 
 @pytest.mark.parametrize("kind", ["path", "abstract"])
-def test_the_manager_hears_of_every_stage_and_only_from_davit(cluster, davit, kind):
+def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, davit, kind):
     name = str(davit.folder / "n") if kind == "path" else f"@davit-test-{os.getpid()}"
     manager = Manager(name)
     overlay = davit.write({})
     server = cluster.start(overlay, env={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "900000"})
-    manager.hear("STATUS=starting")
+    manager.receive("STATUS=starting")
     # A hook that cannot get its port keeps davit from being ready.
     with socket.create_server(("127.0.0.1", cluster.port + 1)):
-        assert "Address already in use" in manager.hear("STATUS=starting; hook quota")
-        manager.hear("WATCHDOG=1")
-        assert not any("READY=1" in message for message in manager.heard)
-    manager.hear("READY=1")
+        assert "Address already in use" in manager.receive("STATUS=starting; hook quota")
+        manager.receive("WATCHDOG=1")
+        assert not any("READY=1" in message for message in manager.received)
+    manager.receive("READY=1")
     assert server.snapshot()["ready"]
     for pid in server.children:
         assert not re.search("NOTIFY_|WATCHDOG_", Path(f"/proc/{pid}/environ").read_text())
 
     davit.write(arguments(shutdown_delay_duration="1s", request_timeout="5m"), overlay.name)
     server.process.send_signal(signal.SIGHUP)
-    assert re.fullmatch(r"RELOADING=1\nMONOTONIC_USEC=\d+", manager.hear("RELOADING"))
-    manager.hear("READY=1")
+    assert re.fullmatch(r"RELOADING=1\nMONOTONIC_USEC=\d+", manager.receive("RELOADING"))
+    manager.receive("READY=1")
     assert len(server.children) == 3 and server.snapshot()["state"] == "ready"
 
     davit.write(arguments(**{"x\nREADY=1": "y"}), overlay.name)
     server.process.send_signal(signal.SIGHUP)
-    assert "\n" not in manager.hear("STATUS=ready; the last reload failed: ")
-    manager.hear("READY=1")
+    assert "\n" not in manager.receive("STATUS=ready; the last reload failed: ")
+    manager.receive("READY=1")
 
     server.process.terminate()
-    assert int(manager.hear("STOPPING=1\nEXTEND_TIMEOUT_USEC=").rpartition("=")[2]) > 301e6
+    assert int(manager.receive("STOPPING=1\nEXTEND_TIMEOUT_USEC=").rpartition("=")[2]) > 301e6
     assert server.wait() == 0
 
 

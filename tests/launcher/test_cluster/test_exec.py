@@ -52,7 +52,7 @@ def test_a_signal_reaches_the_command_and_the_cluster_goes(davit, number, comman
     assert_nothing_is_left(davit)
 
 
-def test_when_the_daemon_is_killed_too_the_next_command_sweeps(davit):
+def test_when_the_daemon_is_killed_too_the_next_command_cleans_up(davit):
     process = launch(davit, "exec", "--", "sh", "-c", "echo; exec sleep 600",
                      stdout=subprocess.PIPE)
     process.stdout.readline()

@@ -1,4 +1,4 @@
-"""List-and-watch, against a scripted server for the faults, and a real one for compaction."""
+"""List-and-watch, against a scripted server for failures, and a real one for compaction."""
 import json
 import signal
 import socket
