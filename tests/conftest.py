@@ -12,6 +12,17 @@ from harness import Davit  # noqa: E402 (its asserts are rewritten only if it is
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--match", default="", metavar="TEXT",
+                     help="run only the tests that have this text in their path or their name")
+
+
+def pytest_collection_modifyitems(config, items):
+    text = config.getoption("match")
+    config.hook.pytest_deselected(items=[item for item in items if text not in item.nodeid])
+    items[:] = [item for item in items if text in item.nodeid]
+
+
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")

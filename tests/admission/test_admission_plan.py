@@ -21,6 +21,7 @@ def test_switches_go_in_the_lists_and_not_in_the_file(davit):
     assert (plan.file(FILE)["plugins"], plan.findings) == ([QUOTA_WEBHOOK], [])
 
 
+@pytest.mark.smoke
 def test_configs_are_written_sorted_and_keep_their_types(davit):
     davit.write(OWN, "plugins/rate.yaml")
     plan = davit.plan({**KUBE, "admissionPluginConfig": {

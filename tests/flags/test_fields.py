@@ -72,6 +72,7 @@ FIELDS = [
 ]
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("master_path, kube_path, value, flags", FIELDS)
 def test_a_field_becomes_its_flags(davit, master_path, kube_path, value, flags):
     baseline = davit.plan(MASTER).args
@@ -84,6 +85,7 @@ def test_a_field_becomes_its_flags(davit, master_path, kube_path, value, flags):
         assert plan.findings == []
 
 
+@pytest.mark.smoke
 def test_an_empty_config_gives_only_the_pinned_flags_and_davits_own(davit):
     assert davit("flags", "-c", davit.write(KUBE)).stdout.splitlines() == [
         "--admission-control-config-file=${RUNTIME}/admission.json",

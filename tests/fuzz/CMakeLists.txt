@@ -7,9 +7,9 @@ foreach(source ${targets})
         add_executable(fuzz_${name} ${source})
         add_dependencies(fuzzers fuzz_${name})
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-        add_test(NAME fuzz_${name} COMMAND fuzz_${name} -seed=1 -runs=2000 -max_len=4096
+        add_test(NAME tests/fuzz/${name}.c COMMAND fuzz_${name} -seed=1 -runs=2000 -max_len=4096
                  ${CMAKE_CURRENT_BINARY_DIR}/found_${name} ${CMAKE_CURRENT_SOURCE_DIR}/inputs/${name})
-        set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz)
+        set_tests_properties(tests/fuzz/${name}.c PROPERTIES LABELS fuzz)
         file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/found_${name})
         file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/found_${name})
     else()

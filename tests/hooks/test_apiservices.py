@@ -69,6 +69,7 @@ def scenario(davit):
     scenario.server.stop()
 
 
+@pytest.mark.smoke
 def test_the_list_is_created_and_repaired_around_a_bad_one(scenario):
     wanted = scenario.spec(APPS)
     assert wanted["service"] == {"namespace": "absent", "name": "api", "port": 443}

@@ -1,4 +1,4 @@
-"""scripts/quickstart, scripts/setup and `cmake --install`."""
+"""scripts/quickstart, scripts/setup, scripts/test and `cmake --install`."""
 import functools
 import hashlib
 import http.server
@@ -122,3 +122,14 @@ def test_setup_refuses_a_download_that_fails_its_checksum(davit, setup, pattern,
 def test_setup_verifies_the_mirrors_certificate(cluster, setup):
     assert setup(CURL_CA_BUNDLE=str(cluster.pki / "etcd-ca.crt")).returncode == 1
     assert setup.installed() == []
+
+
+@pytest.mark.parametrize("words, status, message", [
+    (["--fast"], 2, "usage: scripts/test"), (["--quick", "quota"], 2, "usage: scripts/test"),
+    (["flags", "quota"], 2, "usage: scripts/test"), ([""], 2, "usage: scripts/test"),
+    (["no/such/test"], 1, 'no test has "no/such/test" in its path or its name'),
+], ids=["option", "option and pattern", "two patterns", "empty", "no match"])
+def test_the_test_script_never_passes_by_running_nothing(davit, words, status, message):
+    result = subprocess.run([ROOT / "scripts/test", *words], capture_output=True, text=True,
+                            env={**davit.env, "DAVIT_TOOLS": str(TOOLS)})
+    assert result.returncode == status and message in result.stderr

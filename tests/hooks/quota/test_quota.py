@@ -79,6 +79,7 @@ def test_a_quota_among_the_manifests_is_there_at_ready(served):
     assert served.at_ready == 200
 
 
+@pytest.mark.smoke
 def test_one_budget_is_shared_and_follows_the_namespaces(served):
     hard = {"pods": "2", "requests.cpu": "1", "limits.cpu": "5"}
     one, two = namespace(served, "one", "shared"), namespace(served, "two", "shared")
@@ -107,6 +108,7 @@ def test_one_budget_is_shared_and_follows_the_namespaces(served):
     served.create(two, pod("free"))
 
 
+@pytest.mark.smoke
 def test_exactly_the_limit_is_admitted_under_load(served):
     paths = [namespace(served, f"load-{n}", "load") for n in range(8)]
     quotas.create(served, "load", {"pods": "50"})
@@ -195,6 +197,7 @@ def test_an_invalid_quota_is_refused(served, change, words):
     assert status == 422 and words in reply["message"]
 
 
+@pytest.mark.smoke
 def test_the_webhook_takes_only_the_apiserver_and_only_valid_reviews(served):
     pods = namespace(served, "listener", "listener")
     quotas.create(served, "listener", {"pods": "1"})

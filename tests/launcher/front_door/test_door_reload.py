@@ -10,6 +10,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import quotas
 from harness import apiserver, arguments, nested, quietly, wait_for
 from namespaces import Namespace
@@ -141,6 +143,7 @@ def test_a_slow_request_is_drained_and_a_rule_changes_no_server(cluster, davit):
     assert '"code":201' in [line for line in audit.open() if '"name":"slow"' in line][-1]
 
 
+@pytest.mark.smoke
 def test_requests_wait_through_a_crash_and_a_write_is_never_sent_twice(cluster, davit):
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=["--front-door"])
     pods = quotas.namespace(cluster, "web", "web")

@@ -12,12 +12,14 @@ def serving(path):
     return {"servingInfo": {"certFile": str(path), "keyFile": str(path)}}
 
 
+@pytest.mark.smoke
 def test_a_new_cluster_passes_strictly(cluster):
     result = cluster.command("check", words=["--strict"])
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.startswith("ok for kube-apiserver v1.34")
 
 
+@pytest.mark.smoke
 def test_every_problem_is_reported_at_once_with_its_line(cluster):
     (cluster.pki / "proxy-ca.crt").unlink()
     (cluster.pki / "server.key").write_text((cluster.pki / "ca.key").read_text())

@@ -42,6 +42,7 @@ def test_a_bad_or_equal_config_leaves_the_server_untouched(cluster, davit):
     assert len(server.children) == 2 and "ready again" not in server.log
 
 
+@pytest.mark.smoke
 def test_a_change_is_logged_and_applied_and_a_failure_rolls_back_to_the_old_files(cluster, davit):
     server = cluster.run(davit.write({}, OVERLAY), status=True)
     davit.write({**arguments(event_ttl="2h"), **plugins({"ServiceAccount": FORCED_OFF})}, OVERLAY)

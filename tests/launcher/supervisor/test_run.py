@@ -15,7 +15,8 @@ from harness import (BINARIES, FORCED_ON, SHARED, DAVIT, TOOLS, VERSIONS, apiser
 LOOPBACK_KUBECONFIG = "masterClients.openshiftLoopbackKubeConfig"
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [
+    *VERSIONS[:-1], pytest.param(VERSIONS[-1], marks=pytest.mark.smoke)])
 def test_it_boots_serves_and_stops_in_order(cluster, davit, version):
     server = cluster.run(words=["--apiserver", apiserver(version)])
     assert cluster.request("GET", "/api/v1/namespaces/default")[0] == 200
@@ -28,6 +29,7 @@ def test_it_boots_serves_and_stops_in_order(cluster, davit, version):
     server.assert_nothing_is_left()
 
 
+@pytest.mark.smoke
 def test_a_lost_restriction_is_refused_and_starts_with_the_option_printed(cluster, davit):
     overlay = davit.write(plugins({"SecurityContextConstraint": FORCED_ON}))
     refused = cluster.start(overlay)

@@ -35,6 +35,7 @@ def served(module_davit):
     cluster.server.stop()
 
 
+@pytest.mark.smoke
 def test_readyz_lists_every_hook_as_upstream_does(served):
     assert served.server.status("/livez")[:2] == served.server.status("/readyz")[:2] == (200, "ok")
     assert served.server.status("/readyz?verbose")[1].splitlines() == [
@@ -42,6 +43,7 @@ def test_readyz_lists_every_hook_as_upstream_does(served):
         "readyz check passed"]
 
 
+@pytest.mark.smoke
 def test_metrics_are_in_prometheus_text(served):
     _, text, headers = served.server.status("/metrics")
     assert headers["Content-Type"].startswith("text/plain; version=0.0.4")
@@ -53,6 +55,7 @@ def test_metrics_are_in_prometheus_text(served):
     assert [served.server.metric("davit_hook_ready", name) for name in HOOKS] == [1] * len(HOOKS)
 
 
+@pytest.mark.smoke
 def test_the_redirect_follows_the_config_map(served):
     server = served.server
     status, _, headers = server.status("/", BROWSER)

@@ -14,6 +14,7 @@ from confinement import confined
 from harness import DAVIT, ROOT, arguments, crd, script, wait_for
 
 
+@pytest.mark.smoke
 def test_the_command_gets_a_ready_cluster_and_keeps_its_streams_and_status(davit):
     mine = davit.write("not: even a kubeconfig", "mine")
     manifests = davit.write(crd("widgets.example.com", "Widget"))

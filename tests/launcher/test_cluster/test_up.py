@@ -13,6 +13,7 @@ from cluster_commands import assert_nothing_is_left, kubectl, launch, listed, pr
 from harness import apiserver, arguments, nested, script, wait_for
 
 
+@pytest.mark.smoke
 def test_a_cluster_outlives_the_command_and_is_private(davit):
     first = up(davit, "web", "--apiserver", apiserver("1.29"))
     assert first["created"] and first["serverVersion"].startswith("v1.29.")
