@@ -18,7 +18,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0 libssl)
-pkg_check_modules(CURL REQUIRED libcurl>=7.77)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.77)
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1 libevent_extra
                   libevent_openssl)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
@@ -54,10 +54,9 @@ function(davit_folder name)
     target_link_libraries(davit_${name} PUBLIC ${ARGN})
 endfunction()
 
-# libcurl is loaded at run time (see lib/net/libcurl.h), so only its headers are named here.
-davit_folder(lib PkgConfig::CRYPTO PkgConfig::EVENT PkgConfig::JANSSON PkgConfig::YAML
-             ${CMAKE_DL_LIBS})
-target_include_directories(davit_lib SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${UTHASH_INCLUDE_DIR})
+davit_folder(lib PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::EVENT PkgConfig::JANSSON
+             PkgConfig::YAML)
+target_include_directories(davit_lib SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 davit_folder(flags davit_lib)
 davit_folder(admission davit_flags)
 davit_folder(patches davit_admission)

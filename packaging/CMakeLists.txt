@@ -34,8 +34,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libcurl is loaded at run time, where dpkg-shlibdeps cannot see it. The unit reloads with procps's kill.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.77) | libcurl4t64, procps")
+# The unit reloads with procps's kill.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS procps)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "haproxy (>= 2.6)")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 include(CPack)

@@ -2,9 +2,9 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/timer.h"
-#include "lib/net/libcurl.h"
 
 #include <assert.h>
+#include <curl/curl.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,6 @@
 #include <utlist.h>
 
 struct http_client {
-    struct libcurl curl;
     struct event_base *loop;
     struct event *timer;
     CURLM *multi;
@@ -34,7 +33,7 @@ struct http_call {
     struct http_call *next;
 };
 
-#define SET(call, option, value) (call)->client->curl.easy_setopt((call)->easy, option, value)
+#define SET(call, option, value) curl_easy_setopt((call)->easy, option, value)
 
 static void unqueue(struct http_call *call)
 {
@@ -48,13 +47,12 @@ void http_cancel(struct http_call **slot)
     struct http_call *call = *slot;
     if (!call)
         return;
-    const struct libcurl *curl = &call->client->curl;
     *slot = NULL;
     unqueue(call);
-    curl->multi_remove_handle(call->client->multi, call->easy);
-    curl->easy_cleanup(call->easy);
-    curl->slist_free_all(call->headers);
-    curl->slist_free_all(call->dial);
+    curl_multi_remove_handle(call->client->multi, call->easy);
+    curl_easy_cleanup(call->easy);
+    curl_slist_free_all(call->headers);
+    curl_slist_free_all(call->dial);
     buffer_clear(&call->body);
     free(call);
 }
@@ -76,27 +74,26 @@ static bool is_silence(CURLcode code)
 static int status_of(const struct http_call *call)
 {
     long status = 0;
-    call->client->curl.easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
     return (int)status;
 }
 
 static void finish(struct http_call *call, CURLcode code)
 {
-    const struct libcurl *curl = &call->client->curl;
     struct http_response response = {.length = call->body.length};
     AUTO_FREE char *body = buffer_steal(&call->body);
     AUTO_FREE char *failure = NULL;
     response.body = body;
     if (code == CURLE_OK) {
         curl_off_t wait_s = 0;
-        curl->easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &wait_s);
+        curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &wait_s);
         response.retry_after_ms = (int)MAX(0, MIN(wait_s, 3600)) * 1000;
         response.status = status_of(call);
     } else {
         /* libcurl quotes a bad proxy URL, password and all, and may cut it off before the @. */
         bool is_quotable = call->failure[0] && !strchr(call->failure, '@') &&
                            strlen(call->failure) < CURL_ERROR_SIZE - 2;
-        failure = memory_copy_text(is_quotable ? call->failure : curl->easy_strerror(code));
+        failure = memory_copy_text(is_quotable ? call->failure : curl_easy_strerror(code));
         response.failure = code == CURLE_WRITE_ERROR ? "the answer is larger than 64 MiB" : failure;
         response.untrusted = is_refusal_of_trust(code, failure);
         response.unreachable = !response.untrusted && is_silence(code);
@@ -110,7 +107,7 @@ static void finish(struct http_call *call, CURLcode code)
 static void drive(struct http_client *client, curl_socket_t fd, int readiness)
 {
     int count = 0;
-    client->curl.multi_socket_action(client->multi, fd, readiness, &count);
+    curl_multi_socket_action(client->multi, fd, readiness, &count);
     /* Only now, because libcurl may not be called from inside its own callbacks. */
     while (client->with_data) {
         struct http_call *call = client->with_data;
@@ -120,9 +117,9 @@ static void drive(struct http_client *client, curl_socket_t fd, int readiness)
         call->on_data(bytes, length, call->context);
     }
     const CURLMsg *message = NULL;
-    while ((message = client->curl.multi_info_read(client->multi, &count))) {
+    while ((message = curl_multi_info_read(client->multi, &count))) {
         char *call = NULL;
-        client->curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
         if (message->msg == CURLMSG_DONE)
             finish((struct http_call *)call, message->data.result);
     }
@@ -154,7 +151,7 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int wanted, void *context,
             event_new(client->loop, fd, (short)(what | EV_PERSIST), on_socket_ready, client));
         event_add(event, NULL);
     }
-    client->curl.multi_assign(client->multi, fd, event);
+    curl_multi_assign(client->multi, fd, event);
     return 0;
 }
 
@@ -170,18 +167,17 @@ static int set_timer(CURLM *multi, long delay_ms, void *context)
 
 bool http_client_new(struct event_base *loop, struct http_client **client, struct error *err)
 {
-    struct libcurl curl;
-    if (!libcurl_load(&curl, err))
-        return false;
+    CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (code != CURLE_OK)
+        return error_set(err, "start libcurl: %s", curl_easy_strerror(code));
     struct http_client *made = memory_alloc(sizeof *made);
-    made->curl = curl;
     made->loop = loop;
     made->timer = memory_check(evtimer_new(loop, on_timer, made));
-    made->multi = memory_check(curl.multi_init());
-    curl.multi_setopt(made->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl.multi_setopt(made->multi, CURLMOPT_SOCKETDATA, made);
-    curl.multi_setopt(made->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl.multi_setopt(made->multi, CURLMOPT_TIMERDATA, made);
+    made->multi = memory_check(curl_multi_init());
+    curl_multi_setopt(made->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(made->multi, CURLMOPT_SOCKETDATA, made);
+    curl_multi_setopt(made->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(made->multi, CURLMOPT_TIMERDATA, made);
     *client = made;
     return true;
 }
@@ -190,9 +186,9 @@ void http_client_free(struct http_client *client)
 {
     if (!client)
         return;
-    client->curl.multi_cleanup(client->multi);
+    curl_multi_cleanup(client->multi);
     event_free(client->timer);
-    client->curl.global_cleanup();
+    curl_global_cleanup();
     free(client);
 }
 
@@ -232,14 +228,14 @@ static void add_header(struct http_call *call, const char *lead, const char *val
         return;
     assert(!strpbrk(value, "\r\n"));
     AUTO_FREE char *line = memory_format("%s %s", lead, value);
-    call->headers = memory_check(call->client->curl.slist_append(call->headers, line));
+    call->headers = memory_check(curl_slist_append(call->headers, line));
 }
 
 static void set_peer(struct http_call *call, const struct http_peer *peer)
 {
     if (peer->dial) {
         AUTO_FREE char *rule = memory_format("::%s", peer->dial);
-        call->dial = memory_check(call->client->curl.slist_append(NULL, rule));
+        call->dial = memory_check(curl_slist_append(NULL, rule));
         SET(call, CURLOPT_CONNECT_TO, call->dial);
     }
     SET(call, CURLOPT_UNIX_SOCKET_PATH, peer->socket);
@@ -275,7 +271,7 @@ void http_start(struct http_client *client, const struct http_peer *peer,
     struct http_call *call = memory_alloc(sizeof *call);
     call->client = client;
     call->slot = slot;
-    call->easy = memory_check(client->curl.easy_init());
+    call->easy = memory_check(curl_easy_init());
     call->on_data = request->on_data;
     call->on_done = request->on_done;
     call->context = request->context;
@@ -306,5 +302,5 @@ void http_start(struct http_client *client, const struct http_peer *peer,
     SET(call, CURLOPT_HEADERDATA, call);
     SET(call, CURLOPT_ERRORBUFFER, call->failure);
     SET(call, CURLOPT_PRIVATE, call);
-    client->curl.multi_add_handle(client->multi, call->easy);
+    curl_multi_add_handle(client->multi, call->easy);
 }
