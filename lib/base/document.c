@@ -78,9 +78,11 @@ static bool refuse_syntax(struct reader *reader)
     if (parser->error == YAML_MEMORY_ERROR)
         memory_check(NULL);
     if (parser->error == YAML_READER_ERROR) {
-        const char *remedy = text_after(parser->problem, "control characters")
-                                 ? "write one as an escape in double quotes, like \"\\x7f\""
-                                 : "save the file as UTF-8 text";
+        /* A NUL is most likely half of a character in UTF-16 that has no byte-order mark. */
+        const char *remedy =
+            text_after(parser->problem, "control characters") && parser->problem_value != 0
+                ? "write one as an escape in double quotes, like \"\\x7f\""
+                : "save the file as UTF-8 text";
         AUTO_FREE char *reason = memory_format("%s; %s", parser->problem, remedy);
         size_t line = line_at_offset(reader->text, parser->problem_offset);
         return refuse(reader, file_line(reader, line), reason);
@@ -345,12 +347,8 @@ bool document_parse(struct arena *arena, const struct document_text *text,
     if (text->spent)
         reader.weight = *text->spent;
     memory_check(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
-    const unsigned char *bytes = (const unsigned char *)adjusted.bytes;
-    yaml_parser_set_input_string(&reader.parser, bytes, adjusted.length);
-    /* libyaml recognizes UTF-16 only by its byte-order mark. */
-    if (adjusted.length >= 2 && (bytes[0] == 0) != (bytes[1] == 0))
-        yaml_parser_set_encoding(&reader.parser,
-                                 bytes[0] ? YAML_UTF16LE_ENCODING : YAML_UTF16BE_ENCODING);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)adjusted.bytes,
+                                 adjusted.length);
     bool parsed = read_stream(&reader);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);

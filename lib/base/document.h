@@ -13,7 +13,7 @@ struct weight {
 
 struct document_text {
     const struct source *source;
-    const char *bytes; /* UTF-8 or UTF-16 */
+    const char *bytes; /* UTF-8, or UTF-16 with a byte-order mark */
     size_t length;
     const struct node *container; /* the scalar that holds this text, if any, for line numbers */
     struct weight *spent;         /* by the texts that share the limits with this one, if any do */

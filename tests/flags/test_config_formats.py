@@ -45,7 +45,7 @@ FORMS = {
     "json with tabs": json.dumps(yaml.safe_load(CLEAN), indent="\t"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "document markers": f"---\n{CLEAN}---\n# the end\n",
     "merge key": edited("  maxRequestsInFlight: 500", "  <<: &limits {maxRequestsInFlight: 500}"),
@@ -96,6 +96,8 @@ def test_lines_inside_a_config_map_are_those_of_the_file(davit):
 
 @pytest.mark.parametrize("text, message", [
     (edited("  certFile", "\tcertFile"), ":5: this line is indented with a tab"),
+    (CLEAN.encode("utf-16-be"), "save the file as UTF-8 text"),
+    (edited("ë", "e").encode("utf-16-le"), "save the file as UTF-8 text"),
     (CLEAN + "---\nkind: MasterConfig\n", ":21: a second document"),
     (edited("auditConfig:\n  enabled: true", "auditConfig: hunter2"),
      ":7: auditConfig: is a single value; it must be a mapping"),
