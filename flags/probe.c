@@ -4,7 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
-#include "lib/kube/last_words.h"
+#include "lib/kube/fatal_line.h"
 #include "lib/net/address.h"
 #include "lib/net/pki.h"
 #include "lib/net/port.h"

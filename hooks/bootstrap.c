@@ -1,6 +1,6 @@
 /* Makes sure of OpenShift's roles, so that existing credentials keep working, and then applies the
  * user's manifests. */
-#include "hooks/apply.h"
+#include "hooks/common/apply.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "patches/roles.h"

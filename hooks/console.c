@@ -2,7 +2,7 @@
  * door its Service. */
 #include "patches/console.h"
 
-#include "hooks/hook.h"
+#include "hooks/common/hook.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 

@@ -1,6 +1,6 @@
 /* Copies APIServices from OpenShift's place in etcd to upstream's: before kube-apiserver starts, so
  * that controllers never see those APIs missing, and on after, for what an old master writes. */
-#include "hooks/hook.h"
+#include "hooks/common/hook.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "patches/migration.h"

@@ -1,7 +1,7 @@
 /* The table of hooks, and the set of them that one davit runs. */
 #pragma once
 
-#include "hooks/hook.h"
+#include "hooks/common/hook.h"
 
 struct runner {
     struct hook *items; /* started or not */

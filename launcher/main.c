@@ -1,4 +1,4 @@
-#include "launcher/commands.h"
+#include "launcher/cli/commands.h"
 #include "lib/base/log.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"

@@ -1,8 +1,8 @@
 /* Writes the man page, the shell completions and the table of fields from davit's own tables, so
  * that none can drift. It runs during the build, and is not installed. */
 #include "flags/field.h"
-#include "launcher/commands.h"
-#include "launcher/option_table.h"
+#include "launcher/cli/commands.h"
+#include "launcher/cli/option_table.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>

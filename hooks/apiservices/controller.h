@@ -6,7 +6,7 @@
 #pragma once
 
 #include "hooks/apiservices/handover.h"
-#include "hooks/hook.h"
+#include "hooks/common/hook.h"
 
 /* A hook's whole state. */
 struct controller {

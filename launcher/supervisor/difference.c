@@ -1,10 +1,10 @@
 #include "launcher/supervisor/difference.h"
 
-#include "launcher/door_files.h"
+#include "launcher/front_door/haproxy_files.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/net/pki.h"
-#include "patches/door/plan.h"
+#include "patches/front_door/plan.h"
 
 #include <string.h>
 

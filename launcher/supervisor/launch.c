@@ -1,6 +1,6 @@
 #include "launcher/supervisor/launch.h"
 
-#include "launcher/scaffold.h"
+#include "launcher/init/scaffold.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"

@@ -3,15 +3,15 @@
 #pragma once
 
 #include "hooks/runner.h"
-#include "launcher/supervisor/child.h"
-#include "launcher/supervisor/expiry.h"
+#include "launcher/supervisor/certificate_expiry.h"
+#include "launcher/supervisor/child_process.h"
+#include "launcher/supervisor/file_poller.h"
 #include "launcher/supervisor/health.h"
-#include "launcher/supervisor/lookout.h"
+#include "launcher/supervisor/probe_worker.h"
 #include "launcher/supervisor/revision.h"
-#include "launcher/supervisor/scout.h"
 #include "launcher/supervisor/storage_wait.h"
 #include "launcher/supervisor/supervisor.h"
-#include "lib/net/inquiry.h"
+#include "lib/net/line_request.h"
 #include "lib/net/server.h"
 
 /* Looks after one role, through all the processes that fill it. */

@@ -1,16 +1,16 @@
 #include "launcher/supervisor/revision.h"
 
-#include "admission/admission.h"
-#include "admission/webhook.h"
-#include "launcher/binaries.h"
-#include "launcher/door_files.h"
-#include "launcher/ports.h"
-#include "launcher/preflight.h"
-#include "launcher/preflight_etcd.h"
-#include "launcher/report.h"
+#include "admission/config/admission.h"
+#include "admission/config/webhook.h"
+#include "launcher/front_door/haproxy_files.h"
+#include "launcher/prepare/binaries.h"
+#include "launcher/prepare/ports.h"
+#include "launcher/prepare/preflight.h"
+#include "launcher/prepare/preflight_etcd.h"
+#include "launcher/prepare/report.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "patches/door/plan.h"
+#include "patches/front_door/plan.h"
 
 #include <stdlib.h>
 

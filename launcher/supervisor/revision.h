@@ -2,10 +2,10 @@
  * another, and keeps the old one whole until the new one has proved itself. */
 #pragma once
 
-#include "launcher/access.h"
-#include "launcher/hook_setup.h"
-#include "launcher/plan.h"
-#include "launcher/runtime.h"
+#include "launcher/prepare/credentials.h"
+#include "launcher/prepare/hook_manifests.h"
+#include "launcher/prepare/planning.h"
+#include "launcher/state/runtime_folder.h"
 #include "launcher/supervisor/lifecycle.h"
 
 struct revision {

@@ -1,6 +1,6 @@
 #include "launcher/supervisor/supervisor.h"
 
-#include "launcher/ports.h"
+#include "launcher/prepare/ports.h"
 #include "lib/base/log.h"
 
 #include <signal.h>

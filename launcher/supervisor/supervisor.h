@@ -2,8 +2,8 @@
  * then the steps that the state calls for are taken. */
 #pragma once
 
-#include "launcher/state_folder.h"
-#include "launcher/supervisor/lookout.h"
+#include "launcher/state/state_folder.h"
+#include "launcher/supervisor/file_poller.h"
 #include "launcher/supervisor/revision.h"
 #include "lib/base/notify.h"
 

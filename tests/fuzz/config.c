@@ -1,9 +1,9 @@
 /* A config, an overlay, and the content of any other file, to a plan and HAProxy's config. */
-#include "launcher/plan.h"
-#include "launcher/report.h"
+#include "launcher/prepare/planning.h"
+#include "launcher/prepare/report.h"
 #include "lib/base/buffer.h"
 #include "lib/base/text.h"
-#include "patches/door/haproxy.h"
+#include "patches/front_door/haproxy.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char help[] =

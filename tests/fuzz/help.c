@@ -1,6 +1,6 @@
 /* What a binary prints for --help and for --version, and as it gives up. */
 #include "flags/capabilities.h"
-#include "lib/kube/last_words.h"
+#include "lib/kube/fatal_line.h"
 #include "tests/fuzz/fuzz.h"
 
 static void fuzz(struct arena *arena, const char *const *parts)

@@ -1,5 +1,5 @@
 #include "lib/base/texts.h"
-#include "lib/kube/last_words.h"
+#include "lib/kube/fatal_line.h"
 #include "tests/unit/unit.h"
 
 TEST(the_verdict_is_picked_from_the_noise)

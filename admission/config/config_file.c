@@ -1,0 +1,125 @@
+#include "admission/config/config_file.h"
+
+#include "admission/config/admission.h"
+#include "admission/config/pod_security.h"
+#include "admission/config/webhook.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+static const char file_flag[] = "admission-control-config-file";
+
+/* The user's entry wins, because an argument outranks a typed field. */
+static void take_user_entry(struct plan *plan, const struct plugin_entries *entries,
+                            json_t *by_name, json_t *plugin)
+{
+    const char *name = json_text_at(plugin, "name");
+    FOR_EACH(entry, entries)
+        if (entry->configuration.node && text_equal(entry->name, name))
+            findings_add(&plan->findings, FATE_DROPPED, entry->origin,
+                         "%s also configures this plugin, and wins", plan_text(plan, file_flag));
+    json_object_set(by_name, name, plugin);
+}
+
+static bool merge_user_plugins(struct plan *plan, const struct plugin_entries *entries,
+                               const struct node *plugins, json_t *by_name)
+{
+    if (node_is_empty(plugins))
+        return true;
+    if (plugins->kind != NODE_LIST || plugins->count > SETTING_MAX_ITEMS)
+        return false;
+    /* From the last to the first, because upstream uses the first entry of a name. */
+    for (size_t i = plugins->count; i-- > 0;) {
+        json_auto_t *plugin = node_to_json(plugins->items[i].value);
+        const char *path = json_text_at(plugin, "path");
+        if (*json_text_at(plugin, "name") == '\0')
+            return false;
+        /* It was relative to the user's file, and ours is elsewhere. */
+        if (*path)
+            json_object_set_new(
+                plugin, "path",
+                json_printable(path_resolve(plan->arena, plugins->source->folder, path)));
+        take_user_entry(plan, entries, by_name, plugin);
+    }
+    return true;
+}
+
+/* Before AdmissionConfiguration, these two plugins read their config from the file as a whole. */
+static bool merge_legacy_file(struct plan *plan, const struct plugin_entries *entries,
+                              const struct node *root, json_t *by_name)
+{
+    static const char *const readers[][2] = {{"ImagePolicyWebhook", "imagePolicy"},
+                                             {"PodNodeSelector", "podNodeSelectorPluginConfig"}};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (!node_get(root, readers[i][1]))
+            continue;
+        json_auto_t *plugin =
+            json_pack("{s:s, s:o}", "name", readers[i][0], "configuration", node_to_json(root));
+        take_user_entry(plan, entries, by_name, plugin);
+        found = true;
+    }
+    return found || node_is_empty(root);
+}
+
+static void merge_user_file(struct plan *plan, const struct plugin_entries *entries,
+                            const struct value *path, json_t *by_name)
+{
+    const struct inlined_file *file = config_inlined(plan->config, path->text);
+    if (!file || file->failure) {
+        findings_add(&plan->findings, FATE_INVALID, path->origin, "%s",
+                     file ? file->failure : "needs a file's name");
+        return;
+    }
+    bool merged = text_equal(node_text(node_get(file->root, "kind")), "AdmissionConfiguration")
+                      ? merge_user_plugins(plan, entries, node_get(file->root, "plugins"), by_name)
+                      : merge_legacy_file(plan, entries, file->root, by_name);
+    if (!merged)
+        findings_add(&plan->findings, FATE_INVALID, path->origin,
+                     "%s must be an AdmissionConfiguration with a list of named plugins",
+                     path->text);
+}
+
+static const char *format_file(struct arena *arena, json_t *by_name)
+{
+    struct texts names = json_to_texts(arena, by_name);
+    texts_sort(&names);
+    json_t *plugins = json_array();
+    FOR_EACH(name, &names)
+        json_array_append(plugins, json_object_get(by_name, *name));
+    json_auto_t *file = json_pack("{s:s, s:s, s:o}", "apiVersion", "apiserver.config.k8s.io/v1",
+                                  "kind", "AdmissionConfiguration", "plugins", plugins);
+    return json_to_pretty(arena, file);
+}
+
+void admission_file_plan(struct plan *plan, const struct plugin_entries *entries)
+{
+    struct texts available = capabilities_list(plan->arena, plan->binary, "plugins");
+    json_auto_t *by_name = json_object();
+    const struct plugin_entry *first = NULL;
+    FOR_EACH(entry, entries) {
+        if (!entry->configuration.node || !texts_has(&available, entry->name))
+            continue;
+        if (text_equal(entry->name, "PodSecurity"))
+            pod_security_check(&plan->findings, &entry->configuration);
+        json_object_set_new(by_name, entry->name,
+                            json_pack("{s:s, s:o}", "name", entry->name, "configuration",
+                                      node_to_json(entry->configuration.node)));
+        first = first ? first : entry;
+    }
+    if (!first && !plan->enforces_quota)
+        return;
+    const struct value *user_file = plan_value(plan, file_flag);
+    if (user_file)
+        merge_user_file(plan, entries, user_file, by_name);
+    struct origin origin =
+        first ? first->origin : (struct origin){.path = "davit: the quota webhook"};
+    origin = user_file ? user_file->origin : origin;
+    const struct setting *own_entry = settings_find(&plan->config->plugins, WEBHOOK_PLUGIN);
+    if (plan->enforces_quota)
+        json_object_set_new(by_name, WEBHOOK_PLUGIN,
+                            webhook_plan_entry(plan, json_object_get(by_name, WEBHOOK_PLUGIN),
+                                               own_entry ? own_entry->origin : origin));
+    plan_generate_file(plan, file_flag, origin,
+                       (struct plan_file){ADMISSION_FILE, format_file(plan->arena, by_name)});
+}

@@ -1,0 +1,94 @@
+#include "admission/config/entry.h"
+
+#include "lib/base/spelling.h"
+#include "lib/base/text.h"
+
+static bool read_location(struct plan *plan, const struct setting *location,
+                          struct setting *configuration)
+{
+    const struct inlined_file *file = config_inlined(plan->config, setting_text(location));
+    if (!file || file->failure || !node_is(file->root, NODE_MAPPING)) {
+        findings_add(&plan->findings, FATE_INVALID, location->origin, "%s",
+                     file && file->failure ? file->failure
+                                           : "the file must hold the plugin's config, a mapping");
+        return false;
+    }
+    *configuration = (struct setting){
+        .origin = {file->root->source->name, file->root->line, location->origin.path},
+        .node = file->root,
+    };
+    return setting_expect(&plan->findings, configuration, NODE_MAPPING);
+}
+
+/* An overlay's switch is merged over the plugin's own config, so other keys may well be there. */
+static void judge_extra_key(struct plan *plan, const struct setting *extra)
+{
+    struct texts known = texts_of(plan->arena, "disable");
+    if (spelling_nearest(&known, extra->name))
+        setting_report_unknown(&plan->findings, FATE_INVALID, extra, &known);
+    else if (!text_equal_any_case(extra->name, "kind") &&
+             !text_equal_any_case(extra->name, "apiVersion"))
+        findings_add(&plan->findings, FATE_DROPPED, extra->origin,
+                     "has no effect beside `kind: DefaultAdmissionConfig`");
+}
+
+static bool read_switch(struct plan *plan, struct plugin_entry *entry)
+{
+    const struct setting *configuration = &entry->configuration;
+    const char *kind = node_text(node_get(configuration->node, "kind"));
+    bool is_switch = text_equal_any_case(kind, "DefaultAdmissionConfig");
+    size_t before = plan->findings.count;
+    for (size_t i = 0; configuration->node && i < configuration->node->count; i++) {
+        const struct member *member = &configuration->node->items[i];
+        bool is_disable = text_equal_any_case(member->key, "disable");
+        if (!is_switch && !is_disable)
+            continue;
+        struct setting part = setting_member(plan->arena, configuration, member);
+        if (!is_disable) {
+            judge_extra_key(plan, &part);
+        } else if (is_switch) {
+            setting_read(&plan->findings, TYPE_BOOL, &part);
+            entry->forced_off = part.node != NULL;
+        } else {
+            /* Taken as the plugin's own config, this would turn on what was meant to be off. */
+            findings_add(&plan->findings, FATE_INVALID, part.origin,
+                         "only works beside `kind: DefaultAdmissionConfig`; set that kind");
+        }
+    }
+    if (is_switch)
+        entry->configuration.node = NULL;
+    return findings_are_valid_since(&plan->findings, before);
+}
+
+static bool read_entry(struct plan *plan, const struct setting *setting, struct plugin_entry *entry)
+{
+    static const struct record_field layout[] = {{"location", TYPE_PATH},
+                                                 {"configuration", TYPE_MAPPING}};
+    struct setting parts[COUNT_OF(layout)];
+    if (node_is(setting->node, NODE_NULL)) {
+        findings_add(&plan->findings, FATE_IGNORED, setting->origin, "the entry is null");
+        return false;
+    }
+    if (!setting_read_record(&plan->findings, setting, layout, COUNT_OF(layout), FATE_INVALID,
+                             parts))
+        return false;
+    if (parts[0].node && parts[1].node) {
+        findings_add(&plan->findings, FATE_INVALID, setting->origin,
+                     "has both location and configuration; keep one of them");
+        return false;
+    }
+    *entry = (struct plugin_entry){setting->name, setting->origin, false, parts[1]};
+    return (!parts[0].node || read_location(plan, &parts[0], &entry->configuration)) &&
+           read_switch(plan, entry);
+}
+
+struct plugin_entries plugin_entries_read(struct plan *plan)
+{
+    struct plugin_entries entries = {0};
+    FOR_EACH(setting, &plan->config->plugins) {
+        struct plugin_entry entry;
+        if (read_entry(plan, setting, &entry))
+            LIST_APPEND(plan->arena, &entries, entry);
+    }
+    return entries;
+}

@@ -1,6 +1,0 @@
-/* Decides which plugins are on and which are off, from every place that can say. */
-#pragma once
-
-#include "admission/entry.h"
-
-void plugin_lists_plan(struct plan *plan, const struct plugin_entries *entries);

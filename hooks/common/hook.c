@@ -1,0 +1,253 @@
+#include "hooks/common/hook.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/timer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+enum {
+    REPEAT_DELAY_MS = 50,
+    MOST_REPEATS = 1000,
+};
+
+static bool is_excused(const struct hook *hook)
+{
+    return hook->world->is_leaving || (hook->world->is_warming && !hook->type->is_early);
+}
+
+static void update_health(struct hook *hook)
+{
+    const char *failure = hook->failure;
+    bool is_settled = hook->has_succeeded;
+    for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next) {
+        if (watch->is_required && !failure)
+            failure = watch->failure;
+        is_settled = is_settled && (watch->has_synced || !watch->is_required);
+    }
+    if (failure && is_excused(hook)) {
+        failure = NULL;
+        is_settled = false;
+    }
+    enum hook_health health = failure ? HOOK_FAILING : is_settled ? HOOK_READY : HOOK_PENDING;
+    if (failure && !text_equal(failure, hook->reason))
+        log_warning("hook %s failed, and will be retried: %s", hook->type->name, failure);
+    if (health == HOOK_READY && hook->health == HOOK_FAILING)
+        log_info("hook %s has recovered", hook->type->name);
+    memory_set_text(&hook->reason, failure);
+    if (health != hook->health)
+        event_active(hook->changed, 0, 0);
+    hook->health = health;
+}
+
+static void arm(struct hook *hook)
+{
+    if (hook->due_ms != 0 && !hook->is_running)
+        timer_set(hook->timer, hook->due_ms - clock_now_ms());
+}
+
+void hook_wake(struct hook *hook, int64_t delay_ms)
+{
+    int64_t due_ms = clock_now_ms() + delay_ms;
+    if (hook->due_ms == 0 || due_ms < hook->due_ms)
+        hook->due_ms = due_ms;
+    arm(hook);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct hook *hook = context;
+    hook->due_ms = 0;
+    hook->is_running = true;
+    hook->type->run(hook);
+}
+
+static void end_run(struct hook *hook)
+{
+    assert(hook->is_running);
+    hook->is_running = false;
+    hook->runs++;
+    update_health(hook);
+    arm(hook);
+}
+
+void hook_succeed(struct hook *hook)
+{
+    hook->has_succeeded = true;
+    hook->repeats = 0;
+    hook->backoff.failures = 0;
+    memory_set_text(&hook->failure, NULL);
+    end_run(hook);
+}
+
+void hook_repeat(struct hook *hook)
+{
+    if (hook->repeats >= MOST_REPEATS) {
+        hook_fail(hook,
+                  "what it waits for does not come, or another writer keeps undoing its work");
+        return;
+    }
+    hook->repeats++;
+    hook_wake(hook, REPEAT_DELAY_MS);
+    end_run(hook);
+}
+
+void hook_fail(struct hook *hook, const char *format, ...)
+{
+    if (is_excused(hook)) {
+        hook->repeats = 0;
+        hook_wake(hook, REPEAT_DELAY_MS);
+        end_run(hook);
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *failure = memory_format_list(format, arguments);
+    va_end(arguments);
+    memory_set_text(&hook->failure, failure);
+    hook->failures++;
+    hook_wake(hook, backoff_next_ms(&hook->backoff));
+    end_run(hook);
+}
+
+void hook_notice(struct hook *hook, const char *subject, const char *problem)
+{
+    AUTO_FREE char *key = text_printable(subject);
+    if (!problem) {
+        json_object_del(hook->notices, key);
+        return;
+    }
+    json_auto_t *notice = json_printable(problem);
+    if (!json_equal(notice, json_object_get(hook->notices, key)))
+        log_warning("hook %s: %s: %s", hook->type->name, subject, problem);
+    json_object_set(hook->notices, key, notice);
+}
+
+void hook_show_problems(struct hook *hook, const struct manifests *manifests)
+{
+    FOR_EACH(problem, &manifests->problems) {
+        AUTO_FREE char *key = text_printable(*problem);
+        json_object_set_new(hook->notices, key, json_string("left out"));
+    }
+}
+
+void hook_keep_notices(struct hook *hook, const json_t *subjects)
+{
+    const char *subject = NULL;
+    json_t *notice = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(hook->notices, next, subject, notice)
+        if (!json_object_get(subjects, subject))
+            json_object_del(hook->notices, subject);
+}
+
+void hook_send(struct hook *hook, struct api_request request)
+{
+    request.context = hook;
+    api_send(&hook->world->api, &request, &hook->call);
+}
+
+void hook_store(struct hook *hook, const char *collection, const json_t *object,
+                void (*on_reply)(const struct api_reply *reply, void *hook))
+{
+    AUTO_ARENA struct arena arena = {0};
+    bool exists = *json_text_at(object, "metadata.resourceVersion") != '\0';
+    const char *name = api_escape(&arena, json_text_at(object, "metadata.name"));
+    const char *path = arena_format(&arena, "%s%s%s?fieldManager=davit&fieldValidation=Strict",
+                                    collection, exists ? "/" : "", exists ? name : "");
+    hook_send(hook, (struct api_request){.method = exists ? "PUT" : "POST",
+                                         .path = path,
+                                         .body = object,
+                                         .on_reply = on_reply});
+}
+
+bool hook_is_bad_object(const struct api_reply *reply)
+{
+    /* Server-side apply answers 500 to many faults of an object. Those of storage are few. */
+    if (reply->status == 500)
+        return strstr(reply->failure, "webhook") || strstr(reply->failure, "large") ||
+               !(strstr(reply->failure, "etcdserver:") || strstr(reply->failure, "rpc error") ||
+                 strstr(reply->failure, "context "));
+    /* RBAC's own refusals name the user. Any other 403 is from admission. */
+    if (reply->status == 403)
+        return !strstr(reply->failure, "forbidden: User \"") &&
+               !strstr(reply->failure, "forbidden: user \"");
+    return reply->status >= 300 && reply->status < 500 && reply->status != 401 &&
+           reply->status != 409 && reply->status != 429;
+}
+
+static void on_watch_health(const char *failure, void *context)
+{
+    struct hook_watch *watch = context;
+    memory_set_text(&watch->failure, failure);
+    watch->has_synced = watch->has_synced || !failure;
+    update_health(watch->hook);
+}
+
+void hook_watch(struct hook *hook, struct hook_watch *watch)
+{
+    watch->hook = hook;
+    watch->spec.on_health = on_watch_health;
+    watch->spec.context = watch;
+    watch->watch = watch_start(hook->world->loop, hook->world->api, &watch->spec);
+    LL_APPEND(hook->watches, watch);
+}
+
+void hook_describe_metric(struct buffer *text, const char *name, const char *type, const char *help)
+{
+    buffer_format(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+const char *hook_problem(const struct hook *hook)
+{
+    if (hook->health == HOOK_READY)
+        return NULL;
+    return hook->health == HOOK_FAILING ? hook->reason : "not finished";
+}
+
+bool hook_is_shown(const struct hook *hook)
+{
+    return !hook->is_skipped || hook->health != HOOK_READY;
+}
+
+void hook_start(struct hook *hook)
+{
+    hook->state = memory_alloc(hook->type->state_size);
+    hook->timer = memory_check(evtimer_new(hook->world->loop, on_timer, hook));
+    hook->backoff = (struct backoff){.first_ms = 100, .longest_ms = 5000};
+    hook->notices = json_object();
+    if (hook->type->start)
+        hook->type->start(hook);
+    hook_wake(hook, 0);
+}
+
+void hook_stop(struct hook *hook)
+{
+    if (!hook->state)
+        return;
+    api_cancel(&hook->call);
+    for (struct hook_watch *watch = hook->watches; watch; watch = watch->next) {
+        watch_stop(watch->watch);
+        free(watch->failure);
+    }
+    if (hook->type->stop)
+        hook->type->stop(hook);
+    event_free(hook->timer);
+    json_decref(hook->notices);
+    free(hook->failure);
+    free(hook->reason);
+    free(hook->state);
+    *hook = (struct hook){.type = hook->type,
+                          .world = hook->world,
+                          .is_skipped = hook->is_skipped,
+                          .changed = hook->changed,
+                          .runs = hook->runs,
+                          .failures = hook->failures};
+}

@@ -1,0 +1,54 @@
+#include "launcher/cli/commands.h"
+#include "launcher/test_cluster/control_client.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+
+#include <unistd.h>
+
+enum {
+    POLL_MS = 100
+};
+
+static bool copy_rest(int log, struct error *err)
+{
+    char chunk[65536];
+    ssize_t length = 0;
+    while ((length = read(log, chunk, sizeof chunk)) > 0)
+        if (!file_write_all(STDOUT_FILENO, chunk, (size_t)length))
+            return error_system(err, "write standard output");
+    return length == 0 || error_system(err, "read the cluster's log");
+}
+
+static int run(struct arena *arena, const struct options *options)
+{
+    const char *name = NULL;
+    struct registry registry;
+    struct cluster *cluster = NULL;
+    struct error err;
+    if (!cluster_read_name(options->operand, &name))
+        return STATUS_USAGE;
+    if (!registry_peek(&registry, arena, options, &err) ||
+        !registry_require(&registry, name, &cluster, &err))
+        return command_fail(&err);
+    AUTO_LINK struct link link = {0};
+    bool is_running = link_open(&link, cluster) && options->follow;
+    while (copy_rest(link.log, &err)) {
+        if (!is_running)
+            return STATUS_SUCCESS;
+        is_running = link_wait(&link, clock_now_ms() + POLL_MS, -1) != LINK_ENDED;
+    }
+    return command_fail(&err);
+}
+
+const struct command command_logs = {
+    .name = "logs",
+    .summary = "print a test cluster's log",
+    .operand = "[NAME]",
+    .takes = TAKES_FOLDERS | TAKES_FOLLOW,
+    .help = "Each line starts with its source: davit, etcd or kube-apiserver.\n"
+            "\n"
+            "Examples:\n"
+            "  davit logs web -f\n"
+            "  davit exec -- sh -c 'make test || davit logs $DAVIT_CLUSTER'\n",
+    .run = run,
+};

@@ -1,0 +1,56 @@
+#include "launcher/cli/commands.h"
+#include "launcher/supervisor/supervisor.h"
+
+static int run(struct arena *arena, const struct options *options)
+{
+    (void)arena;
+    AUTO_SUPERVISION struct supervision supervision = {0};
+    if (!supervision_prepare(&supervision, options))
+        return STATUS_FAILURE;
+    return supervisor_run(&supervision, options);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "run kube-apiserver, and etcd if the config embeds one",
+    .takes = TAKES_SERVER,
+    .help = "Makes the checks of `davit check`, starts the embedded etcd if the config has\n"
+            "etcdConfig, starts kube-apiserver, runs the post-start hooks, and says when all is\n"
+            "ready. A child that fails is restarted. SIGHUP reloads the config. SIGTERM or SIGINT\n"
+            "stops all in order; a second one kills. Flags after -- outrank the config.\n"
+            "\n"
+            "Examples:\n"
+            "  davit run -c demo/master-config.yaml\n"
+            "  davit run -c master-config.yaml --manifests crds/ --status-address 127.0.0.1:8080\n"
+            "  davit run -c master-config.yaml --without SecurityContextConstraint -- --v=4\n",
+    .run = run,
+};
+
+const struct command command_openshift_apiserver = {
+    .name = "openshift-kube-apiserver",
+    .summary = "`run`, as the units of OpenShift 3 spell it",
+    .takes = TAKES_SERVER | TAKES_BARE_FLAGS,
+    .help =
+        "The same as `davit run`, but any flag that is not davit's goes to kube-apiserver. Also\n"
+        "chosen when davit is linked under this name.\n"
+        "\n"
+        "Examples:\n"
+        "  davit openshift-kube-apiserver --config=/etc/origin/master/master-config.yaml "
+        "--loglevel=2\n",
+    .run = run,
+};
+
+const struct command command_apiserver = {
+    .name = "kube-apiserver",
+    .summary = "`run`, as the pod specs of OpenShift 4 and HyperShift spell it",
+    .takes = TAKES_SERVER | TAKES_BARE_FLAGS,
+    .help =
+        "The same as `davit run`, but --openshift-config stands for --config, and any flag that "
+        "is\n"
+        "not davit's goes to kube-apiserver. Also chosen when davit is linked under this name.\n"
+        "\n"
+        "Examples:\n"
+        "  davit kube-apiserver --openshift-config=config.yaml --advertise-address=192.0.2.10 "
+        "-v2\n",
+    .run = run,
+};

@@ -1,0 +1,149 @@
+#include "launcher/cli/commands.h"
+#include "launcher/test_cluster/cluster_session.h"
+#include "launcher/test_cluster/control_server.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/kube/kubeconfig_merge.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Before anything starts, so that a bad file costs no wait. */
+static bool choose_kubeconfig(struct arena *arena, const struct options *options, const char **path,
+                              struct error *err)
+{
+    const struct node *root = NULL;
+    *path = kubeconfig_target(arena, options->kubeconfig);
+    if (!*path)
+        return error_set(err,
+                         "there is no home folder for a kubeconfig; name one with --kubeconfig");
+    if (access(*path, F_OK) == 0 && !file_is_regular(*path))
+        return error_set(err, "%s is not a regular file; name one with --kubeconfig", *path);
+    return kubeconfig_load_to_edit(arena, *path, &root, err) ||
+           error_set(err, "%s; that file is left as it is, so mend it or use --kubeconfig",
+                     err->text);
+}
+
+/* Its entry in the registry, unless `down` has come between. */
+static bool find_again(const struct registry *registry, const struct cluster *cluster,
+                       struct cluster **entry, struct error *err)
+{
+    *entry = registry_find(registry, cluster->name);
+    return (*entry && text_equal((*entry)->folder, cluster->folder)) ||
+           error_set(err, "the cluster was removed as soon as it was ready");
+}
+
+/* The record names the file first, so that the entries go again however this ends. */
+static bool hand_over(struct tenancy *tenancy, const char *kubeconfig, struct error *err)
+{
+    AUTO_REGISTRY struct registry registry = {0};
+    struct cluster *entry = NULL;
+    const char *own = NULL;
+    if (!registry_open(&registry, tenancy->arena, tenancy->recipe.options, err) ||
+        !find_again(&registry, &tenancy->cluster, &entry, err) ||
+        !tenancy_write_kubeconfig(tenancy, &own, err))
+        return false;
+    entry->merged_into = kubeconfig;
+    if (!cluster_save(entry, err) || !kubeconfig_merge(kubeconfig, own, err)) {
+        struct error unused;
+        (void)cluster_save(&tenancy->cluster, &unused);
+        return false;
+    }
+    tenancy->cluster = *entry;
+    if (tenancy_is_interrupted(tenancy) || !link_say(&tenancy->link, LEASH_RELEASE))
+        return error_set(err, "stopped before the cluster was handed over");
+    tenancy->is_held = false;
+    return true;
+}
+
+/* The `up` that made the cluster may be a moment from adding its context. */
+static bool await_hand_over(struct tenancy *tenancy, struct error *err)
+{
+    const int poll_ms = 20;
+    struct cluster *cluster = &tenancy->cluster;
+    int64_t timeout_ms = tenancy->recipe.options->timeout_ms;
+    while (!cluster->merged_into && !cluster->is_lent && !tenancy_is_interrupted(tenancy)) {
+        AUTO_ARENA struct arena scratch = {0};
+        struct registry registry;
+        struct cluster *entry = NULL;
+        if (timeout_ms > 0 && clock_now_ms() - tenancy->began_ms > timeout_ms)
+            return error_set(err, "the `davit up` that made this cluster did not finish within "
+                                  "--timeout; is it suspended?");
+        link_wait(&tenancy->link, clock_now_ms() + poll_ms, -1);
+        if (!registry_read(&registry, &scratch, tenancy->recipe.options, err) ||
+            !find_again(&registry, cluster, &entry, err))
+            return false;
+        cluster->is_lent = entry->is_lent;
+        cluster->merged_into =
+            entry->merged_into ? arena_copy(tenancy->arena, entry->merged_into) : NULL;
+    }
+    return true;
+}
+
+static void report(const struct tenancy *tenancy, bool is_new)
+{
+    struct arena *arena = tenancy->arena;
+    const struct cluster *cluster = &tenancy->cluster;
+    const char *context = cluster_context(arena, cluster);
+    if (!is_new && !text_equal(cluster->key, tenancy->recipe.key))
+        log_warning("cluster %s was made with other binaries, configs, manifests or surroundings; "
+                    "to use these, "
+                    "run `davit down %s` first",
+                    cluster->name, cluster->name);
+    if (options_want_json(tenancy->recipe.options)) {
+        json_auto_t *result = link_describe(&tenancy->link, cluster);
+        json_object_set_new(result, "created", json_boolean(is_new));
+        json_object_set_new(result, "fromPool", json_boolean(tenancy->is_from_pool));
+        fputs(json_to_pretty(arena, result), stdout);
+    } else if (!is_new) {
+        printf("Cluster %s is already running; nothing was changed.\n", cluster->name);
+        if (cluster->merged_into)
+            printf("Its context was put in %s; `davit kubeconfig %s` prints it.\n",
+                   cluster->merged_into, cluster->name);
+    } else {
+        const char *given = tenancy->recipe.options->kubeconfig;
+        printf("Cluster %s is ready after %.1f s%s. Try:\n  kubectl %s%s%s--context %s get "
+               "namespaces\n",
+               cluster->name, (double)(clock_now_ms() - tenancy->began_ms) / 1000,
+               tenancy->is_from_pool ? ", from the pool" : "", given ? "--kubeconfig " : "",
+               given ? text_shell_quote(arena, given) : "", given ? " " : "", context);
+    }
+}
+
+static int run(struct arena *arena, const struct options *options)
+{
+    AUTO_TENANCY struct tenancy tenancy = {0};
+    const char *name = NULL;
+    const char *kubeconfig = NULL;
+    struct error err;
+    if (!cluster_read_name(options->operand, &name))
+        return STATUS_USAGE;
+    if (!choose_kubeconfig(arena, options, &kubeconfig, &err) ||
+        !tenancy_begin(&tenancy, arena, options, &err) || !tenancy_obtain(&tenancy, name, &err))
+        return command_fail(&err);
+    bool is_new = tenancy.is_held;
+    if (!tenancy_await_ready(&tenancy))
+        return STATUS_FAILURE;
+    if (is_new ? !hand_over(&tenancy, kubeconfig, &err) : !await_hand_over(&tenancy, &err))
+        return command_fail(&err);
+    report(&tenancy, is_new);
+    return STATUS_SUCCESS;
+}
+
+const struct command command_up = {
+    .name = "up",
+    .summary = "start a test cluster in the background, and add it to your kubeconfig",
+    .operand = "[NAME]",
+    .takes = TAKES_RECIPE | TAKES_KUBECONFIG | TAKES_OUTPUT,
+    .help = "Returns when the server, every hook and namespace default are ready. The context is\n"
+            "davit-NAME, and NAME is `default` unless you give one. `davit down` removes it.\n"
+            "\n"
+            "Examples:\n"
+            "  davit up\n"
+            "  davit up web --manifests config/crd/ -o json\n"
+            "  davit up old --apiserver ./1.29/kube-apiserver -- --feature-gates=AllAlpha=true\n",
+    .run = run,
+};

@@ -1,0 +1,165 @@
+#include "launcher/get/targets.h"
+
+#include "launcher/test_cluster/registry.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/spelling.h"
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+
+#include <unistd.h>
+
+struct chooser {
+    struct arena *arena;
+    const struct options *options;
+    struct sources *sources;
+    struct registry registry;
+    struct kubeconfigs files;
+    bool has_files;
+    struct table merged; /* the kubeconfigs that `up` added to, by path; each is read once */
+};
+
+struct texts choice_names(struct arena *arena, const struct options *options)
+{
+    struct texts names = {0};
+    FOR_EACH(list, &options->clusters) {
+        struct texts pieces = texts_split(arena, *list, ",");
+        FOR_EACH(piece, &pieces)
+            texts_add_once(arena, &names, text_trim(arena, *piece));
+    }
+    texts_sort(&names);
+    return names;
+}
+
+/* Only when needed, so that a spoilt kubeconfig does not hide the test clusters. */
+static bool load_files(struct chooser *chooser, struct error *err)
+{
+    struct texts paths = kubeconfig_paths(chooser->arena, chooser->options->kubeconfig);
+    chooser->has_files =
+        chooser->has_files || kubeconfigs_load(chooser->arena, paths, &chooser->files, err);
+    return chooser->has_files;
+}
+
+static bool read_file(struct arena *arena, const char *path, const char *name,
+                      struct kubeconfig_context *access, struct error *err)
+{
+    struct kubeconfigs files;
+    return kubeconfigs_load(arena, texts_of(arena, path), &files, err) &&
+           kubeconfigs_read_context(arena, &files, name, access, err);
+}
+
+static bool is_running(struct arena *arena, const struct cluster *cluster)
+{
+    return cluster->name && file_is_regular(cluster_file(arena, cluster, CLUSTER_KUBECONFIG));
+}
+
+/* One that cannot be read is empty. */
+static const struct kubeconfigs *load_merged(struct chooser *chooser, const char *path)
+{
+    struct arena *arena = chooser->arena;
+    struct kubeconfigs *files = table_get(&chooser->merged, path);
+    struct error err;
+    if (files)
+        return files;
+    files = arena_alloc(arena, sizeof *files);
+    (void)kubeconfigs_load(arena, texts_of(arena, path), files, &err);
+    table_put(arena, &chooser->merged, path, files);
+    return files;
+}
+
+static bool read_test_cluster(struct chooser *chooser, const struct cluster *cluster,
+                              struct kubeconfig_context *access, struct error *err)
+{
+    struct arena *arena = chooser->arena;
+    const char *context = cluster_context(arena, cluster);
+    struct kubeconfig_context merged;
+    if (!is_running(arena, cluster))
+        return error_set(err, "it is still starting");
+    if (!read_file(arena, cluster_file(arena, cluster, CLUSTER_KUBECONFIG), context, access, err))
+        return false;
+    /* The user may have set a namespace there. */
+    if (cluster->merged_into &&
+        kubeconfigs_read_context(arena, load_merged(chooser, cluster->merged_into), context,
+                                 &merged, err))
+        access->space = merged.space;
+    return true;
+}
+
+static bool read_named(struct chooser *chooser, const char *name, struct kubeconfig_context *access,
+                       struct error *err)
+{
+    struct arena *arena = chooser->arena;
+    const struct cluster *cluster = registry_find(&chooser->registry, name);
+    bool prefers_context = chooser->options->kubeconfig || chooser->options->context;
+    if ((!cluster || prefers_context) && !load_files(chooser, err))
+        return false;
+    struct texts known = kubeconfigs_contexts(arena, &chooser->files);
+    if (cluster && !(prefers_context && texts_has(&known, name)))
+        return read_test_cluster(chooser, cluster, access, err);
+    if (texts_has(&known, name))
+        return kubeconfigs_read_context(arena, &chooser->files, name, access, err);
+    FOR_EACH(other, &chooser->registry)
+        if (other->name)
+            texts_add(arena, &known, other->name);
+    return error_set(
+        err, "no test cluster or context has this name%s",
+        spelling_suggest_several(arena, &known, name,
+                                 "; see `davit ls` and `kubectl config get-contexts`"));
+}
+
+static void add(struct chooser *chooser, const char *name)
+{
+    struct view_source *source = sources_add(chooser->arena, chooser->sources, name);
+    struct error err;
+    if (!read_named(chooser, name, &source->access, &err))
+        source->failure = arena_copy(chooser->arena, err.text);
+}
+
+static bool add_context(struct chooser *chooser, struct error *err)
+{
+    const char *name = chooser->options->context;
+    if (!load_files(chooser, err) || (!name && !kubeconfigs_current(&chooser->files, &name, err)))
+        return false;
+    add(chooser, name);
+    return true;
+}
+
+/* With --kubeconfig, only those that `up` put in that file. */
+static struct texts list_test_clusters(const struct chooser *chooser)
+{
+    struct arena *arena = chooser->arena;
+    const char *given = chooser->options->kubeconfig;
+    struct texts names = {0};
+    FOR_EACH(cluster, &chooser->registry)
+        if (is_running(arena, cluster) &&
+            (!given || text_equal(cluster->merged_into, path_absolute(arena, given))))
+            texts_add(arena, &names, cluster->name);
+    texts_sort(&names);
+    return names;
+}
+
+bool choice_make(struct arena *arena, const struct options *options, struct sources *sources,
+                 struct error *err)
+{
+    struct chooser chooser = {.arena = arena, .options = options, .sources = sources};
+    if (options->kubeconfig && access(options->kubeconfig, R_OK) != 0)
+        return error_system(err, "--kubeconfig %s", options->kubeconfig);
+    struct texts names = choice_names(arena, options);
+    bool wants_context = options->scope != SCOPE_NONE || options->context;
+    if (options->clusters.count > 0 && names.count == 0)
+        return error_set(err, "--clusters names none");
+    /* Contexts can be read even where there is no folder for test clusters. */
+    if (!registry_read(&chooser.registry, arena, options, err) && names.count == 0 &&
+        !options->kubeconfig && !wants_context)
+        return false;
+    if (wants_context)
+        return add_context(&chooser, err);
+    if (names.count == 0)
+        names = list_test_clusters(&chooser);
+    if (names.count == 0 && options->kubeconfig)
+        return add_context(&chooser, err);
+    FOR_EACH(name, &names)
+        add(&chooser, *name);
+    return names.count > 0 || error_set(err, "no test cluster is running; start one with `davit "
+                                             "up`, or name contexts with --clusters");
+}

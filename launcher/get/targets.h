@@ -1,0 +1,13 @@
+/* Which clusters the options of `davit get` mean. */
+#pragma once
+
+#include "launcher/cli/options.h"
+#include "launcher/get/source.h"
+
+/* The names of --clusters, sorted, each once. */
+struct texts choice_names(struct arena *arena, const struct options *options);
+
+/* With --scope, it gives the hub alone. A name that is unknown or badly set up is a source that has
+ * failed, so that the others still show. */
+bool choice_make(struct arena *arena, const struct options *options, struct sources *sources,
+                 struct error *err);

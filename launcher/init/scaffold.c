@@ -1,0 +1,224 @@
+#include "launcher/init/scaffold.h"
+
+#include "lib/base/buffer.h"
+#include "lib/kube/kubeconfig.h"
+#include "lib/net/address.h"
+#include "lib/net/pki.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#define LOOPBACK_NAMES "localhost 127.0.0.1 ::1"
+#define SERVICE_NAMES                                                                              \
+    "172.30.0.1 kubernetes kubernetes.default kubernetes.default.svc "                             \
+    "kubernetes.default.svc.cluster.local"
+
+enum {
+    AUTHORITY_DAYS = 3 * SCAFFOLD_LEAF_DAYS /* or there would be no use in renewing the rest */
+};
+
+/* Three authorities, so that a certificate for the API opens neither etcd nor the right to speak
+ * for other users. */
+enum part {
+    CLUSTER_CA,
+    ETCD_CA,
+    PROXY_CA,
+    SERVER,
+    KUBELET_CLIENT,
+    ADMIN,
+    ETCD_SERVER,
+    ETCD_CLIENT,
+    PROXY_CLIENT,
+    PART_COUNT,
+};
+
+static const struct {
+    const char *file; /* NULL if it only goes in the kubeconfig */
+    const char *common_name;
+    const char *organization;
+    const char *hosts;
+    unsigned uses;
+    enum part issuer;
+} parts[PART_COUNT] = {
+    [CLUSTER_CA] = {"ca", "davit-ca", NULL, NULL, USE_AUTHORITY, CLUSTER_CA},
+    [ETCD_CA] = {"etcd-ca", "davit-etcd-ca", NULL, NULL, USE_AUTHORITY, ETCD_CA},
+    [PROXY_CA] = {"proxy-ca", "davit-proxy-ca", NULL, NULL, USE_AUTHORITY, PROXY_CA},
+    [SERVER] = {"server", "kube-apiserver", NULL, LOOPBACK_NAMES " " SERVICE_NAMES, USE_SERVER,
+                CLUSTER_CA},
+    [KUBELET_CLIENT] = {"kubelet-client", "system:kube-apiserver", "system:masters", NULL,
+                        USE_CLIENT, CLUSTER_CA},
+    [ADMIN] = {NULL, "system:admin", "system:masters", NULL, USE_CLIENT, CLUSTER_CA},
+    /* etcd's JSON gateway dials etcd itself with this one, so it is a client's too. */
+    [ETCD_SERVER] = {"etcd-server", "etcd", NULL, LOOPBACK_NAMES, USE_SERVER | USE_CLIENT, ETCD_CA},
+    [ETCD_CLIENT] = {"etcd-client", "kube-apiserver", NULL, NULL, USE_CLIENT, ETCD_CA},
+    [PROXY_CLIENT] = {"proxy-client", "aggregator", NULL, NULL, USE_CLIENT, PROXY_CA},
+};
+
+static void add_key_files(struct arena *arena, struct scaffold *scaffold, const char *name,
+                          const char *public_suffix, struct identity identity)
+{
+    LIST_APPEND(
+        arena, scaffold,
+        {arena_format(arena, "pki/%s.%s", name, public_suffix), identity.certificate, false});
+    LIST_APPEND(arena, scaffold, {arena_format(arena, "pki/%s.key", name), identity.key, true});
+}
+
+static bool make_pki(struct arena *arena, const struct texts *hosts, struct identity *identities,
+                     struct scaffold *scaffold, struct error *err)
+{
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        struct certificate_request request = {
+            .common_name = parts[part].common_name,
+            .organization = parts[part].organization,
+            .hosts = texts_split(arena, parts[part].hosts, " "),
+            .uses = parts[part].uses,
+            .days = parts[part].uses & USE_AUTHORITY ? AUTHORITY_DAYS : SCAFFOLD_LEAF_DAYS,
+            .issuer = parts[part].issuer == part ? NULL : &identities[parts[part].issuer],
+        };
+        for (size_t i = 0; part == SERVER && i < hosts->count; i++)
+            texts_add_once(arena, &request.hosts, hosts->items[i]);
+        if (!pki_issue(arena, &request, &identities[part], err))
+            return false;
+        if (parts[part].file)
+            add_key_files(arena, scaffold, parts[part].file, "crt", identities[part]);
+    }
+    struct identity tokens;
+    if (!pki_make_key(arena, &tokens.key, &tokens.certificate, err))
+        return false;
+    add_key_files(arena, scaffold, "service-accounts", "pub", tokens);
+    return true;
+}
+
+static void add_storage(struct buffer *text, const struct scaffold_request *request)
+{
+    const int *ports = request->ports;
+    json_auto_t *folder = json_string(request->data_folder);
+    AUTO_FREE char *quoted = json_dumps(folder, JSON_ENCODE_ANY);
+    static const char *const sections[] = {"servingInfo", "peerServingInfo"};
+    buffer_format(text,
+                  "\n# An etcd that davit runs. Remove this section to use your own.\n"
+                  "etcdConfig:\n"
+                  "  storageDirectory: %s\n",
+                  quoted);
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        buffer_format(text,
+                      "  %s:\n"
+                      "    bindAddress: 127.0.0.1:%d\n"
+                      "    certFile: pki/etcd-server.crt\n"
+                      "    keyFile: pki/etcd-server.key\n"
+                      "    clientCA: pki/etcd-ca.crt\n",
+                      sections[i], ports[SCAFFOLD_ETCD_PORT + i]);
+    buffer_format(text,
+                  "etcdClientInfo:\n"
+                  "  urls: [\"https://127.0.0.1:%d\"]\n"
+                  "  ca: pki/etcd-ca.crt\n"
+                  "  certFile: pki/etcd-client.crt\n"
+                  "  keyFile: pki/etcd-client.key\n",
+                  ports[SCAFFOLD_ETCD_PORT]);
+}
+
+static const char fixed_sections[] =
+    "\n"
+    "serviceAccountConfig:\n"
+    "  privateKeyFile: pki/service-accounts.key\n"
+    "  publicKeyFiles: [pki/service-accounts.pub]\n"
+    "kubeletClientInfo:\n"
+    "  ca: pki/ca.crt\n"
+    "  certFile: pki/kubelet-client.crt\n"
+    "  keyFile: pki/kubelet-client.key\n"
+    "\n"
+    "# How aggregated API servers know that a request came through this one.\n"
+    "aggregatorConfig:\n"
+    "  proxyClientInfo:\n"
+    "    certFile: pki/proxy-client.crt\n"
+    "    keyFile: pki/proxy-client.key\n"
+    "authConfig:\n"
+    "  requestHeader:\n"
+    "    clientCA: pki/proxy-ca.crt\n"
+    "    clientCommonNames: [aggregator]\n"
+    "    usernameHeaders: [X-Remote-User]\n"
+    "    groupHeaders: [X-Remote-Group]\n"
+    "    extraHeaderPrefixes: [X-Remote-Extra-]\n"
+    "\n"
+    "kubernetesMasterConfig:\n"
+    "  servicesSubnet: 172.30.0.0/16\n";
+
+static const char *format_config(struct arena *arena, const struct scaffold_request *request,
+                                 const char *url)
+{
+    const struct texts *hosts = &request->hosts;
+    bool is_local = true;
+    const char *ip = NULL;
+    FOR_EACH(host, hosts) {
+        is_local = is_local && address_is_loopback(*host);
+        /* The advertised address must be of the services' family, and no loopback one. */
+        if (!ip && address_is_ip(*host) && !address_is_loopback(*host) && !strchr(*host, ':'))
+            ip = *host;
+    }
+    struct address bound = {is_local ? "127.0.0.1" : "0.0.0.0", request->ports[SCAFFOLD_API_PORT]};
+    if (is_local && hosts->count > 0 && address_is_ip(hosts->items[0]))
+        bound.host = hosts->items[0];
+    struct buffer text = {0};
+    buffer_format(
+        &text,
+        "# Paths are relative to this file. What is not set here has upstream's default.\n"
+        "# `davit explain -c " SCAFFOLD_CONFIG "` shows the flags that it gives.\n"
+        "apiVersion: v1\n"
+        "kind: MasterConfig\n"
+        "\n"
+        "masterPublicURL: \"%s\"\n"
+        "servingInfo:\n"
+        "  bindAddress: \"%s\"\n"
+        "  certFile: pki/server.crt\n"
+        "  keyFile: pki/server.key\n"
+        "  clientCA: pki/ca.crt\n",
+        url, address_format(arena, bound));
+    add_storage(&text, request);
+    buffer_add_text(&text, fixed_sections);
+    if (is_local || ip)
+        buffer_format(&text, "  masterIP: %s\n", is_local ? "127.0.0.1" : ip);
+    buffer_add_text(&text, "  # Any flag of kube-apiserver, such as `event-ttl: [3h]`.\n"
+                           "  apiServerArguments:\n");
+    if (is_local)
+        buffer_add_text(&text, "    # A loopback address cannot be a service's endpoint.\n"
+                               "    endpoint-reconciler-type: [none]\n");
+    return buffer_finish(arena, &text);
+}
+
+bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
+                   struct scaffold *scaffold, struct error *err)
+{
+    const struct texts *hosts = &request->hosts;
+    struct identity identities[PART_COUNT];
+    struct scaffold files = {0};
+    if (!make_pki(arena, hosts, identities, &files, err))
+        return false;
+    struct address address = {hosts->count ? hosts->items[0] : "127.0.0.1",
+                              request->ports[SCAFFOLD_API_PORT]};
+    struct http_peer admin = {
+        .url = arena_format(arena, "https://%s", address_format(arena, address)),
+        .authority = identities[CLUSTER_CA].certificate,
+        .certificate = identities[ADMIN].certificate,
+        .key = identities[ADMIN].key,
+    };
+    LIST_APPEND(arena, &files,
+                {SCAFFOLD_KUBECONFIG, kubeconfig_format(arena, "davit", &admin), true});
+    LIST_APPEND(arena, &files, {SCAFFOLD_FORMAT_FILE, SCAFFOLD_FORMAT, false});
+    LIST_APPEND(arena, &files, {SCAFFOLD_CONFIG, format_config(arena, request, admin.url), false});
+    *scaffold = files;
+    return true;
+}
+
+struct scaffold_leaves scaffold_list_leaves(struct arena *arena)
+{
+    struct scaffold_leaves leaves = {0};
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        const char *file = parts[part].file;
+        if (parts[part].issuer != part)
+            LIST_APPEND(arena, &leaves,
+                        {file ? arena_format(arena, "pki/%s.crt", file) : SCAFFOLD_KUBECONFIG,
+                         arena_format(arena, "pki/%s", parts[parts[part].issuer].file), !file,
+                         part == SERVER});
+    }
+    return leaves;
+}

@@ -1,0 +1,102 @@
+#include "launcher/prepare/binaries.h"
+
+#include "launcher/state/folders.h"
+#include "lib/base/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct program {
+    const char *name;
+    const char *option;
+    const char *variable;
+    const char *remedy;
+};
+
+static bool check_runnable(const char *path, struct error *err)
+{
+    struct stat file;
+    struct stat self;
+    if (stat(path, &file) != 0 || access(path, X_OK) != 0)
+        return error_system(err, "%s", path);
+    if (!S_ISREG(file.st_mode))
+        return error_set(err, "%s is not a file; name the program itself", path);
+    if (stat("/proc/self/exe", &self) == 0 && self.st_dev == file.st_dev &&
+        self.st_ino == file.st_ino)
+        return error_set(err, "%s is davit itself; name the real program", path);
+    return true;
+}
+
+static const char *search(struct arena *arena, const struct texts *folders, const char *name)
+{
+    struct error err;
+    FOR_EACH(folder, folders) {
+        const char *path = path_resolve(arena, path_absolute(arena, *folder), name);
+        if (check_runnable(path, &err))
+            return path;
+    }
+    return NULL;
+}
+
+static struct texts usual_folders(struct arena *arena)
+{
+    struct texts folders = texts_of(arena, getenv("KUBEBUILDER_ASSETS"));
+    struct texts on_path = texts_split(arena, getenv("PATH"), ":");
+    FOR_EACH(folder, &on_path)
+        texts_add(arena, &folders, *folder);
+    /* Where scripts/setup puts them, for a user and for root. */
+    const char *data = folders_data(arena);
+    if (data)
+        texts_add(arena, &folders, path_resolve(arena, data, "bin"));
+    texts_add(arena, &folders, "/usr/local/lib/davit/bin");
+    texts_add(arena, &folders, "/usr/sbin"); /* which is not on a user's PATH */
+    return folders;
+}
+
+static bool find(struct arena *arena, struct program program, const char *given, const char **path,
+                 struct error *err)
+{
+    const char *named = given ? given : getenv(program.variable);
+    struct texts folders = usual_folders(arena);
+    const char *found = NULL;
+    if (!named || *named == '\0') {
+        found = search(arena, &folders, program.name);
+        if (!found)
+            return error_set(err, "%s is not on PATH; name it with %s, or %s", program.name,
+                             program.option, program.remedy);
+    } else if (!strchr(named, '/')) {
+        found = search(arena, &folders, named);
+    }
+    if (!found) {
+        found = path_absolute(arena, named);
+        if (!check_runnable(found, err))
+            return error_prefix(err, "%s", given ? program.option : program.variable);
+    }
+    *path = found;
+    return true;
+}
+
+bool binaries_find_apiserver(struct arena *arena, const struct options *options, const char **path,
+                             struct error *err)
+{
+    struct program program = {"kube-apiserver", "--apiserver", "TEST_ASSET_KUBE_APISERVER",
+                              "run scripts/setup"};
+    return find(arena, program, options->apiserver, path, err);
+}
+
+bool binaries_find_etcd(struct arena *arena, const struct options *options, const char **path,
+                        struct error *err)
+{
+    struct program program = {"etcd", "--etcd", "TEST_ASSET_ETCD", "run scripts/setup"};
+    return find(arena, program, options->etcd, path, err);
+}
+
+bool binaries_find_haproxy(struct arena *arena, const struct options *options, const char **path,
+                           struct error *err)
+{
+    struct program program = {"haproxy", "--haproxy", "DAVIT_HAPROXY",
+                              "install the haproxy package"};
+    return find(arena, program, options->haproxy, path, err);
+}

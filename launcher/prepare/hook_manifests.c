@@ -1,0 +1,59 @@
+#include "launcher/prepare/hook_manifests.h"
+
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+
+static struct manifests read_paths(const char *option, const struct texts *paths,
+                                   struct findings *findings)
+{
+    struct origin origin = {.path = option};
+    struct manifests manifests = {0};
+    struct error err;
+    FOR_EACH(path, paths)
+        if (!manifests_read(findings->arena, *path, &manifests, &err))
+            findings_add(findings, FATE_INVALID, origin, "%s", err.text);
+    FOR_EACH(problem, &manifests.problems)
+        findings_add(findings, FATE_DROPPED, origin, "%s", *problem);
+    return manifests;
+}
+
+static struct manifests keep_apiservices(struct manifests all, struct findings *findings)
+{
+    struct origin origin = {.path = "--apiservices"};
+    struct manifests kept = {0};
+    struct table names = {0};
+    FOR_EACH(manifest, &all) {
+        if (!text_equal(manifest->kind, "APIService") ||
+            !text_after(manifest->api_version, "apiregistration.k8s.io/")) {
+            findings_add(findings, FATE_DROPPED, origin,
+                         "%s: not an APIService; give it to --manifests instead", manifest->label);
+            continue;
+        }
+        if (table_get(&names, manifest->name))
+            findings_add(findings, FATE_DROPPED, origin, "%s: repeated; only the last one counts",
+                         manifest->label);
+        table_put(findings->arena, &names, manifest->name, manifest);
+        LIST_APPEND(findings->arena, &kept, *manifest);
+    }
+    return kept;
+}
+
+static void warn_if_unused(const struct options *options, const char *option,
+                           const struct texts *paths, const char *hook, struct findings *findings)
+{
+    if (paths->count > 0 && texts_has(&options->skipped_hooks, hook))
+        findings_add(findings, FATE_DROPPED, (struct origin){.path = option},
+                     "has no effect, because hook %s is skipped", hook);
+}
+
+struct hook_setup hook_setup_read(const struct options *options, struct findings *findings)
+{
+    struct hook_setup setup = {0};
+    setup.manifests = read_paths("--manifests", &options->manifests, findings);
+    setup.apiservices =
+        keep_apiservices(read_paths("--apiservices", &options->apiservices, findings), findings);
+    warn_if_unused(options, "--manifests", &options->manifests, "openshift.io-bootstrap", findings);
+    warn_if_unused(options, "--apiservices", &options->apiservices, "openshift.io-apiservices",
+                   findings);
+    return setup;
+}

@@ -1,0 +1,14 @@
+/* What the options ask of the hooks, read and checked before anything starts. */
+#pragma once
+
+#include "flags/finding.h"
+#include "launcher/cli/options.h"
+#include "lib/kube/manifest.h"
+
+struct hook_setup {
+    struct manifests manifests;
+    struct manifests apiservices;
+};
+
+/* A path that is not there is an `invalid` finding. A bad file or object is only a warning. */
+struct hook_setup hook_setup_read(const struct options *options, struct findings *findings);

@@ -1,0 +1,32 @@
+/* Puts the plan together. Every command that reads a config goes through here. */
+#pragma once
+
+#include "flags/plan.h"
+#include "launcher/cli/options.h"
+
+/* The pure part: the same config and capabilities always give the same plan. */
+struct plan *plan_assemble(struct arena *arena, const struct config *config,
+                           const struct capabilities *binary, bool has_front_door);
+
+struct planning {
+    struct plan *plan;
+    const char *apiserver;
+    struct capabilities capabilities;
+};
+
+#define AUTO_PLANNING CLEANUP(planning_clear)
+
+/* Loads the config, asks the binary what it must, and plans. It fails only for lack of a usable
+ * binary: a bad config gives a plan with findings. `planning` starts zeroed and must not move. */
+bool planning_run(struct arena *arena, const struct options *options, struct planning *planning,
+                  struct error *err);
+
+/* The same, asking nothing: `planning` has the capabilities that an earlier run learned. */
+bool planning_resume(struct arena *arena, const struct options *options, struct planning *planning,
+                     struct error *err);
+
+/* The same for a command that can only give up, with the failure logged. */
+bool planning_run_or_log(struct arena *arena, const struct options *options,
+                         struct planning *planning);
+
+void planning_clear(struct planning *planning);

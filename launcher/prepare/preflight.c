@@ -1,0 +1,164 @@
+#include "launcher/prepare/preflight.h"
+
+#include "launcher/front_door/haproxy_files.h"
+#include "launcher/prepare/file_checks.h"
+#include "launcher/prepare/ports.h"
+#include "launcher/prepare/preflight_etcd.h"
+#include "lib/base/text.h"
+
+#include <string.h>
+
+static const struct {
+    const char *certificate;
+    const char *key;
+    enum fate if_half; /* without the other half, the last two only go unused */
+} pairs[] = {
+    {"tls-cert-file", "tls-private-key-file", FATE_INVALID},
+    {"etcd-certfile", "etcd-keyfile", FATE_INVALID},
+    {"kubelet-client-certificate", "kubelet-client-key", FATE_DROPPED},
+    {"proxy-client-cert-file", "proxy-client-key-file", FATE_DROPPED},
+};
+
+static void check_pairs(struct plan *plan)
+{
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        const struct value *certificate = plan_value(plan, pairs[i].certificate);
+        const struct value *key = plan_value(plan, pairs[i].key);
+        if (certificate && key)
+            credentials_check_pair(plan, certificate, key);
+        else if (certificate || key)
+            findings_add(&plan->findings, pairs[i].if_half, (key ? key : certificate)->origin,
+                         "is of no use without its %s; set that too", key ? "certificate" : "key");
+    }
+}
+
+static bool is_half_of_pair(const char *flag)
+{
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (text_equal(flag, pairs[i].certificate) || text_equal(flag, pairs[i].key))
+            return true;
+    return false;
+}
+
+static void check_named_certificate(struct plan *plan, const struct value *value)
+{
+    const char *files = arena_slice(plan->arena, value->text, strcspn(value->text, ":"));
+    struct texts paths = texts_split(plan->arena, files, ",");
+    if (paths.count != 2)
+        return;
+    struct value certificate = {text_trim(plan->arena, paths.items[0]), value->origin, false};
+    struct value key = {text_trim(plan->arena, paths.items[1]), value->origin, false};
+    credentials_check_pair(plan, &certificate, &key);
+}
+
+static void check_file_of(struct plan *plan, const char *flag, const struct value *value)
+{
+    struct findings *findings = &plan->findings;
+    if (text_equal(flag, "tls-sni-cert-key"))
+        check_named_certificate(plan, value);
+    else if (text_ends(flag, "ca-file") || text_equal(flag, "etcd-cafile") ||
+             text_equal(flag, "kubelet-certificate-authority"))
+        credentials_check_authorities(plan, value);
+    else if (text_equal(flag, "audit-log-path") && !text_equal(value->text, "-"))
+        credentials_check_writable(findings, value);
+    else if (text_equal(flag, "service-account-key-file"))
+        credentials_check_verifying_key(findings, value);
+    else if (text_equal(flag, "service-account-signing-key-file"))
+        credentials_check_private_key(findings, value);
+    else if ((text_ends(flag, "-file") && !text_equal(flag, "log-file")) ||
+             text_equal(flag, "encryption-provider-config") || text_equal(flag, "cloud-config") ||
+             text_equal(flag, "authentication-config") || text_equal(flag, "authorization-config"))
+        credentials_check_readable(findings, value);
+}
+
+static void check_files(struct plan *plan)
+{
+    check_pairs(plan);
+    FOR_EACH(flag, &plan->flags)
+        FOR_EACH(value, &(*flag)->values)
+            if (!value->generated && !is_half_of_pair((*flag)->name))
+                check_file_of(plan, (*flag)->name, value);
+    if (plan->webhook_kubeconfig.text)
+        credentials_check_readable(&plan->findings, &plan->webhook_kubeconfig);
+    if (plan->door.proxy_authority.text)
+        credentials_check_authorities(plan, &plan->door.proxy_authority);
+    if (plan->door.oauth_metadata.text)
+        credentials_check_readable(&plan->findings, &plan->door.oauth_metadata);
+    if (plan->user_tokens.text)
+        credentials_check_readable(&plan->findings, &plan->user_tokens);
+    const struct setting *kubeconfig = config_field(plan->config, "kubeClientConfig.kubeConfig");
+    FOR_EACH(path, &kubeconfig->values)
+        credentials_check_kubeconfig(plan, path);
+}
+
+/* True too if its value was refused, which has been reported already. */
+static bool was_given(const struct plan *plan, const char *flag, const char *field)
+{
+    return plan_flag(plan, flag) || setting_text(config_field(plan->config, field)) ||
+           setting_text(settings_find(&plan->config->arguments, flag)) ||
+           setting_text(settings_find(&plan->config->command_line, flag));
+}
+
+static void check_required(struct plan *plan)
+{
+    static const struct {
+        const char *flag;
+        const char *field;
+        const char *unless;
+        const char *what;
+    } required[] = {
+        {"etcd-servers", "etcdClientInfo.urls", NULL, "etcd's address"},
+        {"service-account-key-file", "serviceAccountConfig.publicKeyFiles",
+         "service-account-signing-endpoint", "a public key that verifies service account tokens"},
+        {"service-account-signing-key-file", "serviceAccountConfig.privateKeyFile",
+         "service-account-signing-endpoint", "a private key that signs service account tokens"},
+    };
+    for (size_t i = 0; i < COUNT_OF(required); i++) {
+        if (was_given(plan, required[i].flag, required[i].field) ||
+            plan_flag(plan, required[i].unless))
+            continue;
+        const char *path = config_spell(plan->config, required[i].field);
+        if (!path)
+            path = arena_format(plan->arena, "apiServerArguments.%s", required[i].flag);
+        findings_add(&plan->findings, FATE_INVALID, (struct origin){plan->config->name, 0, path},
+                     "not set; kube-apiserver needs %s", required[i].what);
+    }
+}
+
+static void check_authorizers(struct plan *plan)
+{
+    static const char *const needs[][2] = {{"Webhook", "authorization-webhook-config-file"},
+                                           {"ABAC", "authorization-policy-file"}};
+    const struct flag *modes = plan_flag(plan, "authorization-mode");
+    for (size_t i = 0; modes && i < COUNT_OF(needs); i++) {
+        const struct value *mode = values_find(&modes->values, needs[i][0]);
+        if (mode && !plan_flag(plan, needs[i][1]))
+            findings_add(&plan->findings, FATE_INVALID, mode->origin,
+                         "%s needs the argument %s; set it", needs[i][0], needs[i][1]);
+    }
+}
+
+/* With secrets of no worth, which only have to be well-formed. */
+static void check_door(struct plan *plan, const struct options *options)
+{
+    struct secrets secrets;
+    struct error err;
+    if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
+        (!access_make_secrets(plan->arena, &secrets, &err) ||
+         !access_make_door_secrets(plan->arena, NULL, &secrets, &err) ||
+         !door_files_try(plan, &secrets, options, &err)))
+        findings_add(&plan->findings, FATE_INVALID, (struct origin){0}, "%s", err.text);
+}
+
+const char *preflight_check(struct plan *plan, const struct options *options)
+{
+    if (!plan->config->readable)
+        return NULL;
+    check_required(plan);
+    check_authorizers(plan);
+    check_files(plan);
+    ports_check_distinct(plan, options);
+    if (plan->door.wanted)
+        check_door(plan, options);
+    return plan->etcd.wanted ? preflight_check_etcd(plan, options) : NULL;
+}

@@ -1,0 +1,83 @@
+#include "launcher/prepare/preflight_etcd.h"
+
+#include "launcher/prepare/binaries.h"
+#include "launcher/prepare/file_checks.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "patches/storage.h"
+
+#include <string.h>
+
+static const struct value *etcd_argument(const struct plan *plan, const char *flag)
+{
+    AUTO_FREE char *lead = memory_format("--%s=", flag);
+    FOR_EACH(argument, &plan->etcd.arguments) {
+        if (text_after(argument->text, lead)) {
+            struct value *value = arena_alloc(plan->arena, sizeof *value);
+            *value =
+                (struct value){.text = argument->text + strlen(lead), .origin = argument->origin};
+            return value;
+        }
+    }
+    return NULL;
+}
+
+static void check_etcd_side(struct plan *plan, const char *certificate_flag, const char *key_flag,
+                            const char *authority_flag)
+{
+    const struct value *certificate = etcd_argument(plan, certificate_flag);
+    const struct value *key = etcd_argument(plan, key_flag);
+    const struct value *authority = etcd_argument(plan, authority_flag);
+    if (certificate && key)
+        credentials_check_pair(plan, certificate, key);
+    if (authority)
+        credentials_check_authorities(plan, authority);
+}
+
+const char *preflight_check_etcd(struct plan *plan, const struct options *options)
+{
+    check_etcd_side(plan, "cert-file", "key-file", "trusted-ca-file");
+    check_etcd_side(plan, "peer-cert-file", "peer-key-file", "peer-trusted-ca-file");
+
+    const struct value *data = etcd_argument(plan, "data-dir");
+    if (data)
+        credentials_check_writable(&plan->findings, data);
+
+    struct url url;
+    const struct value *server = storage_find_embedded(plan->arena, plan, &url);
+    bool serves_tls = etcd_argument(plan, "cert-file") != NULL;
+    if (server && text_equal(url.scheme, "https") != serves_tls)
+        findings_add(&plan->findings, FATE_INVALID, server->origin,
+                     "is %s, but etcdConfig.servingInfo has %s certFile; make them agree",
+                     url.scheme, serves_tls ? "a" : "no");
+    const struct value *authority = etcd_argument(plan, "trusted-ca-file");
+    if (server && authority && !plan_flag(plan, "etcd-certfile"))
+        findings_add(
+            &plan->findings, FATE_INVALID, authority->origin,
+            "makes etcd ask for a client certificate; set etcdClientInfo.certFile and keyFile");
+    if (!server && plan_flag(plan, "etcd-servers"))
+        findings_add(&plan->findings, FATE_DROPPED, plan_flag(plan, "etcd-servers")->origin,
+                     "no URL has port %d, so the embedded etcd may go unused",
+                     plan->etcd.clients.bound.port);
+
+    const char *binary = NULL;
+    struct error err;
+    if (!binaries_find_etcd(plan->arena, options, &binary, &err))
+        findings_add(&plan->findings, FATE_INVALID, plan->etcd.arguments.items[0].origin, "%s",
+                     err.text);
+    return binary;
+}
+
+void preflight_check_data_move(struct plan *plan, const struct plan *running)
+{
+    const struct value *data = etcd_argument(plan, "data-dir");
+    if (data &&
+        !values_find(&running->etcd.arguments,
+                     arena_format(plan->arena, "--data-dir=%s", data->text)) &&
+        !file_is_folder(path_resolve(plan->arena, data->text, "member")))
+        findings_add(
+            &plan->findings, FATE_INVALID, data->origin,
+            "%s holds no etcd data, so the cluster would be empty; if you mean that, restart davit",
+            data->text);
+}

@@ -1,0 +1,11 @@
+/* The part of the preflight that is about the embedded etcd. */
+#pragma once
+
+#include "flags/plan.h"
+#include "launcher/cli/options.h"
+
+/* Adds findings to the plan, and returns the etcd binary, or NULL if there is none. */
+const char *preflight_check_etcd(struct plan *plan, const struct options *options);
+
+/* For a reload, which a slip of the pen must not turn into an empty cluster. */
+void preflight_check_data_move(struct plan *plan, const struct plan *running);

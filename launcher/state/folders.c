@@ -1,0 +1,81 @@
+#include "launcher/state/folders.h"
+
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The XDG specification says to pass over a relative path. */
+static const char *absolute_variable(const char *name)
+{
+    const char *path = getenv(name);
+    return path && *path == '/' ? path : NULL;
+}
+
+/* systemd lists a unit's folders with colons between them. */
+static const char *systemd_folder(struct arena *arena, const char *variable)
+{
+    struct texts paths = texts_split(arena, absolute_variable(variable), ":");
+    return paths.count > 0 ? paths.items[0] : NULL;
+}
+
+static const char *xdg_folder(struct arena *arena, const char *variable, const char *under_home)
+{
+    const char *base = absolute_variable(variable);
+    const char *home = absolute_variable("HOME");
+    if (!base && home)
+        base = path_resolve(arena, home, under_home);
+    return base ? path_resolve(arena, base, "davit") : NULL;
+}
+
+const char *folders_state(struct arena *arena, const struct options *options)
+{
+    if (options->state_dir)
+        return path_absolute(arena, options->state_dir);
+    const char *path = systemd_folder(arena, "STATE_DIRECTORY");
+    if (path)
+        return path;
+    /* A container's user often has a home in name only. */
+    path = xdg_folder(arena, "XDG_STATE_HOME", ".local/state");
+    return path && access(file_nearest(arena, path), W_OK) == 0 ? path : NULL;
+}
+
+const char *folders_temporary_state(struct arena *arena, const struct options *options)
+{
+    return path_resolve(arena, folders_runtime(arena, options).path, "davit-state");
+}
+
+const char *folders_cache(struct arena *arena, const struct options *options)
+{
+    const char *path =
+        options->cache_dir ? options->cache_dir : systemd_folder(arena, "CACHE_DIRECTORY");
+    if (path)
+        return path;
+    /* A service that was given a state folder often has no home that it can write to. */
+    if (options->state_dir || systemd_folder(arena, "STATE_DIRECTORY"))
+        return path_resolve(arena, folders_state(arena, options), "cache");
+    return xdg_folder(arena, "XDG_CACHE_HOME", ".cache");
+}
+
+const char *folders_data(struct arena *arena)
+{
+    return xdg_folder(arena, "XDG_DATA_HOME", ".local/share");
+}
+
+struct runtime_base folders_runtime(struct arena *arena, const struct options *options)
+{
+    const char *given = options->runtime_dir ? path_absolute(arena, options->runtime_dir)
+                                             : systemd_folder(arena, "RUNTIME_DIRECTORY");
+    if (given)
+        return (struct runtime_base){given, false};
+    /* After su, the variable still names the other user's folder. */
+    const char *session = absolute_variable("XDG_RUNTIME_DIR");
+    struct stat status;
+    if (session && stat(session, &status) == 0 && status.st_uid == geteuid())
+        return (struct runtime_base){path_resolve(arena, session, "davit"), true};
+    const char *temporary = absolute_variable("TMPDIR");
+    const char *name = arena_format(arena, "davit-%u", geteuid());
+    return (struct runtime_base){path_resolve(arena, temporary ? temporary : "/tmp", name), true};
+}

@@ -1,0 +1,29 @@
+/* The state folder, which one davit holds at a time, and the socket in it that `davit status` asks.
+ */
+#pragma once
+
+#include "launcher/state/folders.h"
+#include "lib/net/server.h"
+
+#include <jansson.h>
+
+#define STATUS_ROUTE "/status"
+
+/* Starts zeroed. */
+struct state_folder {
+    struct arena arena;
+    const char *path; /* NULL unless it is held */
+    int lock;
+    struct runtime_base base; /* where it is if it is temporary */
+    bool is_temporary;        /* there is no lasting place for it, so it goes with the run */
+    bool was_abandoned;       /* its last holder was killed */
+};
+
+bool state_folder_claim(struct state_folder *folder, const struct options *options,
+                        struct error *err);
+bool state_folder_serve(const struct state_folder *folder, struct event_base *loop,
+                        struct server_handler handler, struct server **server, struct error *err);
+void state_folder_release(struct state_folder *folder);
+
+/* Asks the holder for its status, which the caller owns. Blocks. */
+bool state_folder_ask(const char *path, json_t **status, struct error *err);

@@ -1,0 +1,13 @@
+/* How a test cluster differs from one that `init` makes and `run` starts. */
+#pragma once
+
+#include "flags/plan.h"
+#include "launcher/cli/options.h"
+
+/* Trades durability and memory for time, through this process's environment. What the user has set
+ * there stays. */
+void tuning_set_environment(void);
+
+/* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps
+ * its data elsewhere. */
+void tuning_adjust_plan(struct plan *plan, const struct options *options);

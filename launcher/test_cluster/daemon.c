@@ -1,0 +1,171 @@
+#include "launcher/test_cluster/daemon.h"
+
+#include "launcher/init/scaffold.h"
+#include "launcher/state/runtime_folder.h"
+#include "launcher/supervisor/supervisor.h"
+#include "launcher/test_cluster/cluster_defaults.h"
+#include "launcher/test_cluster/control_server.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/net/local.h"
+#include "lib/net/port.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* All that the daemon keeps of the command's descriptors. */
+enum inherited {
+    INHERITED_INPUT,
+    INHERITED_OUTPUT,
+    INHERITED_ERROR,
+    INHERITED_LOCK,
+    INHERITED_SOCKET,
+    INHERITED_COUNT,
+};
+
+static bool write_files(struct arena *arena, const struct cluster *cluster,
+                        const struct recipe *recipe, struct options *options, struct error *err)
+{
+    struct scaffold_request request = {.data_folder = SCAFFOLD_ETCD_FOLDER};
+    struct scaffold scaffold;
+    for (size_t i = 0; i < SCAFFOLD_PORTS; i++)
+        if (!port_reserve(&request.ports[i], err))
+            return false;
+    if (!port_reserve(&options->webhook_port, err) ||
+        !scaffold_make(arena, &request, &scaffold, err) ||
+        !file_make_folders(cluster_file(arena, cluster, "pki"), 0700, err))
+        return false;
+    FOR_EACH(file, &scaffold)
+        if (!file_create(cluster_file(arena, cluster, file->name), file->text, 0600, err))
+            return false;
+
+    options->configs = (struct texts){0};
+    texts_add(arena, &options->configs, cluster_file(arena, cluster, SCAFFOLD_CONFIG));
+    FOR_EACH(overlay, &recipe->overlays) {
+        const char *copy =
+            arena_format(arena, "%s/piped-%zu.yaml", cluster->folder, options->configs.count);
+        if (!overlay->path && !file_create(copy, overlay->text, 0600, err))
+            return false;
+        texts_add(arena, &options->configs, overlay->path ? overlay->path : copy);
+    }
+    return true;
+}
+
+static void on_open(struct event_base *loop, void *leash)
+{
+    leash_open(leash, loop);
+}
+
+static void on_state(const json_t *state, void *leash)
+{
+    leash_tell(leash, state);
+}
+
+static void on_close(void *leash)
+{
+    leash_close(leash);
+}
+
+static int supervise(const struct cluster *cluster, const struct recipe *recipe,
+                     struct leash *leash)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct options options = *recipe->options;
+    struct error err;
+    options.cache_dir = folders_cache(&arena, recipe->options);
+    options.state_dir = cluster_file(&arena, cluster, "state");
+    if (runtime_path_is_usable(cluster->folder))
+        options.runtime_dir = cluster->folder;
+    if (!write_files(&arena, cluster, recipe, &options, &err))
+        return command_fail(&err);
+
+    struct tenant tenant = {tuning_adjust_plan, on_open, on_state, on_close, leash};
+    AUTO_SUPERVISION struct supervision supervision = {.tenant = &tenant};
+    if (!supervision_prepare(&supervision, &options))
+        return STATUS_FAILURE;
+    /* A replacement reads its files while the command that claimed the last one is running. */
+    if (cluster->pool_size > 0 && !recipe_is_current(recipe)) {
+        log_error("a config or a manifest changed while the cluster was being made; try again");
+        return STATUS_FAILURE;
+    }
+    tuning_set_environment();
+    return supervisor_run(&supervision, &options);
+}
+
+static int live(const struct cluster *cluster, const struct recipe *recipe)
+{
+    struct leash leash = {.socket = INHERITED_SOCKET, .idle_ms = cluster->pool_idle_ms};
+    int status = supervise(cluster, recipe, &leash);
+    /* With nobody there to be told why, the log is left for the next command to quote. */
+    if (status == STATUS_SUCCESS || !leash.is_kept) {
+        AUTO_ARENA struct arena arena = {0};
+        cluster_remove(cluster->folder);
+        rmdir(path_folder(&arena, cluster->folder));
+    }
+    return status;
+}
+
+/* A CI runner waits for every pipe that it gave a step to close, so none may stay open here. */
+static bool detach(int *descriptors)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        descriptors[i] = fcntl(descriptors[i], F_DUPFD, INHERITED_COUNT);
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        if (dup3(descriptors[i], i, i > INHERITED_ERROR ? O_CLOEXEC : 0) < 0)
+            return false;
+    closefrom(INHERITED_COUNT);
+    unsetenv("NOTIFY_SOCKET");
+    /* Again, so that the kernel names this process as the one that listens. */
+    return listen(INHERITED_SOCKET, SOMAXCONN) == 0;
+}
+
+static bool spawn(const struct cluster *cluster, const struct recipe *recipe, int *descriptors,
+                  struct error *err)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        pid_t daemon = setsid() < 0 ? -1 : fork();
+        if (daemon == 0 && detach(descriptors))
+            _exit(live(cluster, recipe));
+        _exit(daemon > 0 ? STATUS_SUCCESS : STATUS_FAILURE);
+    }
+    int status = 0;
+    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return error_system(err, "start the cluster's process");
+    return status == 0 || error_set(err, "start the cluster's process: out of memory or processes");
+}
+
+static bool start(const struct recipe *recipe, const struct cluster *cluster, int lock,
+                  struct link *holder, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int log = open(cluster_file(&arena, cluster, CLUSTER_LOG),
+                              O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    AUTO_CLOSE int socket = local_listen(local_path(&arena, cluster->folder, lock, CLUSTER_SOCKET));
+    if (nothing < 0 || log < 0 || socket < 0 ||
+        (holder && (!link_open(holder, cluster) || !link_say(holder, LEASH_HOLD))))
+        return error_system(err, "set up %s", cluster->folder);
+    return spawn(cluster, recipe, (int[INHERITED_COUNT]){nothing, log, log, lock, socket}, err);
+}
+
+bool daemon_start(const struct registry *registry, const struct recipe *recipe,
+                  struct cluster *cluster, struct link *holder, struct error *err)
+{
+    AUTO_CLOSE int lock = -1;
+    cluster->key = recipe->key;
+    cluster->folder = NULL;
+    if (registry_add(registry, cluster, &lock, err) && start(recipe, cluster, lock, holder, err))
+        return true;
+    if (cluster->folder)
+        cluster_remove(cluster->folder);
+    return false;
+}

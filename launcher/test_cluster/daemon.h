@@ -1,0 +1,11 @@
+/* The process behind a test cluster: it makes the files, runs the supervisor, and removes it all.
+ */
+#pragma once
+
+#include "launcher/test_cluster/cluster_spec.h"
+#include "launcher/test_cluster/control_client.h"
+
+/* Adds the cluster to the open registry, and starts its daemon in a session of its own. If `holder`
+ * is given, it holds the cluster from before there is a process. */
+bool daemon_start(const struct registry *registry, const struct recipe *recipe,
+                  struct cluster *cluster, struct link *holder, struct error *err);
