@@ -8,7 +8,7 @@
 
 enum {
     FORMAT_VERSION = 2,
-    MOST_ANSWERS = 10000,
+    MAX_ANSWERS = 10000,
 };
 
 /* The hash only spreads binaries over files; the stamp inside decides. */
@@ -33,7 +33,7 @@ bool cache_load(const struct cache *cache, struct capabilities *capabilities)
     json_auto_t *entry = json_loads(buffer_text(&text), 0, NULL);
     json_t *answers = json_at(entry, "facts.answers");
     if (!text_equal(json_text_at(entry, "stamp"), cache->stamp) || !json_is_object(answers) ||
-        json_object_size(answers) > MOST_ANSWERS || !json_at(entry, "facts.flags.etcd-servers"))
+        json_object_size(answers) > MAX_ANSWERS || !json_at(entry, "facts.flags.etcd-servers"))
         return false;
     capabilities->facts = json_incref(json_at(entry, "facts"));
     return true;

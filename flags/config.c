@@ -9,7 +9,7 @@
 #include <ctype.h>
 
 enum {
-    MOST_INLINED = 64
+    MAX_INLINED = 64
 };
 
 const struct setting *config_field(const struct config *config, const char *path)
@@ -40,7 +40,7 @@ static void inline_file(struct config *config, const char *path)
     struct error err;
     /* Made absolute so that "-" is a file's name here, and not standard input. */
     const char *absolute = path_absolute(arena, path);
-    if (config->inlined.count >= MOST_INLINED)
+    if (config->inlined.count >= MAX_INLINED)
         file.failure = "over the limit of 64 files that a config draws in; write this one inline";
     else if (!document_read_within(arena, absolute, &config->inlined.weight, &documents, &err) ||
              !document_single(&documents, &file.root, &err))

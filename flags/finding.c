@@ -3,18 +3,18 @@
 #include "lib/base/text.h"
 
 enum {
-    MOST_FINDINGS = 20000
+    MAX_FINDINGS = 20000
 };
 
 bool findings_are_full(const struct findings *findings)
 {
-    return findings->count > MOST_FINDINGS;
+    return findings->count > MAX_FINDINGS;
 }
 
 struct finding *findings_add(struct findings *findings, enum fate fate, struct origin origin,
                              const char *format, ...)
 {
-    if (findings->count == MOST_FINDINGS)
+    if (findings->count == MAX_FINDINGS)
         LIST_APPEND(findings->arena, findings,
                     {.fate = FATE_INVALID,
                      .origin = origin,

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    MOST_UNLISTED_FLAGS = 24
+    MAX_UNLISTED_FLAGS = 24
 };
 
 struct plan *plan_new(struct arena *arena, const struct config *config,
@@ -144,7 +144,7 @@ static bool may_be_hidden(struct plan *plan, const char *flag)
 {
     if (retired_flag_find(flag))
         return true;
-    if (plan->unlisted_flags.count < MOST_UNLISTED_FLAGS)
+    if (plan->unlisted_flags.count < MAX_UNLISTED_FLAGS)
         texts_add_once(plan->arena, &plan->unlisted_flags, flag);
     return texts_has(&plan->unlisted_flags, flag);
 }

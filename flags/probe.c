@@ -18,7 +18,7 @@ enum {
 };
 
 /* One way of asking: the arguments that go with the questions, and how "yes" sounds. */
-struct interview {
+struct probe {
     struct arena *arena;
     const char *binary;
     struct capabilities *capabilities;
@@ -36,12 +36,12 @@ static bool run(struct arena *arena, const char *binary, struct texts arguments,
     return process_capture(&command, RUN_TIMEOUT_MS, output, status, err);
 }
 
-static struct last_words find_complaint(struct arena *arena, const struct buffer *output)
+static struct fatal_line find_complaint(struct arena *arena, const struct buffer *output)
 {
-    struct last_words words = {0};
+    struct fatal_line words = {0};
     struct texts lines = texts_split(arena, buffer_text(output), "\n");
     FOR_EACH(line, &lines)
-        last_words_hear(&words, *line);
+        fatal_line_scan(&words, *line);
     return words;
 }
 
@@ -53,7 +53,7 @@ static bool run_alone(const char *binary, const char *argument, struct buffer *o
     if (!run(&arena, binary, texts_of(&arena, argument), output, &status, err))
         return false;
     AUTO_FREE char *end = process_describe_end(status);
-    struct last_words words = find_complaint(&arena, output);
+    struct fatal_line words = find_complaint(&arena, output);
     return status == 0 || error_set(err, "`%s %s` %s%s%s", binary, argument, end,
                                     *words.text ? ": " : "", words.text);
 }
@@ -68,10 +68,10 @@ bool probe_describe(const char *binary, struct capabilities *capabilities, struc
            error_prefix(err, "%s", binary);
 }
 
-static void learn(struct interview *interview, struct question question, const char *answer)
+static void learn(struct probe *probe, struct question question, const char *answer)
 {
-    capabilities_learn(interview->capabilities, question, answer);
-    interview->answered++;
+    capabilities_learn(probe->capabilities, question, answer);
+    probe->answered++;
 }
 
 /* The word by which a complaint would point at the question. */
@@ -82,24 +82,24 @@ static const char *subject_of(struct arena *arena, struct question question)
     return arena_slice(arena, question.value, strcspn(question.value, "="));
 }
 
-static struct question *find_suspect(struct arena *arena, struct questions batch,
+static struct question *find_refused(struct arena *arena, struct questions batch,
                                      const char *complaint)
 {
     if (batch.count == 1)
         return batch.items;
-    struct question *suspect = NULL;
+    struct question *refused = NULL;
     FOR_EACH(question, &batch) {
         if (!text_has_word(complaint, subject_of(arena, *question)))
             continue;
-        if (suspect)
+        if (refused)
             return NULL;
-        suspect = question;
+        refused = question;
     }
-    return suspect;
+    return refused;
 }
 
 /* Sets `*complaint` to "" if the binary takes the whole batch. False if it did not say. */
-static bool put_batch(struct interview *interview, struct questions batch, const char **complaint)
+static bool put_batch(struct probe *probe, struct questions batch, const char **complaint)
 {
     AUTO_ARENA struct arena arena = {0};
     struct texts arguments = {0};
@@ -109,28 +109,26 @@ static bool put_batch(struct interview *interview, struct questions batch, const
         texts_add_once(&arena, &arguments,
                        arena_format(&arena, "--%s=%s", question->flag, question->value));
     }
-    FOR_EACH(argument, &interview->frame)
+    FOR_EACH(argument, &probe->frame)
         texts_add(&arena, &arguments, *argument);
 
     AUTO_BUFFER struct buffer output = {0};
     struct error err;
     int status = 0;
-    if ((*interview->runs_left)-- <= 0 ||
-        !run(&arena, interview->binary, arguments, &output, &status, &err))
+    if ((*probe->runs_left)-- <= 0 ||
+        !run(&arena, probe->binary, arguments, &output, &status, &err))
         return false;
-    struct last_words words = find_complaint(&arena, &output);
-    bool accepted =
-        interview->acceptance ? strstr(words.text, interview->acceptance) != NULL : status == 0;
-    *complaint = accepted ? "" : arena_copy(interview->arena, words.text);
-    if (!accepted && interview->acceptance)
+    struct fatal_line words = find_complaint(&arena, &output);
+    bool accepted = probe->acceptance ? strstr(words.text, probe->acceptance) != NULL : status == 0;
+    *complaint = accepted ? "" : arena_copy(probe->arena, words.text);
+    if (!accepted && probe->acceptance)
         return strstr(words.text, "not been registered") ||
                strstr(words.text, "unknown api group") || strstr(words.text, "runtime-config");
-    return accepted || words.rank == WORDS_FATAL;
+    return accepted || words.rank == LINE_FATAL;
 }
 
 /* A flag that the binary lacks answers every question about it at once. */
-static bool answer_if_unknown(struct interview *interview, struct questions *batch,
-                              const char *complaint)
+static bool answer_if_unknown(struct probe *probe, struct questions *batch, const char *complaint)
 {
     const char *const lead = "unknown flag: --";
     const char *flag = text_after(strstr(complaint, lead), lead);
@@ -138,43 +136,43 @@ static bool answer_if_unknown(struct interview *interview, struct questions *bat
     batch->count = 0;
     for (size_t i = 0; i < count; i++) {
         if (text_equal(batch->items[i].flag, flag))
-            learn(interview, batch->items[i], complaint);
+            learn(probe, batch->items[i], complaint);
         else
             batch->items[batch->count++] = batch->items[i];
     }
     return batch->count < count;
 }
 
-/* The binary reports one fault a run. Take out the question that it names and ask again; if it
+/* The binary reports one problem a run. Take out the question that it names and ask again; if it
  * names none clearly, ask each half. */
-static void ask(struct interview *interview, struct questions batch)
+static void ask(struct probe *probe, struct questions batch)
 {
     const char *complaint = NULL;
-    while (batch.count > 0 && put_batch(interview, batch, &complaint)) {
+    while (batch.count > 0 && put_batch(probe, batch, &complaint)) {
         if (*complaint == '\0') {
             FOR_EACH(question, &batch)
-                learn(interview, *question, "");
+                learn(probe, *question, "");
             return;
         }
-        if (answer_if_unknown(interview, &batch, complaint))
+        if (answer_if_unknown(probe, &batch, complaint))
             continue;
-        struct question *suspect = find_suspect(interview->arena, batch, complaint);
-        if (!suspect) {
+        struct question *refused = find_refused(probe->arena, batch, complaint);
+        if (!refused) {
             size_t half = batch.count / 2;
-            ask(interview, (struct questions){batch.items + half, batch.count - half});
+            ask(probe, (struct questions){batch.items + half, batch.count - half});
             batch.count = half;
             continue;
         }
-        learn(interview, *suspect, complaint);
-        *suspect = batch.items[--batch.count];
+        learn(probe, *refused, complaint);
+        *refused = batch.items[--batch.count];
     }
 }
 
 /* --version ends before API versions are looked at. So set up a server with throwaway keys and no
  * storage, and let it fail at the next step, on an empty egress config. It connects to nothing. */
-static void ask_about_apis(struct interview *interview, struct questions batch)
+static void ask_about_apis(struct probe *probe, struct questions batch)
 {
-    struct arena *arena = interview->arena;
+    struct arena *arena = probe->arena;
     struct identity identity;
     struct error err;
     int port = 0;
@@ -194,45 +192,44 @@ static void ask_about_apis(struct interview *interview, struct questions batch)
         "--advertise-address=192.0.2.1 --external-hostname=probe.invalid "
         "--bind-address=127.0.0.1 --secure-port=%d",
         path, path, path, path, port);
-    interview->frame = texts_split(arena, frame, " ");
-    interview->acceptance = "egress selector";
-    ask(interview, batch);
+    probe->frame = texts_split(arena, frame, " ");
+    probe->acceptance = "egress selector";
+    ask(probe, batch);
 }
 
-static struct texts find_absent_gates(const struct interview *interview,
-                                      const struct questions *questions)
+static struct texts find_absent_gates(const struct probe *probe, const struct questions *questions)
 {
-    struct arena *arena = interview->arena;
-    struct texts listed = capabilities_list(arena, interview->capabilities, "gates");
+    struct arena *arena = probe->arena;
+    struct texts listed = capabilities_list(arena, probe->capabilities, "gates");
     struct texts unlisted = {0};
     FOR_EACH(question, questions)
         if (text_equal(question->flag, "feature-gates") &&
             !texts_has(&listed, subject_of(arena, *question)))
             texts_add(arena, &unlisted, subject_of(arena, *question));
-    return image_find_absent(arena, interview->binary, &unlisted);
+    return image_find_absent(arena, probe->binary, &unlisted);
 }
 
 size_t probe_answer(const char *binary, const struct questions *questions,
                     struct capabilities *capabilities, int *runs_left)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct interview interview = {.arena = &arena, .binary = binary, .capabilities = capabilities};
-    interview.runs_left = runs_left;
-    struct texts absent_gates = find_absent_gates(&interview, questions);
+    struct probe probe = {.arena = &arena, .binary = binary, .capabilities = capabilities};
+    probe.runs_left = runs_left;
+    struct texts absent_gates = find_absent_gates(&probe, questions);
     struct questions about_apis = {0};
     struct questions others = {0};
     FOR_EACH(question, questions) {
         if (text_equal(question->flag, "feature-gates") &&
             texts_has(&absent_gates, subject_of(&arena, *question)))
-            learn(&interview, *question, "unrecognized feature gate");
+            learn(&probe, *question, "unrecognized feature gate");
         else if (text_equal(question->flag, "runtime-config"))
             LIST_APPEND(&arena, &about_apis, *question);
         else
             LIST_APPEND(&arena, &others, *question);
     }
-    texts_add(&arena, &interview.frame, "--version");
-    ask(&interview, others);
+    texts_add(&arena, &probe.frame, "--version");
+    ask(&probe, others);
     if (about_apis.count > 0)
-        ask_about_apis(&interview, about_apis);
-    return interview.answered;
+        ask_about_apis(&probe, about_apis);
+    return probe.answered;
 }

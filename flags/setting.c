@@ -7,12 +7,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_hollow(const struct node *node)
+static bool is_blank(const struct node *node)
 {
     if (node_is_empty(node))
         return true;
     FOR_EACH(member, node)
-        if (!is_hollow(member->value))
+        if (!is_blank(member->value))
             return false;
     return node->kind != NODE_SCALAR;
 }
@@ -132,7 +132,7 @@ static bool read_node(struct findings *findings, enum field_type type, struct se
     if (node_is_empty(setting->node))
         return false;
     if (type == TYPE_ANY)
-        return !is_hollow(setting->node);
+        return !is_blank(setting->node);
     if (type == TYPE_LIST)
         return setting_expect(findings, setting, NODE_LIST);
     if (type == TYPE_MAPPING || type == TYPE_ARGUMENTS || type == TYPE_PLUGINS)

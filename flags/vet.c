@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-    LONGEST_ARGUMENT = 100000,     /* Linux allows 128 KiB */
-    MOST_ARGUMENT_BYTES = 1 << 20, /* and 2 MiB in all, with the environment */
+    MAX_ARGUMENT_LENGTH = 100000, /* Linux allows 128 KiB */
+    MAX_ARGUMENT_BYTES = 1 << 20, /* and 2 MiB in all, with the environment */
 };
 
 const char *vet_spell_bool(const char *text)
@@ -43,7 +43,7 @@ static void report_absent(struct plan *plan, const struct flag *flag)
 }
 
 /* The rules below return what is wrong with one item, or NULL. The binary's parser takes these
- * flags as plain text or numbers, and the server only finds the fault after etcd has started. */
+ * flags as plain text or numbers, and the server only finds the problem after etcd has started. */
 
 static const char *judge_port(struct arena *arena, const char *text)
 {
@@ -138,7 +138,7 @@ static const char *judge_value(struct plan *plan, const char *flag, const char *
 {
     if (text_has_control(value->text))
         return "holds a line break or other control character; write it on one line";
-    if (strlen(value->text) > LONGEST_ARGUMENT)
+    if (strlen(value->text) > MAX_ARGUMENT_LENGTH)
         return "is longer than the limit of 100,000 bytes for one argument";
     if (text_equal(type, "bool")) {
         const char *spelt = vet_spell_bool(*value->text ? value->text : "true");
@@ -155,9 +155,9 @@ static const char *judge_value(struct plan *plan, const char *flag, const char *
     else if (!csv_split(plan->arena, value->text, &items))
         return "has a stray quote; the flag is read as CSV, so quote a whole item or none of it";
     FOR_EACH(item, &items) {
-        const char *fault = judge_item(plan, flag, *item);
-        if (fault)
-            return fault;
+        const char *problem = judge_item(plan, flag, *item);
+        if (problem)
+            return problem;
     }
     return value->generated ? NULL : judge_by_binary(plan, flag, type, value->text);
 }
@@ -180,9 +180,9 @@ static void vet_values(struct plan *plan, struct flag *flag, const char *type)
     }
     flag->values = (struct values){0};
     FOR_EACH(value, &given) {
-        const char *fault = judge_value(plan, flag->name, type, value);
-        if (fault)
-            findings_add(&plan->findings, FATE_INVALID, value->origin, "%s", fault);
+        const char *problem = judge_value(plan, flag->name, type, value);
+        if (problem)
+            findings_add(&plan->findings, FATE_INVALID, value->origin, "%s", problem);
         else
             LIST_APPEND(plan->arena, &flag->values, *value);
     }
@@ -211,12 +211,12 @@ void vet_flags(struct plan *plan)
 {
     size_t total = 0;
     FOR_EACH(flag, &plan->flags) {
-        bool was_within = total <= MOST_ARGUMENT_BYTES;
+        bool was_within = total <= MAX_ARGUMENT_BYTES;
         if ((*flag)->values.count > 0)
             vet_flag(plan, *flag);
         FOR_EACH(value, &(*flag)->values)
             total += strlen((*flag)->name) + strlen(value->text);
-        if (was_within && total > MOST_ARGUMENT_BYTES)
+        if (was_within && total > MAX_ARGUMENT_BYTES)
             findings_add(&plan->findings, FATE_INVALID, (*flag)->origin,
                          "takes the arguments over the limit of 1 MiB in all; shorten them");
     }

@@ -86,7 +86,8 @@ static void take_next_role(struct hook *hook)
 {
     struct state *state = hook->state;
     const json_t *role = current_role(hook);
-    if (!role && hook->world->manifests->count > 0 && hook->world->guard->health == HOOK_PENDING) {
+    if (!role && hook->context->manifests->count > 0 &&
+        hook->context->guard->health == HOOK_PENDING) {
         hook_repeat(hook);
         return;
     }
@@ -111,8 +112,8 @@ static void start(struct hook *hook)
     struct state *state = hook->state;
     state->roles = roles_make();
     state->applier.hook = hook;
-    hook_show_problems(hook, hook->world->manifests);
-    applier_load(&state->applier, hook->world->manifests);
+    hook_show_problems(hook, hook->context->manifests);
+    applier_load(&state->applier, hook->context->manifests);
 }
 
 static void stop(struct hook *hook)

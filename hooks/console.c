@@ -18,23 +18,23 @@ struct state {
     bool has_service;
 };
 
-static void announce(const struct hook_world *world)
+static void announce(const struct hook_context *context)
 {
-    if (world->console_changed)
-        event_active(world->console_changed, 0, 0);
+    if (context->console_changed)
+        event_active(context->console_changed, 0, 0);
 }
 
-static void use_url(struct hook_world *world, const char *url)
+static void use_url(struct hook_context *context, const char *url)
 {
-    url = url ? url : world->plan->console_url;
-    if (text_equal(url, world->console_url))
+    url = url ? url : context->plan->console_url;
+    if (text_equal(url, context->console_url))
         return;
     if (url)
         log_info("the web console is at %s", url);
     else
         log_info("there is no web console now");
-    memory_set_text(&world->console_url, url);
-    announce(world);
+    memory_set_text(&context->console_url, url);
+    announce(context);
 }
 
 static void on_change(const char *key, json_t *config_map, void *context)
@@ -47,16 +47,16 @@ static void on_change(const char *key, json_t *config_map, void *context)
     bool is_good = console_read_url(&arena, config_map, &url, &err);
     hook_notice(hook, subject,
                 is_good ? NULL : arena_format(&arena, "%s; the last good URL stays", err.text));
-    ((struct state *)hook->state)->has_config_map |= is_good || hook->world->console_url;
+    ((struct state *)hook->state)->has_config_map |= is_good || hook->context->console_url;
     if (is_good)
-        use_url(hook->world, url);
+        use_url(hook->context, url);
 }
 
-static void use_service(struct hook_world *world, struct address address)
+static void use_service(struct hook_context *context, struct address address)
 {
-    memory_set_text(&world->console_host, address.host);
-    world->console_port = address.port;
-    announce(world);
+    memory_set_text(&context->console_host, address.host);
+    context->console_port = address.port;
+    announce(context);
 }
 
 static void on_service(const char *key, json_t *service, void *context)
@@ -68,7 +68,7 @@ static void on_service(const char *key, json_t *service, void *context)
     hook_notice(hook, "Service " CONSOLE_NAMESPACE "/" CONSOLE_SERVICE,
                 service && !address.host ? "it has no IP address, so the front door cannot reach it"
                                          : NULL);
-    use_service(hook->world, address);
+    use_service(hook->context, address);
 }
 
 static void start(struct hook *hook)
@@ -80,7 +80,7 @@ static void start(struct hook *hook)
     state->service.spec = (struct watch_spec){
         .path = NAMESPACE_PATH "/services", .name = CONSOLE_SERVICE, .on_change = on_service};
     hook_watch(hook, &state->config_map);
-    if (hook->world->plan->door.wanted)
+    if (hook->context->plan->door.wanted)
         hook_watch(hook, &state->service);
 }
 
@@ -94,9 +94,9 @@ static void run(struct hook *hook)
         return;
     }
     if (!state->has_config_map)
-        use_url(hook->world, NULL);
-    if (!state->has_service && hook->world->console_host)
-        use_service(hook->world, (struct address){0});
+        use_url(hook->context, NULL);
+    if (!state->has_service && hook->context->console_host)
+        use_service(hook->context, (struct address){0});
     hook_succeed(hook);
 }
 

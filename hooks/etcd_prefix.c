@@ -59,8 +59,8 @@ static void start(struct hook *hook)
 {
     struct state *state = hook->state;
     state->reported = json_object();
-    state->migration = (struct migration){.plan = hook->world->plan,
-                                          .http = hook->world->api.http,
+    state->migration = (struct migration){.plan = hook->context->plan,
+                                          .http = hook->context->api.http,
                                           .mode = MIGRATE_COPY,
                                           .on_move = on_move,
                                           .on_end = on_end,
@@ -71,7 +71,7 @@ static void run(struct hook *hook)
 {
     struct state *state = hook->state;
     json_object_clear(state->reported);
-    if (migration_is_needed(hook->world->plan))
+    if (migration_is_needed(hook->context->plan))
         migration_start(&state->migration);
     else
         hook_succeed(hook);

@@ -31,17 +31,17 @@ bool runner_skips_guard(const struct texts *skipped)
     return false;
 }
 
-struct runner runner_make(struct hook_world *world, const struct texts *skipped,
+struct runner runner_make(struct hook_context *context, const struct texts *skipped,
                           struct event *changed)
 {
     struct runner runner = {memory_alloc(COUNT_OF(types) * sizeof(struct hook)), 0};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         struct hook hook = {.type = types[i],
-                            .world = world,
+                            .context = context,
                             .is_skipped = texts_has(skipped, types[i]->name),
                             .changed = changed};
         if (types[i]->guards_writes)
-            world->guard = &runner.items[runner.count];
+            context->guard = &runner.items[runner.count];
         if (!hook.is_skipped || types[i]->guards_writes)
             runner.items[runner.count++] = hook;
     }

@@ -13,8 +13,8 @@ struct texts runner_hook_names(struct arena *arena);
 /* Whether a hook that guards writes is among those skipped. */
 bool runner_skips_guard(const struct texts *skipped);
 
-/* `changed` is fired whenever a hook's health changes. The runner borrows it and the world. */
-struct runner runner_make(struct hook_world *world, const struct texts *skipped,
+/* `changed` is fired whenever a hook's health changes. The runner borrows it and the context. */
+struct runner runner_make(struct hook_context *context, const struct texts *skipped,
                           struct event *changed);
 
 /* Starts the hooks of this stage and the earlier ones, unless they are running. */

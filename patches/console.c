@@ -11,7 +11,7 @@
 #define CONFIG_KEY "webconsole-config.yaml"
 
 enum {
-    LONGEST_URL = 2048
+    MAX_URL_LENGTH = 2048
 };
 
 bool console_is_valid_url(const char *text)
@@ -21,7 +21,7 @@ bool console_is_valid_url(const char *text)
     for (const char *c = text; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("-._~:/?#[]@!$&'()*+,;=%", *c))
             return false;
-    return strlen(text) <= LONGEST_URL && address_parse_http_url(&arena, text, &url);
+    return strlen(text) <= MAX_URL_LENGTH && address_parse_http_url(&arena, text, &url);
 }
 
 bool console_read_url(struct arena *arena, const json_t *config_map, const char **url,

@@ -6,15 +6,15 @@
 #include <string.h>
 
 enum {
-    LONGEST_TEXT = 4096
+    MAX_TEXT_LENGTH = 4096
 };
 
 static struct value take_text(struct plan *plan, const struct setting *setting, bool is_one_line)
 {
     const char *text = setting_text(setting);
-    if (text && (strlen(text) > LONGEST_TEXT || (is_one_line && text_has_control(text))))
+    if (text && (strlen(text) > MAX_TEXT_LENGTH || (is_one_line && text_has_control(text))))
         findings_add(&plan->findings, FATE_INVALID, setting->origin,
-                     "the front door cannot carry this; keep it under %d bytes%s", LONGEST_TEXT,
+                     "the front door cannot carry this; keep it under %d bytes%s", MAX_TEXT_LENGTH,
                      is_one_line ? ", and write a control character as an escape" : "");
     return (struct value){text, setting->origin, false};
 }

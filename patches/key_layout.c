@@ -38,7 +38,7 @@ const char *key_layout_key(struct arena *arena, const struct key_layout *layout,
     return arena_format(arena, "%s%s", layout->prefixes[place], name);
 }
 
-json_t *key_layout_survey(const struct key_layout *layout)
+json_t *key_layout_read_all(const struct key_layout *layout)
 {
     json_t *transaction = etcd_transaction_new();
     for (enum place place = 0; place < PLACE_COUNT; place++)

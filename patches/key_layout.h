@@ -55,7 +55,7 @@ const char *key_layout_key(struct arena *arena, const struct key_layout *layout,
                            const char *name);
 
 /* A new transaction that reads all three places at one revision. */
-json_t *key_layout_survey(const struct key_layout *layout);
+json_t *key_layout_read_all(const struct key_layout *layout);
 
 /* The moves that the answer to a survey calls for, without those of kind MOVE_NONE. */
 struct moves key_layout_plan(struct arena *arena, const struct key_layout *layout,

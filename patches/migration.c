@@ -44,7 +44,7 @@ static void on_moved(const struct etcd_reply *reply, void *context)
     make_next_move(migration);
 }
 
-static void on_surveyed(const struct etcd_reply *reply, void *context)
+static void on_listed(const struct etcd_reply *reply, void *context)
 {
     struct migration *migration = context;
     if (reply->failure) {
@@ -60,29 +60,29 @@ static void on_surveyed(const struct etcd_reply *reply, void *context)
     make_next_move(migration);
 }
 
-static void survey(struct migration *migration)
+static void list_all_places(struct migration *migration)
 {
-    json_auto_t *transaction = key_layout_survey(&migration->layout);
-    etcd_transact(&migration->etcd, transaction, on_surveyed, migration);
+    json_auto_t *transaction = key_layout_read_all(&migration->layout);
+    etcd_transact(&migration->etcd, transaction, on_listed, migration);
 }
 
-static void on_glanced(const struct etcd_reply *reply, void *context)
+static void on_old_place_listed(const struct etcd_reply *reply, void *context)
 {
     struct migration *migration = context;
     if (reply->failure)
         end_in_failure(migration, reply);
     else if (etcd_read_range(&migration->arena, reply->object, 0).count > 0)
-        survey(migration);
+        list_all_places(migration);
     else
         migration->on_end(migration, MIGRATION_DONE, NULL);
 }
 
 /* Most clusters have nothing in the old place, and need not have the new one read every time. */
-static void glance(struct migration *migration)
+static void list_old_place(struct migration *migration)
 {
     json_auto_t *transaction = etcd_transaction_new();
     etcd_add_range(transaction, migration->layout.prefixes[PLACE_OLD]);
-    etcd_transact(&migration->etcd, transaction, on_glanced, migration);
+    etcd_transact(&migration->etcd, transaction, on_old_place_listed, migration);
 }
 
 void migration_start(struct migration *migration)
@@ -98,9 +98,9 @@ void migration_start(struct migration *migration)
         migration->on_end(migration, MIGRATION_NO_GATEWAY,
                           "the config has no http(s) URL for etcd");
     } else if (migration->was_idle) {
-        glance(migration);
+        list_old_place(migration);
     } else {
-        survey(migration);
+        list_all_places(migration);
     }
 }
 

@@ -88,7 +88,7 @@ static bool is_timestamp(const char *text)
             (strlen(rest) == 6 && text_equal(strptime(rest, "%z", &parts), "")));
 }
 
-static const char *find_json_fault(const struct part *parts, const json_t *object);
+static const char *find_json_problem(const struct part *parts, const json_t *object);
 
 static bool json_fits(const struct part *part, json_t *value)
 {
@@ -121,29 +121,29 @@ static bool json_fits(const struct part *part, json_t *value)
     return json_is_object(value);
 }
 
-static const char *find_value_fault(const struct part *part, json_t *value)
+static const char *find_value_problem(const struct part *part, json_t *value)
 {
     if (!json_fits(part, value))
         return part->name;
-    return part->type == PART_MESSAGE ? find_json_fault(part->parts, value) : NULL;
+    return part->type == PART_MESSAGE ? find_json_problem(part->parts, value) : NULL;
 }
 
 /* The name of a field that has the wrong type, or NULL. */
-static const char *find_json_fault(const struct part *parts, const json_t *object)
+static const char *find_json_problem(const struct part *parts, const json_t *object)
 {
-    const char *fault = NULL;
-    for (const struct part *part = parts; part->name && !fault; part++) {
+    const char *problem = NULL;
+    for (const struct part *part = parts; part->name && !problem; part++) {
         json_t *value = json_object_get(object, part->name);
         if (!value || json_is_null(value))
             continue;
         if (!part->repeats)
-            fault = find_value_fault(part, value);
+            problem = find_value_problem(part, value);
         else if (!json_is_array(value))
-            fault = part->name;
-        for (size_t i = 0; part->repeats && !fault && i < json_array_size(value); i++)
-            fault = find_value_fault(part, json_array_get(value, i));
+            problem = part->name;
+        for (size_t i = 0; part->repeats && !problem && i < json_array_size(value); i++)
+            problem = find_value_problem(part, json_array_get(value, i));
     }
-    return fault;
+    return problem;
 }
 
 struct span {
@@ -244,7 +244,7 @@ bool stored_value_check(const char *name, const char *bytes, size_t length, stru
     json_auto_t *object = json_loadb(bytes, length, 0, NULL);
     if (!object)
         return error_set(err, "the value is neither JSON nor protobuf");
-    const char *fault = find_json_fault(object_parts, object);
+    const char *problem = find_json_problem(object_parts, object);
     return check_identity(name, object, object, err) &&
-           (!fault || error_set(err, "the value's field %s has the wrong type", fault));
+           (!problem || error_set(err, "the value's field %s has the wrong type", problem));
 }

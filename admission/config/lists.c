@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* One direction, on or off. An argument replaces what the typed fields ask for. */
-struct wishes {
+struct requests {
     const char *flag;
     struct values typed;
     struct values arguments;
@@ -16,21 +16,21 @@ struct wishes {
 
 struct lists {
     struct plan *plan;
-    struct wishes on;
-    struct wishes off;
+    struct requests on;
+    struct requests off;
     struct texts available;
     struct texts on_by_default;
 };
 
-static const struct values *in_effect(const struct wishes *wishes)
+static const struct values *in_effect(const struct requests *requests)
 {
-    return wishes->arguments.count > 0 ? &wishes->arguments : &wishes->typed;
+    return requests->arguments.count > 0 ? &requests->arguments : &requests->typed;
 }
 
-static void add_field(struct lists *lists, struct wishes *wishes, const char *path)
+static void add_field(struct lists *lists, struct requests *requests, const char *path)
 {
     FOR_EACH(value, &config_field(lists->plan->config, path)->values)
-        LIST_APPEND(lists->plan->arena, &wishes->typed, *value);
+        LIST_APPEND(lists->plan->arena, &requests->typed, *value);
 }
 
 static void add_order_override(struct lists *lists, const char *path)
@@ -47,8 +47,8 @@ static bool gather(struct lists *lists, const struct plugin_entries *entries)
 {
     struct plan *plan = lists->plan;
     FOR_EACH(entry, entries) {
-        struct wishes *wishes = entry->forced_off ? &lists->off : &lists->on;
-        LIST_APPEND(plan->arena, &wishes->typed, {.text = entry->name, .origin = entry->origin});
+        struct requests *requests = entry->forced_off ? &lists->off : &lists->on;
+        LIST_APPEND(plan->arena, &requests->typed, {.text = entry->name, .origin = entry->origin});
     }
     add_field(lists, &lists->on, "admission.enabledPlugins");
     add_field(lists, &lists->off, "admission.disabledPlugins");
@@ -57,63 +57,63 @@ static bool gather(struct lists *lists, const struct plugin_entries *entries)
     lists->on.arguments = plan_items(plan->arena, plan, lists->on.flag);
     lists->off.arguments = plan_items(plan->arena, plan, lists->off.flag);
 
-    const struct wishes *longer =
+    const struct requests *longer =
         lists->on.arguments.count > lists->off.arguments.count ? &lists->on : &lists->off;
     return longer->arguments.count == 0 ||
            setting_check_count(&plan->findings, longer->arguments.items[0].origin,
                                longer->arguments.count);
 }
 
-static struct finding *report(struct lists *lists, enum fate fate, const struct value *wish,
+static struct finding *report(struct lists *lists, enum fate fate, const struct value *request,
                               const char *reason)
 {
     struct finding *finding =
-        findings_add(&lists->plan->findings, fate, wish->origin, "%s", reason);
-    finding->subject = text_ends(wish->origin.path, wish->text) ? NULL : wish->text;
-    finding->name = fate == FATE_UNENFORCED ? known_plugin_short_name(wish->text) : NULL;
+        findings_add(&lists->plan->findings, fate, request->origin, "%s", reason);
+    finding->subject = text_ends(request->origin.path, request->text) ? NULL : request->text;
+    finding->name = fate == FATE_UNENFORCED ? known_plugin_short_name(request->text) : NULL;
     return finding;
 }
 
 /* OpenShift has renamed its plugins, so any prefix will do. */
-static const struct value *find_by_short_name(const struct values *wishes, const char *name)
+static const struct value *find_by_short_name(const struct values *requests, const char *name)
 {
-    FOR_EACH(wish, wishes)
-        if (text_equal(known_plugin_short_name(wish->text), known_plugin_short_name(name)))
-            return wish;
+    FOR_EACH(request, requests)
+        if (text_equal(known_plugin_short_name(request->text), known_plugin_short_name(name)))
+            return request;
     return NULL;
 }
 
-static void report_unknown(struct lists *lists, const struct value *wish)
+static void report_unknown(struct lists *lists, const struct value *request)
 {
     struct arena *arena = lists->plan->arena;
     struct texts names = known_plugin_names(arena);
     FOR_EACH(name, &lists->available)
         texts_add(arena, &names, *name);
-    report(lists, FATE_INVALID, wish,
+    report(lists, FATE_INVALID, request,
            arena_format(arena, "no such admission plugin in %s or in OpenShift%s",
                         plan_binary_name(lists->plan),
-                        spelling_suggest(arena, &names, known_plugin_short_name(wish->text),
+                        spelling_suggest(arena, &names, known_plugin_short_name(request->text),
                                          "; remove it")));
 }
 
 /* A plugin that the binary lacks is off whatever happens. What matters is whether it was wanted. */
-static void judge_absent(struct lists *lists, const struct values *wishes)
+static void judge_absent(struct lists *lists, const struct values *requests)
 {
-    bool wanted = wishes == &lists->on.typed || wishes == &lists->on.arguments;
-    FOR_EACH(wish, wishes) {
-        if (texts_has(&lists->available, wish->text) || known_plugin_is_quota(wish->text))
+    bool wanted = requests == &lists->on.typed || requests == &lists->on.arguments;
+    FOR_EACH(request, requests) {
+        if (texts_has(&lists->available, request->text) || known_plugin_is_quota(request->text))
             continue;
-        const struct known_plugin *known = known_plugin_find(wish->text);
+        const struct known_plugin *known = known_plugin_find(request->text);
         bool off =
-            !wanted || find_by_short_name(&lists->off.arguments, wish->text) ||
-            (wishes == &lists->on.typed && find_by_short_name(&lists->off.typed, wish->text));
+            !wanted || find_by_short_name(&lists->off.arguments, request->text) ||
+            (requests == &lists->on.typed && find_by_short_name(&lists->off.typed, request->text));
         if (!known)
-            report_unknown(lists, wish);
+            report_unknown(lists, request);
         else if (off)
-            report(lists, FATE_IGNORED, wish,
+            report(lists, FATE_IGNORED, request,
                    "forced off, and this kube-apiserver lacks it anyway");
         else
-            report(lists, known->fate, wish, known->consequence);
+            report(lists, known->fate, request, known->consequence);
     }
 }
 
@@ -144,22 +144,22 @@ static void judge_unnamed_guards(struct lists *lists)
     };
     for (size_t i = 0; i < COUNT_OF(guards); i++) {
         const struct setting *setting = config_field(lists->plan->config, guards[i].path);
-        struct value wish = {.text = guards[i].plugin, .origin = setting->origin};
+        struct value request = {.text = guards[i].plugin, .origin = setting->origin};
         if (!setting->node)
             continue;
-        if (text_equal(wish.text, "ExternalIPRanger") && allows_every_address(lists, setting))
-            report(lists, FATE_IGNORED, &wish, "every address is allowed, as it is upstream");
-        else if (find_by_short_name(&lists->off.typed, wish.text) ||
-                 find_by_short_name(&lists->off.arguments, wish.text))
-            report(lists, FATE_IGNORED, &wish, "the plugin that reads this field is forced off");
+        if (text_equal(request.text, "ExternalIPRanger") && allows_every_address(lists, setting))
+            report(lists, FATE_IGNORED, &request, "every address is allowed, as it is upstream");
+        else if (find_by_short_name(&lists->off.typed, request.text) ||
+                 find_by_short_name(&lists->off.arguments, request.text))
+            report(lists, FATE_IGNORED, &request, "the plugin that reads this field is forced off");
         else
-            report(lists, FATE_UNENFORCED, &wish, known_plugin_find(wish.text)->consequence);
+            report(lists, FATE_UNENFORCED, &request, known_plugin_find(request.text)->consequence);
     }
 }
 
-static const char *argument_place(const struct lists *lists, const struct wishes *wishes)
+static const char *argument_place(const struct lists *lists, const struct requests *requests)
 {
-    return origin_format(lists->plan->arena, plan_flag(lists->plan, wishes->flag)->origin);
+    return origin_format(lists->plan->arena, plan_flag(lists->plan, requests->flag)->origin);
 }
 
 static void judge_conflict(struct lists *lists, const char *name)
@@ -188,14 +188,14 @@ static void judge_conflict(struct lists *lists, const char *name)
                             argument_place(lists, &lists->on)));
 }
 
-static const struct value *find_quota(const struct wishes *wishes)
+static const struct value *find_quota(const struct requests *requests)
 {
-    FOR_EACH(wish, &wishes->arguments)
-        if (known_plugin_is_quota(wish->text))
-            return wish;
-    FOR_EACH(wish, &wishes->typed)
-        if (known_plugin_is_quota(wish->text))
-            return wish;
+    FOR_EACH(request, &requests->arguments)
+        if (known_plugin_is_quota(request->text))
+            return request;
+    FOR_EACH(request, &requests->typed)
+        if (known_plugin_is_quota(request->text))
+            return request;
     return NULL;
 }
 
@@ -227,22 +227,22 @@ static void add_pinned(const struct lists *lists, struct values *enabled)
 }
 
 /* In the order of the names, each once, and only those that the binary has. */
-static void set_flag(struct lists *lists, const struct wishes *wishes)
+static void set_flag(struct lists *lists, const struct requests *requests)
 {
     struct plan *plan = lists->plan;
     struct values wanted = {0};
-    FOR_EACH(wish, in_effect(wishes))
-        LIST_APPEND(plan->arena, &wanted, *wish);
-    if (wishes == &lists->on)
+    FOR_EACH(request, in_effect(requests))
+        LIST_APPEND(plan->arena, &wanted, *request);
+    if (requests == &lists->on)
         add_pinned(lists, &wanted);
     if (wanted.count == 0)
         return;
-    struct flag *flag = plan_open_flag(plan, wishes->flag, wanted.items[0].origin);
+    struct flag *flag = plan_open_flag(plan, requests->flag, wanted.items[0].origin);
     flag->values = (struct values){0};
     FOR_EACH(name, &lists->available) {
-        const struct value *wish = values_find(&wanted, *name);
-        if (wish)
-            LIST_APPEND(plan->arena, &flag->values, *wish);
+        const struct value *request = values_find(&wanted, *name);
+        if (request)
+            LIST_APPEND(plan->arena, &flag->values, *request);
     }
 }
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    MOST_CHARGES = 2000 /* so that a ledger stays well within a ConfigMap's 1 MiB */
+    MAX_CHARGES = 2000 /* so that a ledger stays well within a ConfigMap's 1 MiB */
 };
 
 enum quota_reading quota_request_read(const json_t *review, time_t now,
@@ -35,7 +35,7 @@ enum quota_reading quota_request_read(const json_t *review, time_t now,
     request->target = (struct charge_target){
         .review = arena_copy(arena, json_text_at(review, "uid")),
         .resource = resource,
-        .space = arena_copy(arena, json_text_at(review, "namespace")),
+        .namespace = arena_copy(arena, json_text_at(review, "namespace")),
         .name = json_text_at(object, "metadata.name"),
         .key = arena_format(arena, "%s/%" PRId64, *uid ? uid : json_text_at(review, "uid"),
                             is_create ? 0 : object_version(old)),
@@ -126,7 +126,7 @@ enum quota_verdict quota_decide(const char *name, const struct quota_spec *spec,
         return QUOTA_DENIES;
     }
     AUTO_USAGE struct usage change = increase(request, quota_covers(spec, &request->before));
-    bool is_known = json_object_size(json_at(ledger, "charges")) < MOST_CHARGES;
+    bool is_known = json_object_size(json_at(ledger, "charges")) < MAX_CHARGES;
     FOR_EACH(amount, &change) {
         if (amount->quantity.nanos <= 0 || !usage_find(&spec->hard, amount->name) ||
             is_uncounted(ledger, amount->name))

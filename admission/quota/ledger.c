@@ -68,7 +68,7 @@ void ledger_charge(json_t *ledger, const struct charge_target *target, const str
     usage_raise(&largest, amounts);
     json_object_set_new(charges, target->key,
                         json_pack("{s:s, s:s, s:s, s:s, s:o}", "review", target->review, "resource",
-                                  target->resource, "namespace", target->space, "name",
+                                  target->resource, "namespace", target->namespace, "name",
                                   target->name, "usage", usage_to_json(&largest)));
 }
 

@@ -1,9 +1,9 @@
 /* A quota's ledger: its settled total, and the charges for objects that have been admitted and not
  * yet counted. It is JSON in a small ConfigMap, which is only ever changed against its version.
  *
- *   term        of the Lease holder that may settle it
+ *   term        of the leader that may settle it
  *   generation  of the quota that `settled` is for
- *   settled     the usage that the holder has counted; a name that is absent is not known yet
+ *   settled     the usage that the leader has counted; a name that is absent is not known yet
  *   uncounted   names of `hard` that nothing can count, which are not enforced
  *   charges     by "UID/VERSION", the version being the one that an update replaces, or 0 */
 #pragma once
@@ -18,7 +18,7 @@
 /* Which object a charge is for. */
 struct charge_target {
     const char *resource;
-    const char *space;
+    const char *namespace;
     const char *name;
     const char *key;
     const char *review; /* a charge is as old as its latest review */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MOST_RESOURCE_NAMES = 100
+    MAX_RESOURCE_NAMES = 100
 };
 
 static const char *const container_lists[] = {"spec.containers", "spec.initContainers"};
@@ -207,9 +207,9 @@ bool pod_check_size(const json_t *pod, struct error *err)
             json_object_update(names, json_at(container, "resources.limits"));
         }
     }
-    return json_object_size(names) <= MOST_RESOURCE_NAMES ||
+    return json_object_size(names) <= MAX_RESOURCE_NAMES ||
            error_set(err, "the containers name more than the limit of %d different resources",
-                     MOST_RESOURCE_NAMES);
+                     MAX_RESOURCE_NAMES);
 }
 
 void pod_measure(const json_t *pod, time_t now, struct footprint *footprint)

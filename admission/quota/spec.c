@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    MOST_LIMITS = 1000,
-    MOST_SCOPES = 64,
+    MAX_LIMITS = 1000,
+    MAX_SCOPES = 64,
 };
 
 static bool check_selector(const json_t *selector, struct error *err)
@@ -36,8 +36,8 @@ static bool check_hard(json_t *hard, struct error *err)
     const char *name = NULL;
     json_t *value = NULL;
     struct quantity quantity;
-    if (json_object_size(hard) > MOST_LIMITS)
-        return error_set(err, "spec.quota.hard: has more than %d names", MOST_LIMITS);
+    if (json_object_size(hard) > MAX_LIMITS)
+        return error_set(err, "spec.quota.hard: has more than %d names", MAX_LIMITS);
     json_object_foreach(hard, name, value)
         if (!quantity_from_json(value, &quantity) || quantity.nanos < 0)
             return error_set(
@@ -99,8 +99,8 @@ bool quota_spec_read(const json_t *quota, struct quota_spec *spec, struct error 
     json_t *terms = json_at(quota, "spec.quota.scopeSelector.matchExpressions");
     if (terms && !json_is_null(terms) && json_array_extend(scopes, terms) != 0)
         return error_set(err, "spec.quota.scopeSelector.matchExpressions: must be a list");
-    if (json_array_size(scopes) > MOST_SCOPES)
-        return error_set(err, "spec.quota: has more than %d scopes and scope terms", MOST_SCOPES);
+    if (json_array_size(scopes) > MAX_SCOPES)
+        return error_set(err, "spec.quota: has more than %d scopes and scope terms", MAX_SCOPES);
     json_array_foreach(scopes, index, item)
         if (!check_scope(item, err))
             return false;

@@ -15,7 +15,7 @@ enum {
     UNREADABLE_RETRY_MS = 2000,
     REFUSED_RETRY_MS = 30000,
     FIGHT_WINDOW_MS = 10000,
-    MOST_REPAIRS = 50, /* of one APIService in that time */
+    MAX_REPAIRS = 50, /* of one APIService in that time */
 };
 
 /* A run is these steps, from the last in the file to the first. Each ends by taking the next. */
@@ -48,7 +48,7 @@ static bool may_repair(struct hook *hook, const char *name)
     }
     json_int_t count = json_integer_value(json_object_get(controller->repairs, name)) + 1;
     json_object_set_new(controller->repairs, name, json_integer(count));
-    if (count <= MOST_REPAIRS)
+    if (count <= MAX_REPAIRS)
         return true;
     hook_notice(hook, label_of(controller, name),
                 "something keeps changing it back; do all replicas have the same list?");
@@ -278,8 +278,8 @@ void controller_start(struct hook *hook, const struct handover_policy *policy)
     controller->policy = policy;
     controller->wanted = json_object();
     controller->repairs = json_object();
-    hook_show_problems(hook, hook->world->apiservices);
-    FOR_EACH(manifest, hook->world->apiservices)
+    hook_show_problems(hook, hook->context->apiservices);
+    FOR_EACH(manifest, hook->context->apiservices)
         json_object_set_new(controller->wanted, manifest->name, manifest_to_json(manifest));
     if (json_object_size(controller->wanted) == 0)
         return;

@@ -11,7 +11,7 @@
 #define CRD_GROUP "apiextensions.k8s.io/"
 
 enum {
-    SERVED_PATIENCE_MS = 30000,
+    SERVED_TIMEOUT_MS = 30000,
     REFUSED_RETRY_MS = 5000,
 };
 
@@ -29,7 +29,7 @@ struct apply_task {
     const char *api_version; /* with `kind`, what discovery must list */
     const char *kind;
     size_t crd_task; /* of one that waits: the task that applies its CRD */
-    int64_t patience_ends_ms;
+    int64_t deadline_ms;
     bool is_established; /* the CRD that it waits for */
     bool is_applied;
     bool is_over; /* applied, or refused for good */
@@ -88,7 +88,7 @@ static struct apply_task *current(const struct applier *applier)
 static void send_request(struct applier *applier, struct api_request request)
 {
     request.context = applier;
-    api_send(&applier->hook->world->api, &request, &applier->call);
+    api_send(&applier->hook->context->api, &request, &applier->call);
 }
 
 static const char *version_path(struct arena *arena, const char *api_version)
@@ -149,8 +149,9 @@ static void apply(struct applier *applier, const json_t *resource)
     json_auto_t *object = manifest_to_json(manifest);
     const char *scope = "";
     if (json_is_true(json_at(resource, "namespaced")))
-        scope = arena_format(&arena, "/namespaces/%s",
-                             api_escape(&arena, manifest->space ? manifest->space : "default"));
+        scope =
+            arena_format(&arena, "/namespaces/%s",
+                         api_escape(&arena, manifest->namespace ? manifest->namespace : "default"));
     else
         json_object_del(json_at(object, "metadata"), "namespace");
     const char *path = arena_format(&arena, "%s%s/%s/%s?fieldManager=davit&force=true",
@@ -192,9 +193,9 @@ static const json_t *find_resource(json_t *resources, const char *kind)
 
 static void note_unserved(struct applier *applier, struct apply_task *task)
 {
-    if (task->stage == STAGE_SERVED && task->patience_ends_ms == 0)
-        task->patience_ends_ms = clock_now_ms() + SERVED_PATIENCE_MS;
-    if (clock_now_ms() < task->patience_ends_ms) {
+    if (task->stage == STAGE_SERVED && task->deadline_ms == 0)
+        task->deadline_ms = clock_now_ms() + SERVED_TIMEOUT_MS;
+    if (clock_now_ms() < task->deadline_ms) {
         applier->is_waiting = true;
         return;
     }

@@ -13,12 +13,12 @@
 
 enum {
     REPEAT_DELAY_MS = 50,
-    MOST_REPEATS = 1000,
+    MAX_REPEATS = 1000,
 };
 
 static bool is_excused(const struct hook *hook)
 {
-    return hook->world->is_leaving || (hook->world->is_warming && !hook->type->is_early);
+    return hook->context->is_leaving || (hook->context->is_warming && !hook->type->is_early);
 }
 
 static void update_health(struct hook *hook)
@@ -89,7 +89,7 @@ void hook_succeed(struct hook *hook)
 
 void hook_repeat(struct hook *hook)
 {
-    if (hook->repeats >= MOST_REPEATS) {
+    if (hook->repeats >= MAX_REPEATS) {
         hook_fail(hook,
                   "what it waits for does not come, or another writer keeps undoing its work");
         return;
@@ -151,7 +151,7 @@ void hook_keep_notices(struct hook *hook, const json_t *subjects)
 void hook_send(struct hook *hook, struct api_request request)
 {
     request.context = hook;
-    api_send(&hook->world->api, &request, &hook->call);
+    api_send(&hook->context->api, &request, &hook->call);
 }
 
 void hook_store(struct hook *hook, const char *collection, const json_t *object,
@@ -196,7 +196,7 @@ void hook_watch(struct hook *hook, struct hook_watch *watch)
     watch->hook = hook;
     watch->spec.on_health = on_watch_health;
     watch->spec.context = watch;
-    watch->watch = watch_start(hook->world->loop, hook->world->api, &watch->spec);
+    watch->watch = watch_start(hook->context->loop, hook->context->api, &watch->spec);
     LL_APPEND(hook->watches, watch);
 }
 
@@ -220,8 +220,8 @@ bool hook_is_shown(const struct hook *hook)
 void hook_start(struct hook *hook)
 {
     hook->state = memory_alloc(hook->type->state_size);
-    hook->timer = memory_check(evtimer_new(hook->world->loop, on_timer, hook));
-    hook->backoff = (struct backoff){.first_ms = 100, .longest_ms = 5000};
+    hook->timer = memory_check(evtimer_new(hook->context->loop, on_timer, hook));
+    hook->backoff = (struct backoff){.first_ms = 100, .max_ms = 5000};
     hook->notices = json_object();
     if (hook->type->start)
         hook->type->start(hook);
@@ -245,7 +245,7 @@ void hook_stop(struct hook *hook)
     free(hook->reason);
     free(hook->state);
     *hook = (struct hook){.type = hook->type,
-                          .world = hook->world,
+                          .context = hook->context,
                           .is_skipped = hook->is_skipped,
                           .changed = hook->changed,
                           .runs = hook->runs,

@@ -13,7 +13,7 @@
 #include "lib/kube/watch.h"
 
 /* All that hooks share. It outlives them. */
-struct hook_world {
+struct hook_context {
     struct event_base *loop;
     struct api api;
     const struct plan *plan;
@@ -74,7 +74,7 @@ struct hook_watch {
 
 struct hook {
     const struct hook_type *type;
-    struct hook_world *world;
+    struct hook_context *context;
     bool is_skipped;
     void *state; /* NULL until it starts */
 

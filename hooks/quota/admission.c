@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 enum {
-    MOST_LIMITED = 500
+    MAX_LIMITED = 500
 };
 
 static const int64_t bucket_limits_us[LATENCY_BUCKETS] = {1000,  2500,   5000,   10000,
@@ -64,11 +64,11 @@ static bool check_room(const struct office *office, const struct quota_spec *spe
         if (footprint_resource_of(limit->name))
             json_object_set(limited, footprint_resource_of(limit->name), json_true());
     return json_object_size(limited) <=
-               MAX((size_t)MOST_LIMITED, json_object_size(office->limited)) ||
+               MAX((size_t)MAX_LIMITED, json_object_size(office->limited)) ||
            error_set(err,
                      "spec.quota.hard: all quotas together may limit %d kinds of object; remove "
                      "some count/ names",
-                     MOST_LIMITED);
+                     MAX_LIMITED);
 }
 
 static struct server_response validate_quota(const struct office *office, const json_t *request)
@@ -175,7 +175,7 @@ void webhook_add_metrics(const struct hook *hook, struct buffer *text)
                   "davit_quota_mapping_size{of=\"namespaces\"} %zu\n"
                   "davit_quota_mapping_size{of=\"quotas\"} %zu\n"
                   "davit_quota_mapping_size{of=\"pairs\"} %zu\n",
-                  map_count(&office->mapping.spaces.parties),
+                  map_count(&office->mapping.namespaces.parties),
                   map_count(&office->mapping.quotas.parties), office->mapping.pair_count);
     hook_describe_metric(text, "davit_quota_holder", "gauge",
                          "Whether this replica holds the Lease.");

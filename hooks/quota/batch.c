@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 enum {
-    PATIENCE_US = 8000000, /* within the ten seconds that kube-apiserver gives us */
+    TIMEOUT_US = 8000000, /* within the ten seconds that kube-apiserver gives us */
     WRITE_TIMEOUT_MS = 5000,
     REST_MS = 1000,
 };
@@ -70,19 +70,20 @@ static void charge_all(struct office *office, struct review *review, json_t *cha
 
 static void judge(struct office *office, struct review *review)
 {
-    const struct party *space = mapping_namespace(&office->mapping, review->request.target.space);
+    const struct party *namespace =
+        mapping_namespace(&office->mapping, review->request.target.namespace);
     json_auto_t *charges = json_object();
     json_object_clear(review->consulted);
     buffer_clear(&review->message);
     review->is_judged = true;
     review->verdict = QUOTA_ALLOWS;
-    if (!space || !books_are_synced(office)) {
+    if (!namespace || !books_are_synced(office)) {
         review->verdict = QUOTA_UNKNOWN;
         buffer_add_text(&review->message, "cluster quotas are not known yet for this namespace");
         return;
     }
     const struct party *party = NULL;
-    MAP_EACH(party, &space->partners) {
+    MAP_EACH(party, &namespace->partners) {
         struct quota *quota = map_get(&office->quotas, party->name);
         AUTO_USAGE struct usage charge = {0};
         review->verdict = consult(office, quota, review, &charge, &review->message);
@@ -111,7 +112,7 @@ static bool rests_on_lost_draft(struct office *office, const struct review *revi
 static bool conclude(struct office *office, struct review *review)
 {
     bool is_open = !review->is_judged || rests_on_lost_draft(office, review);
-    bool is_late = clock_now_us() - review->arrived_us > PATIENCE_US;
+    bool is_late = clock_now_us() - review->arrived_us > TIMEOUT_US;
     review->is_judged = false;
     if (is_open && is_late)
         webhook_answer(office, review, 503, "the quota's ledger could not be written in time");
@@ -162,7 +163,7 @@ static void send_about(struct ledger *ledger, const char *method, const json_t *
                                   .timeout_ms = WRITE_TIMEOUT_MS,
                                   .on_reply = on_reply,
                                   .context = ledger};
-    api_send(&ledger->office->hook->world->api, &request, &ledger->call);
+    api_send(&ledger->office->hook->context->api, &request, &ledger->call);
 }
 
 static void on_read_again(const struct api_reply *reply, void *ledger)

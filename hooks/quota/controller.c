@@ -38,14 +38,14 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 static void start(struct hook *hook)
 {
     struct office *office = hook->state;
-    if (hook->is_skipped || !hook->world->plan->enforces_quota)
+    if (hook->is_skipped || !hook->context->plan->enforces_quota)
         return;
     office->hook = hook;
     office->limited = json_object();
     office->enforced = json_object();
     office->probed = json_object();
-    office->round = memory_check(evtimer_new(hook->world->loop, rounds_run, office));
-    office->tick = memory_check(evtimer_new(hook->world->loop, on_tick, office));
+    office->round = memory_check(evtimer_new(hook->context->loop, rounds_run, office));
+    office->tick = memory_check(evtimer_new(hook->context->loop, on_tick, office));
     office_stir(office);
 }
 

@@ -136,7 +136,7 @@ void rounds_wake(struct office *office);
 
 /* holder.c: the Lease holder's counting and settling. */
 void holder_tick(struct office *office);
-void holder_note_change(struct office *office, struct quota *quota, const char *space);
+void holder_note_change(struct office *office, struct quota *quota, const char *namespace);
 void holder_forget_shares(struct quota *quota);
 void holder_recount(struct office *office, struct quota *quota);
 bool holder_wants_to_settle(const struct office *office, const struct quota *quota);

@@ -50,7 +50,7 @@ struct counter {
     struct map objects;
     struct map leaving; /* those with a final shape */
     struct map shapes;
-    struct map spaces;     /* each a map of tallies */
+    struct map namespaces; /* each a map of tallies */
     json_t *tombstones[2]; /* the UIDs of deleted objects: the recent, and those before */
     int64_t tombstones_since_ms;
 };
@@ -86,11 +86,11 @@ static void release_shape(struct counter *counter, struct shape *shape)
 
 static void count(struct counter *counter, const struct object *object, long long change)
 {
-    AUTO_FREE char *space = memory_check(strndup(object->key, strcspn(object->key, "/")));
-    struct map *tallies = map_get(&counter->spaces, space);
+    AUTO_FREE char *namespace = memory_check(strndup(object->key, strcspn(object->key, "/")));
+    struct map *tallies = map_get(&counter->namespaces, namespace);
     if (!tallies) {
         tallies = memory_alloc(sizeof *tallies);
-        map_add(&counter->spaces, space, tallies);
+        map_add(&counter->namespaces, namespace, tallies);
     }
     AUTO_FREE char *key = memory_format("%p", (void *)object->shape);
     struct tally *tally = map_get(tallies, key);
@@ -103,9 +103,9 @@ static void count(struct counter *counter, const struct object *object, long lon
     if (tally->count == 0)
         free(map_remove(tallies, key));
     if (map_count(tallies) == 0)
-        free(map_remove(&counter->spaces, space));
+        free(map_remove(&counter->namespaces, namespace));
     if (counter->owner.on_change)
-        counter->owner.on_change(space, counter->owner.context);
+        counter->owner.on_change(namespace, counter->owner.context);
 }
 
 static void forget(struct counter *counter, struct object *object)
@@ -238,10 +238,10 @@ enum counter_state counter_state(const struct counter *counter)
     return counter ? counter->state : COUNTER_PENDING;
 }
 
-void counter_add_usage(const struct counter *counter, const char *space,
+void counter_add_usage(const struct counter *counter, const char *namespace,
                        const struct quota_spec *spec, struct usage *usage)
 {
-    const struct map *tallies = map_get(&counter->spaces, space);
+    const struct map *tallies = map_get(&counter->namespaces, namespace);
     const struct tally *tally = NULL;
     if (!tallies)
         return;

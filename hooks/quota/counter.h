@@ -16,8 +16,8 @@ enum counter_state {
 struct counter_owner {
     struct event_base *loop;
     struct api api;
-    /* `space` is NULL when the state has changed. It must not stop the counter. */
-    void (*on_change)(const char *space, void *context);
+    /* `namespace` is NULL when the state has changed. It must not stop the counter. */
+    void (*on_change)(const char *namespace, void *context);
     void *context;
 };
 
@@ -36,7 +36,7 @@ const char *counter_resource(const struct counter *counter);
 enum counter_state counter_state(const struct counter *counter);
 
 /* Adds what the namespace's objects use of the quota's names, within its scopes. */
-void counter_add_usage(const struct counter *counter, const char *space,
+void counter_add_usage(const struct counter *counter, const char *namespace,
                        const struct quota_spec *spec, struct usage *usage);
 
 /* Whether the count already reflects the write that a ledger's charge is for. */

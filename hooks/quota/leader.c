@@ -19,13 +19,13 @@ enum {
     CHARGE_LIFE_MS = 45000, /* kube-apiserver gives up on a write after 34 s */
 };
 
-void holder_note_change(struct office *office, struct quota *quota, const char *space)
+void holder_note_change(struct office *office, struct quota *quota, const char *namespace)
 {
     if (office->term == 0)
         return;
     office_stir(office);
-    if (space)
-        json_object_set(quota->stale_shares, space, json_true());
+    if (namespace)
+        json_object_set(quota->stale_shares, namespace, json_true());
     quota->needs_publishing = true;
 }
 
@@ -44,24 +44,24 @@ void holder_forget_shares(struct quota *quota)
 void holder_recount(struct office *office, struct quota *quota)
 {
     const struct party *party = mapping_quota(&office->mapping, quota->name);
-    const struct party *space = NULL;
+    const struct party *namespace = NULL;
     holder_note_change(office, quota, NULL);
     quota->settled_ms = 0;
     if (party)
-        MAP_EACH(space, &party->partners)
-            holder_note_change(office, quota, space->name);
+        MAP_EACH(namespace, &party->partners)
+            holder_note_change(office, quota, namespace->name);
 }
 
-static void on_count_changed(const char *space, void *context)
+static void on_count_changed(const char *namespace, void *context)
 {
     struct office *office = context;
     struct quota *quota = NULL;
-    const struct party *party = space ? mapping_namespace(&office->mapping, space) : NULL;
+    const struct party *party = namespace ? mapping_namespace(&office->mapping, namespace) : NULL;
     const struct party *partner = NULL;
     if (party)
         MAP_EACH(partner, &party->partners)
-            holder_note_change(office, map_get(&office->quotas, partner->name), space);
-    if (space)
+            holder_note_change(office, map_get(&office->quotas, partner->name), namespace);
+    if (namespace)
         return;
     MAP_EACH(quota, &office->quotas) {
         holder_note_change(office, quota, NULL);
@@ -70,28 +70,28 @@ static void on_count_changed(const char *space, void *context)
     rounds_wake(office);
 }
 
-static bool selects(const struct office *office, const struct quota *quota, const char *space)
+static bool selects(const struct office *office, const struct quota *quota, const char *namespace)
 {
     const struct party *party = mapping_quota(&office->mapping, quota->name);
-    return party && map_get(&party->partners, space);
+    return party && map_get(&party->partners, namespace);
 }
 
 void holder_update_shares(const struct office *office, struct quota *quota)
 {
-    const char *space = NULL;
+    const char *namespace = NULL;
     json_t *value = NULL;
-    json_object_foreach(quota->stale_shares, space, value) {
-        struct usage *share = map_remove(&quota->shares, space);
+    json_object_foreach(quota->stale_shares, namespace, value) {
+        struct usage *share = map_remove(&quota->shares, namespace);
         const struct counter *counter = NULL;
         share = share ? share : memory_alloc(sizeof *share);
         usage_add(&quota->total, share, -1);
         usage_clear(share);
-        if (selects(office, quota, space))
+        if (selects(office, quota, namespace))
             MAP_EACH(counter, &office->counters)
-                counter_add_usage(counter, space, &quota->spec, share);
+                counter_add_usage(counter, namespace, &quota->spec, share);
         usage_add(&quota->total, share, 1);
         if (share->count > 0)
-            map_add(&quota->shares, space, share);
+            map_add(&quota->shares, namespace, share);
         else
             free(share);
     }
@@ -216,8 +216,8 @@ static bool has_fenced_all(const struct office *office, int64_t term)
 
 static void keep_counting(struct office *office, int64_t term)
 {
-    const struct hook_world *world = office->hook->world;
-    struct counter_owner owner = {world->loop, world->api, on_count_changed, office};
+    const struct hook_context *context = office->hook->context;
+    struct counter_owner owner = {context->loop, context->api, on_count_changed, office};
     struct counter *counter = NULL;
     struct quota *quota = NULL;
     const char *resource = NULL;
@@ -244,7 +244,7 @@ static void keep_counting(struct office *office, int64_t term)
 
 /* The same after a restart, and different for any two that can run at once: they cannot share a
  * kernel, a network namespace and the webhook's port. */
-static struct lease *stand_for_election(const struct hook_world *world)
+static struct lease *stand_for_election(const struct hook_context *context)
 {
     char host[HOST_NAME_MAX + 1] = "";
     AUTO_BUFFER struct buffer boot = {0};
@@ -257,8 +257,8 @@ static struct lease *stand_for_election(const struct hook_world *world)
     AUTO_FREE char *printable = text_printable(host);
     AUTO_FREE char *identity =
         memory_format("%s_%016" PRIx64 "_%ju_%d", printable, text_hash(buffer_text(&boot)),
-                      (uintmax_t)network.st_ino, world->webhook_port);
-    return lease_start(world->loop, world->api, LEDGER_NAMESPACE, REGISTRATION_NAME, identity);
+                      (uintmax_t)network.st_ino, context->webhook_port);
+    return lease_start(context->loop, context->api, LEDGER_NAMESPACE, REGISTRATION_NAME, identity);
 }
 
 void holder_tick(struct office *office)
@@ -269,10 +269,10 @@ void holder_tick(struct office *office)
         return;
     }
     /* Until the server is ready, discovery may not know a resource that has to be counted. */
-    if (office->hook->world->is_warming)
+    if (office->hook->context->is_warming)
         return;
     if (!office->lease)
-        office->lease = stand_for_election(office->hook->world);
+        office->lease = stand_for_election(office->hook->context);
     int64_t term = lease_term(office->lease);
     if (term != 0 && has_fenced_all(office, term))
         keep_counting(office, term);

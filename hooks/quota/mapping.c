@@ -78,9 +78,9 @@ static size_t count_under(const struct mapping *mapping, const struct terms *ter
 {
     size_t count = 0;
     FOR_EACH(term, terms) {
-        const struct bucket *spaces = map_get(&mapping->spaces.index, term->text);
+        const struct bucket *namespaces = map_get(&mapping->namespaces.index, term->text);
         const struct bucket *quotas = map_get(&mapping->quotas.index, term->text);
-        count += (spaces ? spaces->count : 0) + (quotas ? quotas->count : 0);
+        count += (namespaces ? namespaces->count : 0) + (quotas ? quotas->count : 0);
     }
     return count;
 }
@@ -158,22 +158,23 @@ static void enter_index(struct mapping_side *side, struct party *party, const st
     }
 }
 
-static void reconsider(struct mapping *mapping, struct party *quota, struct party *space)
+static void reconsider(struct mapping *mapping, struct party *quota, struct party *namespace)
 {
-    bool matches = quota->facts && space->facts && quota_selects(quota->facts, space->facts);
-    if (matches == (map_get(&quota->partners, space->name) != NULL))
+    bool matches =
+        quota->facts && namespace->facts && quota_selects(quota->facts, namespace->facts);
+    if (matches == (map_get(&quota->partners, namespace->name) != NULL))
         return;
     if (matches) {
-        map_add(&quota->partners, space->name, space);
-        map_add(&space->partners, quota->name, quota);
+        map_add(&quota->partners, namespace->name, namespace);
+        map_add(&namespace->partners, quota->name, quota);
         mapping->pair_count++;
     } else {
-        map_remove(&quota->partners, space->name);
-        map_remove(&space->partners, quota->name);
+        map_remove(&quota->partners, namespace->name);
+        map_remove(&namespace->partners, quota->name);
         mapping->pair_count--;
     }
     if (mapping->on_pair_changed)
-        mapping->on_pair_changed(quota->name, space->name, mapping->context);
+        mapping->on_pair_changed(quota->name, namespace->name, mapping->context);
 }
 
 static void free_party(void *value)
@@ -188,8 +189,8 @@ static void free_party(void *value)
 /* Takes over `facts`. */
 static void set_party(struct mapping *mapping, bool is_quota, const char *name, json_t *facts)
 {
-    struct mapping_side *own = is_quota ? &mapping->quotas : &mapping->spaces;
-    const struct mapping_side *other = is_quota ? &mapping->spaces : &mapping->quotas;
+    struct mapping_side *own = is_quota ? &mapping->quotas : &mapping->namespaces;
+    const struct mapping_side *other = is_quota ? &mapping->namespaces : &mapping->quotas;
     struct party *party = map_get(&own->parties, name);
     if (party ? json_equal(party->facts, facts) : !facts) {
         json_decref(facts);
@@ -237,7 +238,7 @@ void mapping_set_quota(struct mapping *mapping, const char *name, json_t *select
 
 const struct party *mapping_namespace(const struct mapping *mapping, const char *name)
 {
-    return map_get(&mapping->spaces.parties, name);
+    return map_get(&mapping->namespaces.parties, name);
 }
 
 const struct party *mapping_quota(const struct mapping *mapping, const char *name)
@@ -247,9 +248,9 @@ const struct party *mapping_quota(const struct mapping *mapping, const char *nam
 
 void mapping_clear(struct mapping *mapping)
 {
-    map_clear(&mapping->spaces.index, free);
+    map_clear(&mapping->namespaces.index, free);
     map_clear(&mapping->quotas.index, free);
-    map_clear(&mapping->spaces.parties, free_party);
+    map_clear(&mapping->namespaces.parties, free_party);
     map_clear(&mapping->quotas.parties, free_party);
     mapping->pair_count = 0;
 }

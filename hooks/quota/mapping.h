@@ -22,10 +22,10 @@ struct mapping_side {
 
 /* Starts zeroed, but for the callback, which may be NULL and must not change the mapping. */
 struct mapping {
-    struct mapping_side spaces;
+    struct mapping_side namespaces;
     struct mapping_side quotas;
     size_t pair_count;
-    void (*on_pair_changed)(const char *quota, const char *space, void *context);
+    void (*on_pair_changed)(const char *quota, const char *namespace, void *context);
     void *context;
 };
 

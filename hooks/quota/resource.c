@@ -12,7 +12,7 @@
 
 enum {
     NUDGE_AT_REPEAT = 20,
-    LARGEST_REVIEW = 8 << 20, /* an object and its old version, of 3 MiB each at most */
+    MAX_REVIEW = 8 << 20, /* an object and its old version, of 3 MiB each at most */
 };
 
 /* The webhook checks the spec, and can say more than a schema. `oc create` sends nulls. */
@@ -65,16 +65,17 @@ static void create_secret(struct hook *hook)
 
 static bool serve(struct office *office, const json_t *secret, struct error *err)
 {
-    const struct hook_world *world = office->hook->world;
+    const struct hook_context *context = office->hook->context;
     AUTO_BUFFER struct buffer certificate = {0};
     AUTO_BUFFER struct buffer key = {0};
     (void)base64_decode(json_text_at(secret, "data.certificate"), &certificate);
     (void)base64_decode(json_text_at(secret, "data.key"), &key);
-    struct server_tls tls = {{buffer_text(&certificate), buffer_text(&key)}, world->webhook_client};
+    struct server_tls tls = {{buffer_text(&certificate), buffer_text(&key)},
+                             context->webhook_client};
     struct server_handler handler = {
-        .serve = webhook_serve, .context = office, .tls = &tls, .largest_body = LARGEST_REVIEW};
-    struct address address = {"127.0.0.1", world->webhook_port};
-    if (!server_start(world->loop, address, handler, &office->server, err))
+        .serve = webhook_serve, .context = office, .tls = &tls, .max_body_bytes = MAX_REVIEW};
+    struct address address = {"127.0.0.1", context->webhook_port};
+    if (!server_start(context->loop, address, handler, &office->server, err))
         return error_set(err,
                          "the webhook: %s; see --webhook-port, and Secret " LEDGER_NAMESPACE
                          "/" REGISTRATION_NAME,

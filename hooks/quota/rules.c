@@ -17,7 +17,7 @@
 
 enum {
     LINGER_MS = 2000,
-    PROBE_PATIENCE_MS = 10000,
+    PROBE_TIMEOUT_MS = 10000,
 };
 
 static json_t *make_rule(const char *resource, bool on_create, bool on_update, const char *scope)
@@ -31,18 +31,19 @@ static json_t *make_rule(const char *resource, bool on_create, bool on_update, c
 
 /* With every default spelt out, so that it compares equal to what the server returns. */
 static json_t *make_webhook(const struct office *office, const char *name, json_t *rules,
-                            json_t *space_selector, json_t *object_selector)
+                            json_t *namespace_selector, json_t *object_selector)
 {
     AUTO_ARENA struct arena arena = {0};
-    json_t *client =
-        json_pack("{s:o, s:s}", "url",
-                  json_sprintf("https://127.0.0.1:%d/%s", office->hook->world->webhook_port, name),
-                  "caBundle", base64_encode_text(&arena, office->certificate));
+    json_t *client = json_pack(
+        "{s:o, s:s}", "url",
+        json_sprintf("https://127.0.0.1:%d/%s", office->hook->context->webhook_port, name),
+        "caBundle", base64_encode_text(&arena, office->certificate));
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:s, s:s, s:s, s:i, s:[s]}", "name",
                      json_sprintf("%s.quota.davit.invalid", name), "clientConfig", client, "rules",
-                     rules, "namespaceSelector", space_selector, "objectSelector", object_selector,
-                     "failurePolicy", "Fail", "matchPolicy", "Equivalent", "sideEffects",
-                     "NoneOnDryRun", "timeoutSeconds", 10, "admissionReviewVersions", "v1");
+                     rules, "namespaceSelector", namespace_selector, "objectSelector",
+                     object_selector, "failurePolicy", "Fail", "matchPolicy", "Equivalent",
+                     "sideEffects", "NoneOnDryRun", "timeoutSeconds", 10, "admissionReviewVersions",
+                     "v1");
 }
 
 static json_t *probe_labels(const struct office *office)
@@ -104,7 +105,7 @@ static void on_probed(const struct api_reply *reply, void *context)
         json_object_clear(office->enforced);
         json_object_update(office->enforced, office->probed);
         hook_succeed(hook);
-    } else if (clock_now_ms() - office->registration_changed_ms < PROBE_PATIENCE_MS) {
+    } else if (clock_now_ms() - office->registration_changed_ms < PROBE_TIMEOUT_MS) {
         hook_repeat(hook);
     } else {
         hook_fail(hook, "kube-apiserver does not call the webhook: %s",

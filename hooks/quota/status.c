@@ -36,11 +36,11 @@ static json_t *format_status(const struct office *office, const struct quota *qu
 {
     AUTO_ARENA struct arena arena = {0};
     const struct party *party = mapping_quota(&office->mapping, quota->name);
-    const struct party *space = NULL;
+    const struct party *namespace = NULL;
     struct texts names = {0};
     if (party)
-        MAP_EACH(space, &party->partners)
-            texts_add(&arena, &names, space->name);
+        MAP_EACH(namespace, &party->partners)
+            texts_add(&arena, &names, namespace->name);
     texts_sort(&names);
     json_auto_t *hard = usage_to_json(&quota->spec.hard);
     json_t *shares = json_array();
@@ -93,7 +93,7 @@ static void send_about(struct office *office, const struct quota *quota, struct 
     memory_set_text(&office->publishing_name, quota ? quota->name : NULL);
     request.on_reply = on_published;
     request.context = office;
-    api_send(&office->hook->world->api, &request, &office->publishing);
+    api_send(&office->hook->context->api, &request, &office->publishing);
 }
 
 static bool publish_status(struct office *office, struct quota *quota)

@@ -12,12 +12,12 @@ static struct office *office_of(void *watch)
     return ((struct hook_watch *)watch)->hook->state;
 }
 
-static void on_pair_changed(const char *name, const char *space, void *context)
+static void on_pair_changed(const char *name, const char *namespace, void *context)
 {
     struct office *office = context;
     struct quota *quota = map_get(&office->quotas, name);
     if (quota)
-        holder_note_change(office, quota, space);
+        holder_note_change(office, quota, namespace);
 }
 
 static void on_namespace(const char *name, json_t *object, void *watch)

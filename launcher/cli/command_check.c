@@ -11,8 +11,7 @@
 static void check_folder(struct findings *findings, const char *option, const char *path)
 {
     if (path)
-        credentials_check_writable(findings,
-                                   &(struct value){.text = path, .origin = {.path = option}});
+        file_check_writable(findings, &(struct value){.text = path, .origin = {.path = option}});
 }
 
 static int run(struct arena *arena, const struct options *options)
@@ -21,7 +20,7 @@ static int run(struct arena *arena, const struct options *options)
     if (!planning_run_or_log(arena, options, &planning))
         return STATUS_FAILURE;
     preflight_check(planning.plan, options);
-    hook_setup_read(options, &planning.plan->findings);
+    hook_manifests_read(options, &planning.plan->findings);
     check_folder(&planning.plan->findings, "--state-dir", options->state_dir);
     check_folder(&planning.plan->findings, "--runtime-dir", options->runtime_dir);
     struct tally tally = report_log(&planning.plan->findings, &options->without, true);

@@ -26,7 +26,7 @@ static int run(struct arena *arena, const struct options *options)
     struct texts names = {0};
     bool is_clean = true;
     FOR_EACH(cluster, &registry) {
-        if (options->all ? cluster->is_lent : cluster != named)
+        if (options->all ? cluster->is_for_exec : cluster != named)
             continue;
         if (cluster->name)
             texts_add(arena, &names, cluster->name);

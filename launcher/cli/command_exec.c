@@ -7,50 +7,51 @@
 
 #include <stdlib.h>
 
-static void warn_if_ended(struct tenancy *tenancy)
+static void warn_if_ended(struct cluster_session *session)
 {
-    enum link_event event = LINK_NEWS;
-    while (event == LINK_NEWS)
-        event = link_wait(&tenancy->link, clock_now_ms(), -1);
-    if (event != LINK_ENDED)
+    enum control_event event = CONTROL_STATE;
+    while (event == CONTROL_STATE)
+        event = control_client_wait(&session->client, clock_now_ms(), -1);
+    if (event != CONTROL_ENDED)
         return;
-    bool has_failed = journal_has_error(tenancy->link.log);
+    bool has_failed = cluster_log_has_error(session->client.log);
     if (has_failed)
-        journal_repeat_failure(tenancy->link.log);
+        cluster_log_repeat_failure(session->client.log);
     log_warning("the cluster %s while the command ran",
                 has_failed ? "failed" : "was removed or killed");
 }
 
 static int run(struct arena *arena, const struct options *options)
 {
-    AUTO_TENANCY struct tenancy tenancy = {0};
+    AUTO_CLUSTER_SESSION struct cluster_session session = {0};
     const char *kubeconfig = NULL;
     struct error err;
-    if (!tenancy_begin(&tenancy, arena, options, &err) || !tenancy_obtain(&tenancy, NULL, &err))
+    if (!cluster_session_begin(&session, arena, options, &err) ||
+        !cluster_session_obtain(&session, NULL, &err))
         return command_fail(&err);
-    if (!tenancy_await_ready(&tenancy))
+    if (!cluster_session_await_ready(&session))
         return STATUS_FAILURE;
-    if (!tenancy_write_kubeconfig(&tenancy, &kubeconfig, &err))
+    if (!cluster_session_write_kubeconfig(&session, &kubeconfig, &err))
         return command_fail(&err);
     setenv("KUBECONFIG", kubeconfig, true);
-    setenv("DAVIT_CLUSTER", tenancy.cluster.name, true);
+    setenv("DAVIT_CLUSTER", session.cluster.name, true);
     if (options->state_dir)
         setenv("DAVIT_STATE_DIR", folders_state(arena, options), true);
     int status = 0;
-    if (!foreground_run(texts_to_vector(arena, &options->command), &tenancy.first_mask, &status,
+    if (!foreground_run(texts_to_vector(arena, &options->command), &session.first_mask, &status,
                         &err))
         return command_fail(&err);
-    warn_if_ended(&tenancy);
+    warn_if_ended(&session);
     /* The command has had its say on every signal, so none that is left may change the status. */
-    sigfillset(&tenancy.first_mask);
-    tenancy_end(&tenancy);
+    sigfillset(&session.first_mask);
+    cluster_session_end(&session);
     return foreground_end_likewise(status);
 }
 
 const struct command command_exec = {
     .name = "exec",
     .summary = "run a command against a fresh test cluster, and remove the cluster",
-    .takes = TAKES_RECIPE | TAKES_COMMAND,
+    .takes = TAKES_CLUSTER_SPEC | TAKES_COMMAND,
     .help = "The command gets KUBECONFIG and DAVIT_CLUSTER, and keeps its terminal, its signals "
             "and its\n"
             "exit status. Your own kubeconfig is not touched.\n"

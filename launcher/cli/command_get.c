@@ -23,12 +23,12 @@ static bool read_query(struct arena *arena, const struct options *options, struc
     *query =
         (struct query){.type = arena_slice(arena, options->operand, strcspn(options->operand, "/")),
                        .name = slash ? slash + 1 : options->second_operand,
-                       .as_table = options->view <= VIEW_WIDE};
+                       .as_table = options->get_output <= GET_WIDE};
     if (slash && options->second_operand)
         return error_set(err, "give TYPE NAME or TYPE/NAME, not both");
     if (strchr(query->type, ',') || text_equal(query->type, "all"))
         return error_set(err, "%s: give one type at a time", query->type);
-    if (!is_path_segment(query->name) || !is_path_segment(options->space))
+    if (!is_path_segment(query->name) || !is_path_segment(options->namespace))
         return error_set(err, "a name or a namespace cannot be empty, . or .., or hold / or %%");
     if (query->name && (options->selector || options->all_namespaces))
         return error_set(err, "a name goes with neither -l nor -A");
@@ -43,14 +43,14 @@ static bool read_query(struct arena *arena, const struct options *options, struc
 static const char *render(struct arena *arena, const struct options *options,
                           const struct sources *sources)
 {
-    if (options->view == VIEW_NAME)
+    if (options->get_output == GET_NAME)
         return render_names(arena, sources);
-    if (options->view <= VIEW_WIDE)
+    if (options->get_output <= GET_WIDE)
         return render_table(arena, sources,
-                            (struct table_style){options->view == VIEW_WIDE, !options->no_headers,
-                                                 options->all_namespaces});
+                            (struct table_style){options->get_output == GET_WIDE,
+                                                 !options->no_headers, options->all_namespaces});
     json_auto_t *list = render_list(sources);
-    return options->view == VIEW_JSON ? json_to_pretty(arena, list) : emit_json(arena, list);
+    return options->get_output == GET_JSON ? json_to_pretty(arena, list) : emit_json(arena, list);
 }
 
 /* An object need only be in one of the clusters. */
@@ -71,12 +71,12 @@ static bool report_failures(const struct sources *sources)
 
 static void report_emptiness(struct arena *arena, const struct sources *sources)
 {
-    struct texts spaces = {0};
+    struct texts namespaces = {0};
     FOR_EACH(source, sources)
-        if ((*source)->space)
-            texts_add_once(arena, &spaces, (*source)->space);
-    log_info("no resources found%s%s", spaces.count > 0 ? " in namespace " : "",
-             texts_join(arena, &spaces, " or "));
+        if ((*source)->namespace)
+            texts_add_once(arena, &namespaces, (*source)->namespace);
+    log_info("no resources found%s%s", namespaces.count > 0 ? " in namespace " : "",
+             texts_join(arena, &namespaces, " or "));
 }
 
 static int run(struct arena *arena, const struct options *options)
@@ -88,8 +88,8 @@ static int run(struct arena *arena, const struct options *options)
         log_error("%s (see `davit get --help`)", err.text);
         return STATUS_USAGE;
     }
-    if (!choice_make(arena, options, &sources, &err) ||
-        !survey_run(arena, options, query, &sources, &err))
+    if (!targets_choose(arena, options, &sources, &err) ||
+        !fetch_run(arena, options, query, &sources, &err))
         return command_fail(&err);
     const char *text = render(arena, options, &sources);
     fputs(text, stdout);
@@ -105,7 +105,7 @@ const struct command command_get = {
     .name = "get",
     .summary = "show one kind of object across several clusters",
     .operand = "TYPE [NAME]",
-    .takes = TAKES_VIEW | TAKES_KUBECONFIG | TAKES_FOLDERS,
+    .takes = TAKES_GET | TAKES_KUBECONFIG | TAKES_FOLDERS,
     .help = "Like `kubectl get`, with a CLUSTER column. By default it asks every running test "
             "cluster.\n"
             "A cluster that fails is named on standard error, and the others are still shown.\n"

@@ -30,12 +30,12 @@ static int run(struct arena *arena, const struct options *options)
     if (!registry_peek(&registry, arena, options, &err) ||
         !registry_require(&registry, name, &cluster, &err))
         return command_fail(&err);
-    AUTO_LINK struct link link = {0};
-    bool is_running = link_open(&link, cluster) && options->follow;
-    while (copy_rest(link.log, &err)) {
+    AUTO_CONTROL_CLIENT struct control_client client = {0};
+    bool is_running = control_client_open(&client, cluster) && options->follow;
+    while (copy_rest(client.log, &err)) {
         if (!is_running)
             return STATUS_SUCCESS;
-        is_running = link_wait(&link, clock_now_ms() + POLL_MS, -1) != LINK_ENDED;
+        is_running = control_client_wait(&client, clock_now_ms() + POLL_MS, -1) != CONTROL_ENDED;
     }
     return command_fail(&err);
 }

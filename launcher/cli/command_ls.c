@@ -7,22 +7,22 @@
 #include <stdio.h>
 
 enum {
-    ANSWER_PATIENCE_MS = 2000
+    ANSWER_TIMEOUT_MS = 2000
 };
 
 static json_t *ask_all(struct arena *arena, const struct registry *registry)
 {
-    struct link *links = arena_alloc(arena, registry->count * sizeof *links);
-    int64_t deadline_ms = clock_now_ms() + ANSWER_PATIENCE_MS;
+    struct control_client *clients = arena_alloc(arena, registry->count * sizeof *clients);
+    int64_t deadline_ms = clock_now_ms() + ANSWER_TIMEOUT_MS;
     json_t *descriptions = json_array();
     for (size_t i = 0; i < registry->count; i++)
-        link_open(&links[i], &registry->items[i]);
+        control_client_open(&clients[i], &registry->items[i]);
     for (size_t i = 0; i < registry->count; i++) {
         const struct cluster *cluster = &registry->items[i];
-        if (link_wait(&links[i], deadline_ms, -1) != LINK_ENDED &&
+        if (control_client_wait(&clients[i], deadline_ms, -1) != CONTROL_ENDED &&
             (cluster->name || cluster->pool_size > 0))
-            json_array_append_new(descriptions, link_describe(&links[i], cluster));
-        link_close(&links[i]);
+            json_array_append_new(descriptions, control_client_describe(&clients[i], cluster));
+        control_client_close(&clients[i]);
     }
     return descriptions;
 }

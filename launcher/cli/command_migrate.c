@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    MOST_PASSES = 10
+    MAX_PASSES = 10
 };
 
 struct outcome {
@@ -54,7 +54,7 @@ static void on_end(const struct migration *migration, enum migration_result resu
 static void run_passes(struct migration *migration, struct outcome *outcome)
 {
     outcome->result = MIGRATION_RACED;
-    for (int pass = 0; pass < MOST_PASSES && outcome->result == MIGRATION_RACED; pass++) {
+    for (int pass = 0; pass < MAX_PASSES && outcome->result == MIGRATION_RACED; pass++) {
         outcome->has_ended = false;
         migration_start(migration);
         while (!outcome->has_ended && event_base_loop(outcome->loop, EVLOOP_ONCE) == 0)

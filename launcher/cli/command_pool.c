@@ -8,12 +8,12 @@
 #include <stdio.h>
 
 enum {
-    LARGEST_POOL = 32
+    MAX_POOL_SIZE = 32
 };
 
 /* Ends the members beyond `size`, and tells the rest of it. */
-static bool shrink(struct arena *arena, const struct options *options, const struct recipe *recipe,
-                   int64_t size, struct error *err)
+static bool shrink(struct arena *arena, const struct options *options,
+                   const struct cluster_spec *spec, int64_t size, struct error *err)
 {
     AUTO_REGISTRY struct registry registry = {0};
     struct teardown teardown = {0};
@@ -22,7 +22,7 @@ static bool shrink(struct arena *arena, const struct options *options, const str
     if (!registry_open(&registry, arena, options, err))
         return false;
     FOR_EACH(cluster, &registry) {
-        if (!pool_has(cluster, recipe))
+        if (!pool_has(cluster, spec))
             continue;
         cluster->pool_size = size;
         /* A member's own timer cannot be changed. */
@@ -35,28 +35,29 @@ static bool shrink(struct arena *arena, const struct options *options, const str
     return is_saved;
 }
 
-static bool fill(struct tenancy *tenancy, int64_t size)
+static bool fill(struct cluster_session *session, int64_t size)
 {
-    const struct options *options = tenancy->recipe.options;
+    const struct options *options = session->spec.options;
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster model = {.pool_size = size, .pool_idle_ms = options->idle_timeout_ms};
     struct error err;
-    if (!registry_open(&registry, tenancy->arena, options, &err) ||
-        !pool_fill(&registry, &tenancy->recipe, model, &err)) {
+    if (!registry_open(&registry, session->arena, options, &err) ||
+        !pool_fill(&registry, &session->spec, model, &err)) {
         command_fail(&err);
         return false;
     }
-    /* All are linked to at once, or the log of one that fails could be gone before its turn. */
-    struct link *links = arena_alloc(tenancy->arena, registry.count * sizeof *links);
+    /* All are connected to at once, or the log of one that fails could be gone before its turn. */
+    struct control_client *clients = arena_alloc(session->arena, registry.count * sizeof *clients);
     for (size_t i = 0; i < registry.count; i++)
-        if (pool_has(&registry.items[i], &tenancy->recipe))
-            link_open(&links[i], &registry.items[i]);
+        if (pool_has(&registry.items[i], &session->spec))
+            control_client_open(&clients[i], &registry.items[i]);
     registry_close(&registry);
     bool is_ready = true;
     for (size_t i = 0; i < registry.count; i++) {
-        tenancy->link = links[i];
-        is_ready = is_ready && (!links[i].is_open || tenancy_await(tenancy) != OUTCOME_FAILED);
-        link_close(&tenancy->link);
+        session->client = clients[i];
+        is_ready =
+            is_ready && (!clients[i].is_open || cluster_session_await(session) != OUTCOME_FAILED);
+        control_client_close(&session->client);
     }
     return is_ready;
 }
@@ -65,8 +66,8 @@ static int run(struct arena *arena, const struct options *options)
 {
     int64_t size = 0;
     struct error err;
-    if (!text_parse_integer(options->operand, &size) || size < 0 || size > LARGEST_POOL) {
-        log_error("the pool's size must be a number from 0 to %d", LARGEST_POOL);
+    if (!text_parse_integer(options->operand, &size) || size < 0 || size > MAX_POOL_SIZE) {
+        log_error("the pool's size must be a number from 0 to %d", MAX_POOL_SIZE);
         return STATUS_USAGE;
     }
     if (size == 0) {
@@ -75,20 +76,19 @@ static int run(struct arena *arena, const struct options *options)
         puts("The pool is empty.");
         return STATUS_SUCCESS;
     }
-    AUTO_TENANCY struct tenancy tenancy = {0};
-    if (!tenancy_begin(&tenancy, arena, options, &err) ||
-        !shrink(arena, options, &tenancy.recipe, size, &err))
+    AUTO_CLUSTER_SESSION struct cluster_session session = {0};
+    if (!cluster_session_begin(&session, arena, options, &err) ||
+        !shrink(arena, options, &session.spec, size, &err))
         return command_fail(&err);
-    if (!fill(&tenancy, size))
-        return shrink(arena, options, &tenancy.recipe, 0, &err) ? STATUS_FAILURE
-                                                                : command_fail(&err);
+    if (!fill(&session, size))
+        return shrink(arena, options, &session.spec, 0, &err) ? STATUS_FAILURE : command_fail(&err);
     /* Others may have claimed or removed some meanwhile. */
     struct registry registry;
     size_t count = 0;
     if (!registry_read(&registry, arena, options, &err))
         return command_fail(&err);
     FOR_EACH(cluster, &registry)
-        count += pool_has(cluster, &tenancy.recipe);
+        count += pool_has(cluster, &session.spec);
     printf("The pool has %zu cluster%s.\n", count, count == 1 ? "" : "s");
     return STATUS_SUCCESS;
 }
@@ -97,7 +97,7 @@ const struct command command_pool = {
     .name = "pool",
     .summary = "keep unused test clusters ready for `up` and `exec`",
     .operand = "N",
-    .takes = TAKES_RECIPE | TAKES_POOL,
+    .takes = TAKES_CLUSTER_SPEC | TAKES_POOL,
     .help =
         "`up` and `exec` claim one at once, if they have the same binaries, configs, flags and\n"
         "manifests, and a replacement starts. `pool 0` empties every pool.\n"

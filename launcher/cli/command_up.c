@@ -37,66 +37,68 @@ static bool find_again(const struct registry *registry, const struct cluster *cl
 }
 
 /* The record names the file first, so that the entries go again however this ends. */
-static bool hand_over(struct tenancy *tenancy, const char *kubeconfig, struct error *err)
+static bool hand_over(struct cluster_session *session, const char *kubeconfig, struct error *err)
 {
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster *entry = NULL;
     const char *own = NULL;
-    if (!registry_open(&registry, tenancy->arena, tenancy->recipe.options, err) ||
-        !find_again(&registry, &tenancy->cluster, &entry, err) ||
-        !tenancy_write_kubeconfig(tenancy, &own, err))
+    if (!registry_open(&registry, session->arena, session->spec.options, err) ||
+        !find_again(&registry, &session->cluster, &entry, err) ||
+        !cluster_session_write_kubeconfig(session, &own, err))
         return false;
     entry->merged_into = kubeconfig;
     if (!cluster_save(entry, err) || !kubeconfig_merge(kubeconfig, own, err)) {
         struct error unused;
-        (void)cluster_save(&tenancy->cluster, &unused);
+        (void)cluster_save(&session->cluster, &unused);
         return false;
     }
-    tenancy->cluster = *entry;
-    if (tenancy_is_interrupted(tenancy) || !link_say(&tenancy->link, LEASH_RELEASE))
+    session->cluster = *entry;
+    if (cluster_session_is_interrupted(session) ||
+        !control_client_send(&session->client, CONTROL_RELEASE))
         return error_set(err, "stopped before the cluster was handed over");
-    tenancy->is_held = false;
+    session->is_held = false;
     return true;
 }
 
 /* The `up` that made the cluster may be a moment from adding its context. */
-static bool await_hand_over(struct tenancy *tenancy, struct error *err)
+static bool await_hand_over(struct cluster_session *session, struct error *err)
 {
     const int poll_ms = 20;
-    struct cluster *cluster = &tenancy->cluster;
-    int64_t timeout_ms = tenancy->recipe.options->timeout_ms;
-    while (!cluster->merged_into && !cluster->is_lent && !tenancy_is_interrupted(tenancy)) {
+    struct cluster *cluster = &session->cluster;
+    int64_t timeout_ms = session->spec.options->timeout_ms;
+    while (!cluster->merged_into && !cluster->is_for_exec &&
+           !cluster_session_is_interrupted(session)) {
         AUTO_ARENA struct arena scratch = {0};
         struct registry registry;
         struct cluster *entry = NULL;
-        if (timeout_ms > 0 && clock_now_ms() - tenancy->began_ms > timeout_ms)
+        if (timeout_ms > 0 && clock_now_ms() - session->began_ms > timeout_ms)
             return error_set(err, "the `davit up` that made this cluster did not finish within "
                                   "--timeout; is it suspended?");
-        link_wait(&tenancy->link, clock_now_ms() + poll_ms, -1);
-        if (!registry_read(&registry, &scratch, tenancy->recipe.options, err) ||
+        control_client_wait(&session->client, clock_now_ms() + poll_ms, -1);
+        if (!registry_read(&registry, &scratch, session->spec.options, err) ||
             !find_again(&registry, cluster, &entry, err))
             return false;
-        cluster->is_lent = entry->is_lent;
+        cluster->is_for_exec = entry->is_for_exec;
         cluster->merged_into =
-            entry->merged_into ? arena_copy(tenancy->arena, entry->merged_into) : NULL;
+            entry->merged_into ? arena_copy(session->arena, entry->merged_into) : NULL;
     }
     return true;
 }
 
-static void report(const struct tenancy *tenancy, bool is_new)
+static void report(const struct cluster_session *session, bool is_new)
 {
-    struct arena *arena = tenancy->arena;
-    const struct cluster *cluster = &tenancy->cluster;
+    struct arena *arena = session->arena;
+    const struct cluster *cluster = &session->cluster;
     const char *context = cluster_context(arena, cluster);
-    if (!is_new && !text_equal(cluster->key, tenancy->recipe.key))
+    if (!is_new && !text_equal(cluster->key, session->spec.key))
         log_warning("cluster %s was made with other binaries, configs, manifests or surroundings; "
                     "to use these, "
                     "run `davit down %s` first",
                     cluster->name, cluster->name);
-    if (options_want_json(tenancy->recipe.options)) {
-        json_auto_t *result = link_describe(&tenancy->link, cluster);
+    if (options_want_json(session->spec.options)) {
+        json_auto_t *result = control_client_describe(&session->client, cluster);
         json_object_set_new(result, "created", json_boolean(is_new));
-        json_object_set_new(result, "fromPool", json_boolean(tenancy->is_from_pool));
+        json_object_set_new(result, "fromPool", json_boolean(session->is_from_pool));
         fputs(json_to_pretty(arena, result), stdout);
     } else if (!is_new) {
         printf("Cluster %s is already running; nothing was changed.\n", cluster->name);
@@ -104,32 +106,33 @@ static void report(const struct tenancy *tenancy, bool is_new)
             printf("Its context was put in %s; `davit kubeconfig %s` prints it.\n",
                    cluster->merged_into, cluster->name);
     } else {
-        const char *given = tenancy->recipe.options->kubeconfig;
+        const char *given = session->spec.options->kubeconfig;
         printf("Cluster %s is ready after %.1f s%s. Try:\n  kubectl %s%s%s--context %s get "
                "namespaces\n",
-               cluster->name, (double)(clock_now_ms() - tenancy->began_ms) / 1000,
-               tenancy->is_from_pool ? ", from the pool" : "", given ? "--kubeconfig " : "",
+               cluster->name, (double)(clock_now_ms() - session->began_ms) / 1000,
+               session->is_from_pool ? ", from the pool" : "", given ? "--kubeconfig " : "",
                given ? text_shell_quote(arena, given) : "", given ? " " : "", context);
     }
 }
 
 static int run(struct arena *arena, const struct options *options)
 {
-    AUTO_TENANCY struct tenancy tenancy = {0};
+    AUTO_CLUSTER_SESSION struct cluster_session session = {0};
     const char *name = NULL;
     const char *kubeconfig = NULL;
     struct error err;
     if (!cluster_read_name(options->operand, &name))
         return STATUS_USAGE;
     if (!choose_kubeconfig(arena, options, &kubeconfig, &err) ||
-        !tenancy_begin(&tenancy, arena, options, &err) || !tenancy_obtain(&tenancy, name, &err))
+        !cluster_session_begin(&session, arena, options, &err) ||
+        !cluster_session_obtain(&session, name, &err))
         return command_fail(&err);
-    bool is_new = tenancy.is_held;
-    if (!tenancy_await_ready(&tenancy))
+    bool is_new = session.is_held;
+    if (!cluster_session_await_ready(&session))
         return STATUS_FAILURE;
-    if (is_new ? !hand_over(&tenancy, kubeconfig, &err) : !await_hand_over(&tenancy, &err))
+    if (is_new ? !hand_over(&session, kubeconfig, &err) : !await_hand_over(&session, &err))
         return command_fail(&err);
-    report(&tenancy, is_new);
+    report(&session, is_new);
     return STATUS_SUCCESS;
 }
 
@@ -137,7 +140,7 @@ const struct command command_up = {
     .name = "up",
     .summary = "start a test cluster in the background, and add it to your kubeconfig",
     .operand = "[NAME]",
-    .takes = TAKES_RECIPE | TAKES_KUBECONFIG | TAKES_OUTPUT,
+    .takes = TAKES_CLUSTER_SPEC | TAKES_KUBECONFIG | TAKES_OUTPUT,
     .help = "Returns when the server, every hook and namespace default are ready. The context is\n"
             "davit-NAME, and NAME is `default` unless you give one. `davit down` removes it.\n"
             "\n"

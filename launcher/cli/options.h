@@ -30,11 +30,11 @@ enum takes {
     TAKES_POOL = 1 << 12,
     TAKES_ALL = 1 << 13,
     TAKES_FOLLOW = 1 << 14,
-    TAKES_VIEW = 1 << 15,
+    TAKES_GET = 1 << 15,
     TAKES_DOOR = 1 << 16,
 
     TAKES_SERVER = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
-    TAKES_RECIPE = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
+    TAKES_CLUSTER_SPEC = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
 };
 
 enum restart_policy {
@@ -48,12 +48,12 @@ enum log_format {
     LOG_JSON,
 };
 
-enum view {
-    VIEW_TABLE,
-    VIEW_WIDE,
-    VIEW_NAME,
-    VIEW_JSON,
-    VIEW_YAML,
+enum get_output {
+    GET_TABLE,
+    GET_WIDE,
+    GET_NAME,
+    GET_JSON,
+    GET_YAML,
 };
 
 enum scope {
@@ -85,15 +85,15 @@ struct options {
     const char *cache_dir; /* no option sets it */
     const char *kubeconfig;
     const char *context;
-    const char *space;
+    const char *namespace;
     const char *selector;
     const char *data_dir;
     const char *output;
     int64_t liveness_timeout_ms;
     int64_t timeout_ms;
     int64_t idle_timeout_ms;
-    int64_t view_timeout_ms;
-    enum view view;
+    int64_t get_timeout_ms;
+    enum get_output get_output;
     enum scope scope;
     enum restart_policy restart;
     enum log_format log_format;

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-static const char *digest(struct arena *arena, const struct door_files *made)
+static const char *digest(struct arena *arena, const struct haproxy_files *made)
 {
     struct texts digests = {0};
     FOR_EACH(file, &made->files)
@@ -22,26 +22,26 @@ static bool write_files(struct supervisor *supervisor, bool *has_changed, struct
 {
     struct door *door = &supervisor->door;
     const struct revision *revision = supervisor->current;
-    const struct hook_world *world = &supervisor->world;
+    const struct hook_context *world = &supervisor->world;
     AUTO_ARENA struct arena arena = {0};
     struct door_facts facts = {.console_url = world->console_url ? world->console_url
                                                                  : revision->plan->console_url,
                                .console_service = {world->console_host, world->console_port}};
-    struct door_files made;
-    struct texts sources = door_files_sources(&arena, revision->plan);
+    struct haproxy_files made;
+    struct texts sources = haproxy_files_sources(&arena, revision->plan);
     const char *authorities = NULL;
     lookout_mark(&door->lookout, &sources);
-    if (!door_files_make(&arena, revision->plan, &supervisor->secrets, facts, &made, err))
+    if (!haproxy_files_make(&arena, revision->plan, &supervisor->secrets, facts, &made, err))
         return false;
     const char *new_digest = digest(&arena, &made);
     *has_changed = !text_equal(new_digest, door->digest);
     if (!*has_changed)
         return true;
-    if (!door_files_check(&made, supervisor->options, err) ||
-        !door_files_make_authorities(&arena, revision->plan, &supervisor->secrets, &authorities,
-                                     err) ||
+    if (!haproxy_files_check(&made, supervisor->options, err) ||
+        !haproxy_files_make_authorities(&arena, revision->plan, &supervisor->secrets, &authorities,
+                                        err) ||
         !runtime_write(&revision->runtime, DOOR_AUTHORITIES, authorities, err) ||
-        !door_files_write(&made, &door->folder, err))
+        !haproxy_files_write(&made, &door->folder, err))
         return false;
     door->authorities_hash = made.authorities_hash;
     memory_set_text(&door->digest, new_digest);
@@ -107,7 +107,7 @@ bool door_open(struct supervisor *supervisor, struct error *err)
     /* Where nothing listens, until the first server is ready in the other. */
     door->slot = 1;
     if (!runtime_create(folders_runtime(&arena, supervisor->options), &door->folder, err) ||
-        !door_files_write_slot(door->slot, &door->folder, err) ||
+        !haproxy_files_write_slot(door->slot, &door->folder, err) ||
         !write_files(supervisor, &has_changed, err))
         return false;
     lookout_start(&door->lookout, supervisor->loop, on_source_changed, supervisor);
@@ -119,7 +119,7 @@ void door_close(struct supervisor *supervisor)
     struct door *door = &supervisor->door;
     if (!door->timer)
         return;
-    inquiry_cancel(&door->inquiry);
+    line_request_cancel(&door->line_request);
     lookout_clear(&door->lookout);
     runtime_remove(&door->folder);
     event_free(door->timer);

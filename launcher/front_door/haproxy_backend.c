@@ -19,7 +19,7 @@ enum {
 /* A round under way may have passed some workers already, so it starts over. */
 void steering_restart(struct supervisor *supervisor)
 {
-    inquiry_cancel(&supervisor->door.inquiry);
+    line_request_cancel(&supervisor->door.line_request);
     timer_set(supervisor->door.timer, 0);
 }
 
@@ -29,7 +29,8 @@ static void ask(struct supervisor *supervisor, const char *line,
     struct door *door = &supervisor->door;
     AUTO_ARENA struct arena arena = {0};
     const char *path = local_path(&arena, door->folder.path, door->folder.lock, DOOR_MASTER_SOCKET);
-    if (!inquiry_send(&door->inquiry, supervisor->loop, path, line, on_answer, supervisor))
+    if (!line_request_send(&door->line_request, supervisor->loop, path, line, on_answer,
+                           supervisor))
         timer_set(door->timer, ROUND_PAUSE_MS);
 }
 
@@ -68,8 +69,9 @@ static void steer_next(struct supervisor *supervisor)
         return;
     }
     const char *worker = door->workers.items[door->steered++];
-    struct steering steering = {door->slot, door->rescues, door->authorities_hash};
-    ask(supervisor, master_steer(&door->round_arena, supervisor->current->plan, worker, steering),
+    struct backend_choice steering = {door->slot, door->rescues, door->authorities_hash};
+    ask(supervisor,
+        master_set_backend(&door->round_arena, supervisor->current->plan, worker, steering),
         on_steered);
 }
 
@@ -129,7 +131,7 @@ void steering_point(struct supervisor *supervisor, int slot, bool rescues)
     door->slot = slot;
     door->is_steered = false;
     door->rescue_until_ms = rescues ? clock_now_ms() + RESCUE_MS : 0;
-    if (!door_files_write_slot(slot, &door->folder, &err))
+    if (!haproxy_files_write_slot(slot, &door->folder, &err))
         log_warning("%s", err.text);
     steering_restart(supervisor);
 }

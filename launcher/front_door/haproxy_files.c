@@ -78,8 +78,8 @@ static bool add_authorities(struct arena *arena, const struct plan *plan, struct
     return true;
 }
 
-bool door_files_make(struct arena *arena, const struct plan *plan, const struct secrets *secrets,
-                     struct door_facts facts, struct door_files *made, struct error *err)
+bool haproxy_files_make(struct arena *arena, const struct plan *plan, const struct secrets *secrets,
+                        struct door_facts facts, struct haproxy_files *made, struct error *err)
 {
     const struct front_door *door = &plan->door;
     struct plan_files files = {0};
@@ -93,11 +93,11 @@ bool door_files_make(struct arena *arena, const struct plan *plan, const struct 
         !read_source(arena, facts.console_service.host ? &door->console_authority : NULL, &console,
                      err))
         return false;
-    facts.server_name = ACCESS_SERVER_NAME;
+    facts.server_name = OWN_SERVER_NAME;
     facts.has_ipv6 = port_has_ipv6();
     struct rlimit open_files;
     if (getrlimit(RLIMIT_NOFILE, &open_files) == 0)
-        facts.descriptors = (int)MIN(open_files.rlim_max, DOOR_MOST_DESCRIPTORS);
+        facts.descriptors = (int)MIN(open_files.rlim_max, DOOR_MAX_DESCRIPTORS);
     struct haproxy_config config = haproxy_configure(arena, plan, &facts);
     struct texts lines = values_to_texts(arena, &config.lines);
     LIST_APPEND(arena, &files, {DOOR_OAUTH_METADATA, metadata});
@@ -107,12 +107,13 @@ bool door_files_make(struct arena *arena, const struct plan *plan, const struct 
     LIST_APPEND(arena, &files, {DOOR_CERTIFICATE_LIST, config.certificate_list});
     LIST_APPEND(arena, &files,
                 {DOOR_CONFIG, arena_format(arena, "%s\n", texts_join(arena, &lines, "\n"))});
-    *made = (struct door_files){files, config.lines, facts.authorities_hash};
+    *made = (struct haproxy_files){files, config.lines, facts.authorities_hash};
     return true;
 }
 
-bool door_files_make_authorities(struct arena *arena, const struct plan *plan,
-                                 const struct secrets *secrets, const char **pem, struct error *err)
+bool haproxy_files_make_authorities(struct arena *arena, const struct plan *plan,
+                                    const struct secrets *secrets, const char **pem,
+                                    struct error *err)
 {
     if (!read_source(arena, &plan->door.proxy_authority, pem, err))
         return false;
@@ -120,7 +121,7 @@ bool door_files_make_authorities(struct arena *arena, const struct plan *plan,
     return true;
 }
 
-struct texts door_files_sources(struct arena *arena, const struct plan *plan)
+struct texts haproxy_files_sources(struct arena *arena, const struct plan *plan)
 {
     const struct front_door *door = &plan->door;
     const char *const others[] = {plan_text(plan, "client-ca-file"), door->proxy_authority.text,
@@ -136,8 +137,8 @@ struct texts door_files_sources(struct arena *arena, const struct plan *plan)
     return paths;
 }
 
-bool door_files_write(const struct door_files *made, const struct runtime *folder,
-                      struct error *err)
+bool haproxy_files_write(const struct haproxy_files *made, const struct runtime *folder,
+                         struct error *err)
 {
     FOR_EACH(file, &made->files)
         if (!runtime_write(folder, file->name, file->text, err))
@@ -145,13 +146,13 @@ bool door_files_write(const struct door_files *made, const struct runtime *folde
     return true;
 }
 
-bool door_files_write_slot(int slot, const struct runtime *folder, struct error *err)
+bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct error *err)
 {
     AUTO_FREE char *text = memory_format("slot %d\ntrust own\n", slot);
     return runtime_write(folder, DOOR_SLOT_MAP, text, err);
 }
 
-static struct origin origin_of_line(const struct door_files *made, long number)
+static struct origin origin_of_line(const struct haproxy_files *made, long number)
 {
     FOR_EACH(line, &made->lines) {
         for (const char *c = line->text; c; c = strchr(c + 1, '\n'))
@@ -162,7 +163,7 @@ static struct origin origin_of_line(const struct door_files *made, long number)
     return (struct origin){0};
 }
 
-static bool explain(const struct door_files *made, const char *output, struct error *err)
+static bool explain(const struct haproxy_files *made, const char *output, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *alert = strstr(output, "[ALERT]");
@@ -177,8 +178,8 @@ static bool explain(const struct door_files *made, const char *output, struct er
                      origin.file ? origin_format(&arena, origin) : "--front-door", reason);
 }
 
-bool door_files_check(const struct door_files *made, const struct options *options,
-                      struct error *err)
+bool haproxy_files_check(const struct haproxy_files *made, const struct options *options,
+                         struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer output = {0};
@@ -188,7 +189,7 @@ bool door_files_check(const struct door_files *made, const struct options *optio
     int status = 0;
     if (!binaries_find_haproxy(&arena, options, &command.program, err) ||
         !runtime_create(folders_runtime(&arena, options), &folder, err) ||
-        !door_files_write(made, &folder, err) || !door_files_write_slot(0, &folder, err))
+        !haproxy_files_write(made, &folder, err) || !haproxy_files_write_slot(0, &folder, err))
         return false;
     texts_add(&arena, &command.arguments, folder.path);
     command.environment = process_environment(&arena, NULL);
@@ -196,11 +197,11 @@ bool door_files_check(const struct door_files *made, const struct options *optio
            (status == 0 || explain(made, buffer_text(&output), err));
 }
 
-bool door_files_try(const struct plan *plan, const struct secrets *secrets,
-                    const struct options *options, struct error *err)
+bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets,
+                       const struct options *options, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct door_files made;
-    return door_files_make(&arena, plan, secrets, (struct door_facts){0}, &made, err) &&
-           door_files_check(&made, options, err);
+    struct haproxy_files made;
+    return haproxy_files_make(&arena, plan, secrets, (struct door_facts){0}, &made, err) &&
+           haproxy_files_check(&made, options, err);
 }

@@ -6,33 +6,33 @@
 #include "launcher/state/runtime_folder.h"
 #include "patches/front_door/haproxy.h"
 
-struct door_files {
+struct haproxy_files {
     struct plan_files files;
     struct values lines; /* of the config */
     uint64_t authorities_hash;
 };
 
 /* Of `facts`, it reads only the console's. */
-bool door_files_make(struct arena *arena, const struct plan *plan, const struct secrets *secrets,
-                     struct door_facts facts, struct door_files *made, struct error *err);
+bool haproxy_files_make(struct arena *arena, const struct plan *plan, const struct secrets *secrets,
+                        struct door_facts facts, struct haproxy_files *made, struct error *err);
 
 /* What kube-apiserver must trust to speak for others: the door, and the config's own clients. */
-bool door_files_make_authorities(struct arena *arena, const struct plan *plan,
-                                 const struct secrets *secrets, const char **pem,
-                                 struct error *err);
+bool haproxy_files_make_authorities(struct arena *arena, const struct plan *plan,
+                                    const struct secrets *secrets, const char **pem,
+                                    struct error *err);
 
 /* The paths that those two read. */
-struct texts door_files_sources(struct arena *arena, const struct plan *plan);
+struct texts haproxy_files_sources(struct arena *arena, const struct plan *plan);
 
-bool door_files_write(const struct door_files *made, const struct runtime *folder,
-                      struct error *err);
-bool door_files_write_slot(int slot, const struct runtime *folder, struct error *err);
+bool haproxy_files_write(const struct haproxy_files *made, const struct runtime *folder,
+                         struct error *err);
+bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct error *err);
 
 /* Has HAProxy judge them in a folder of their own, and names the field that it objects to. Blocks
  * for as long as that takes, some 60 ms. */
-bool door_files_check(const struct door_files *made, const struct options *options,
-                      struct error *err);
+bool haproxy_files_check(const struct haproxy_files *made, const struct options *options,
+                         struct error *err);
 
 /* Makes and checks them as they are with no console. */
-bool door_files_try(const struct plan *plan, const struct secrets *secrets,
-                    const struct options *options, struct error *err);
+bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets,
+                       const struct options *options, struct error *err);

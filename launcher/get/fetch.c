@@ -12,7 +12,7 @@
 
 #define KARMADA_CLUSTERS "/apis/cluster.karmada.io/v1alpha1/clusters"
 
-struct survey {
+struct fetch {
     struct arena *arena;
     const struct options *options;
     struct query query;
@@ -21,231 +21,229 @@ struct survey {
     struct http_client *http;
     int timeout_ms;
     struct {
-        struct errand **items;
+        struct job **items;
         size_t count;
-    } errands;
-    size_t open_errands;
+    } jobs;
+    size_t open_jobs;
     struct texts members;
 };
 
 /* One line of requests to one source: for its objects, or for a hub's members. */
-struct errand {
-    struct survey *survey;
-    struct view_source *source;
+struct job {
+    struct fetch *fetch;
+    struct get_source *source;
     const char *awaited; /* NULL once it has ended */
     struct credential_plugin plugin;
     struct catalog catalog;
     struct listing listing;
 };
 
-static struct errand *begin(struct survey *survey, struct view_source *source, const char *awaited)
+static struct job *begin(struct fetch *fetch, struct get_source *source, const char *awaited)
 {
-    struct errand *errand = arena_alloc(survey->arena, sizeof *errand);
-    *errand = (struct errand){.survey = survey, .source = source, .awaited = awaited};
-    errand->listing = (struct listing){.loop = survey->loop,
-                                       .api = {survey->http, &source->access.peer},
-                                       .timeout_ms = survey->timeout_ms,
-                                       .context = errand};
-    LIST_APPEND(survey->arena, &survey->errands, errand);
-    survey->open_errands++;
-    return errand;
+    struct job *job = arena_alloc(fetch->arena, sizeof *job);
+    *job = (struct job){.fetch = fetch, .source = source, .awaited = awaited};
+    job->listing = (struct listing){.loop = fetch->loop,
+                                    .api = {fetch->http, &source->access.peer},
+                                    .timeout_ms = fetch->timeout_ms,
+                                    .context = job};
+    LIST_APPEND(fetch->arena, &fetch->jobs, job);
+    fetch->open_jobs++;
+    return job;
 }
 
-static void end(struct errand *errand, const char *failure)
+static void end(struct job *job, const char *failure)
 {
-    struct survey *survey = errand->survey;
-    if (failure && (!errand->source->failure || errand->source->lacks_object)) {
-        errand->source->failure = arena_copy(survey->arena, failure);
-        errand->source->lacks_object = false;
+    struct fetch *fetch = job->fetch;
+    if (failure && (!job->source->failure || job->source->lacks_object)) {
+        job->source->failure = arena_copy(fetch->arena, failure);
+        job->source->lacks_object = false;
     }
-    errand->awaited = NULL;
-    credential_plugin_stop(&errand->plugin);
-    catalog_cancel(&errand->catalog);
-    listing_stop(&errand->listing);
-    survey->open_errands--;
+    job->awaited = NULL;
+    credential_plugin_stop(&job->plugin);
+    catalog_cancel(&job->catalog);
+    listing_stop(&job->listing);
+    fetch->open_jobs--;
 }
 
 static void on_page(json_t *page, void *context)
 {
-    const struct errand *errand = context;
-    json_array_append(errand->source->pages, page);
+    const struct job *job = context;
+    json_array_append(job->source->pages, page);
 }
 
 static void on_listed(const struct api_reply *last, void *context)
 {
-    struct errand *errand = context;
-    struct view_source *source = errand->source;
+    struct job *job = context;
+    struct get_source *source = job->source;
     bool is_first_failure = !source->failure;
     if (last->failure)
         json_array_clear(source->pages);
-    end(errand, last->failure);
+    end(job, last->failure);
     source->lacks_object =
         is_first_failure && last->status == 404 &&
-        text_equal(json_text_at(last->object, "details.name"), errand->survey->query.name) &&
+        text_equal(json_text_at(last->object, "details.name"), job->fetch->query.name) &&
         text_equal(json_text_at(last->object, "details.kind"), source->resource->plural);
 }
 
 static void on_found(const struct resource *resource, const char *failure, void *context)
 {
-    struct errand *errand = context;
-    const struct survey *survey = errand->survey;
-    const struct options *options = survey->options;
+    struct job *job = context;
+    const struct fetch *fetch = job->fetch;
+    const struct options *options = fetch->options;
     if (!resource) {
-        end(errand, failure);
+        end(job, failure);
         return;
     }
-    const char *space = options->space ? options->space : errand->source->access.space;
-    errand->source->resource = resource;
-    errand->source->space = options->all_namespaces || !resource->is_namespaced ? NULL
-                            : space                                             ? space
-                                                                                : "default";
-    errand->listing.path =
-        resource_path(survey->arena, resource, errand->source->space, survey->query.name);
-    errand->listing.label = options->selector;
-    errand->listing.accept = survey->query.as_table ? LISTING_AS_TABLE : NULL;
-    errand->listing.on_page = on_page;
-    errand->listing.on_end = on_listed;
-    listing_start(&errand->listing);
+    const char *namespace = options->namespace ? options->namespace : job->source->access.namespace;
+    job->source->resource = resource;
+    job->source->namespace = options->all_namespaces || !resource->is_namespaced ? NULL
+                             : namespace                                         ? namespace
+                                                                                 : "default";
+    job->listing.path =
+        resource_path(fetch->arena, resource, job->source->namespace, fetch->query.name);
+    job->listing.label = options->selector;
+    job->listing.accept = fetch->query.as_table ? LISTING_AS_TABLE : NULL;
+    job->listing.on_page = on_page;
+    job->listing.on_end = on_listed;
+    listing_start(&job->listing);
 }
 
-static void ask(struct survey *survey, struct view_source *source)
+static void ask(struct fetch *fetch, struct get_source *source)
 {
-    struct errand *errand = begin(survey, source, "no answer");
-    errand->catalog = (struct catalog){.arena = survey->arena,
-                                       .api = errand->listing.api,
-                                       .type = survey->query.type,
-                                       .timeout_ms = survey->timeout_ms,
-                                       .on_found = on_found,
-                                       .context = errand};
-    catalog_find(&errand->catalog);
+    struct job *job = begin(fetch, source, "no answer");
+    job->catalog = (struct catalog){.arena = fetch->arena,
+                                    .api = job->listing.api,
+                                    .type = fetch->query.type,
+                                    .timeout_ms = fetch->timeout_ms,
+                                    .on_found = on_found,
+                                    .context = job};
+    catalog_find(&job->catalog);
 }
 
 static void on_members(json_t *page, void *context)
 {
-    struct survey *survey = ((struct errand *)context)->survey;
+    struct fetch *fetch = ((struct job *)context)->fetch;
     size_t index = 0;
     json_t *member = NULL;
     json_array_foreach(json_at(page, "items"), index, member)
-        texts_add(survey->arena, &survey->members,
-                  arena_copy(survey->arena, json_text_at(member, "metadata.name")));
+        texts_add(fetch->arena, &fetch->members,
+                  arena_copy(fetch->arena, json_text_at(member, "metadata.name")));
 }
 
 /* Push or pull, a member is reached through the hub, and with the hub's credential. */
-static void ask_member(struct survey *survey, const struct view_source *hub, const char *name)
+static void ask_member(struct fetch *fetch, const struct get_source *hub, const char *name)
 {
-    struct arena *arena = survey->arena;
-    struct view_source *member = sources_add(arena, survey->sources, name);
-    if (!texts_has(&survey->members, name)) {
+    struct arena *arena = fetch->arena;
+    struct get_source *member = sources_add(arena, fetch->sources, name);
+    if (!texts_has(&fetch->members, name)) {
         member->failure = arena_format(arena, "%s has no member of this name%s", hub->name,
-                                       spelling_suggest_several(arena, &survey->members, name, ""));
+                                       spelling_suggest_several(arena, &fetch->members, name, ""));
         return;
     }
     member->access = hub->access;
     member->access.peer.url = arena_format(arena, "%s" KARMADA_CLUSTERS "/%s/proxy",
                                            hub->access.peer.url, api_escape(arena, name));
-    ask(survey, member);
+    ask(fetch, member);
 }
 
 static void on_members_listed(const struct api_reply *last, void *context)
 {
-    struct errand *errand = context;
-    struct survey *survey = errand->survey;
+    struct job *job = context;
+    struct fetch *fetch = job->fetch;
     const char *failure =
         last->status == 404
             ? "it has no clusters.cluster.karmada.io; is it a Karmada control plane?"
             : last->failure;
-    end(errand, failure ? arena_format(survey->arena, "list its members: %s", failure) : NULL);
+    end(job, failure ? arena_format(fetch->arena, "list its members: %s", failure) : NULL);
     if (failure)
         return;
-    texts_sort(&survey->members);
-    struct texts chosen = survey->options->clusters.count > 0
-                              ? choice_names(survey->arena, survey->options)
-                              : survey->members;
+    texts_sort(&fetch->members);
+    struct texts chosen = fetch->options->clusters.count > 0
+                              ? targets_names(fetch->arena, fetch->options)
+                              : fetch->members;
     FOR_EACH(name, &chosen)
-        ask_member(survey, errand->source, *name);
+        ask_member(fetch, job->source, *name);
 }
 
-static void set_out(struct survey *survey, struct view_source *source)
+static void query_source(struct fetch *fetch, struct get_source *source)
 {
-    enum scope scope = survey->options->scope;
+    enum scope scope = fetch->options->scope;
     if (scope != SCOPE_MEMBERS)
-        ask(survey, source);
+        ask(fetch, source);
     if (scope != SCOPE_MEMBERS && scope != SCOPE_ALL)
         return;
-    struct errand *errand = begin(survey, source, "no list of its members");
-    errand->listing.path = KARMADA_CLUSTERS;
-    errand->listing.on_page = on_members;
-    errand->listing.on_end = on_members_listed;
-    listing_start(&errand->listing);
+    struct job *job = begin(fetch, source, "no list of its members");
+    job->listing.path = KARMADA_CLUSTERS;
+    job->listing.on_page = on_members;
+    job->listing.on_end = on_members_listed;
+    listing_start(&job->listing);
 }
 
 static void on_credential(const char *failure, void *context)
 {
-    struct errand *errand = context;
-    end(errand, failure);
+    struct job *job = context;
+    end(job, failure);
     if (!failure)
-        set_out(errand->survey, errand->source);
+        query_source(job->fetch, job->source);
 }
 
-static void start(struct survey *survey, struct view_source *source)
+static void start(struct fetch *fetch, struct get_source *source)
 {
     struct error err;
     if (!source->access.plugin) {
-        set_out(survey, source);
+        query_source(fetch, source);
         return;
     }
-    struct errand *errand = begin(survey, source, "no credential from its plugin");
-    errand->plugin = (struct credential_plugin){.arena = survey->arena,
-                                                .target = &source->access,
-                                                .on_end = on_credential,
-                                                .context = errand};
-    if (!credential_plugin_start(&errand->plugin, survey->loop, &err))
-        end(errand, err.text);
+    struct job *job = begin(fetch, source, "no credential from its plugin");
+    job->plugin = (struct credential_plugin){
+        .arena = fetch->arena, .target = &source->access, .on_end = on_credential, .context = job};
+    if (!credential_plugin_start(&job->plugin, fetch->loop, &err))
+        end(job, err.text);
 }
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    struct survey *survey = context;
-    FOR_EACH(errand, &survey->errands) {
-        if (!(*errand)->awaited)
+    struct fetch *fetch = context;
+    FOR_EACH(job, &fetch->jobs) {
+        if (!(*job)->awaited)
             continue;
-        if ((*errand)->listing.on_page == on_page)
-            json_array_clear((*errand)->source->pages);
-        end(*errand, arena_format(survey->arena, "%s within --timeout, %g s", (*errand)->awaited,
-                                  (double)survey->options->view_timeout_ms / 1000));
+        if ((*job)->listing.on_page == on_page)
+            json_array_clear((*job)->source->pages);
+        end(*job, arena_format(fetch->arena, "%s within --timeout, %g s", (*job)->awaited,
+                               (double)fetch->options->get_timeout_ms / 1000));
     }
 }
 
-static void run(struct survey *survey)
+static void run(struct fetch *fetch)
 {
-    struct event *deadline = memory_check(evtimer_new(survey->loop, on_deadline, survey));
-    if (survey->options->view_timeout_ms > 0)
-        timer_set(deadline, survey->options->view_timeout_ms);
-    FOR_EACH(source, survey->sources)
+    struct event *deadline = memory_check(evtimer_new(fetch->loop, on_deadline, fetch));
+    if (fetch->options->get_timeout_ms > 0)
+        timer_set(deadline, fetch->options->get_timeout_ms);
+    FOR_EACH(source, fetch->sources)
         if (!(*source)->failure)
-            start(survey, *source);
-    while (survey->open_errands > 0)
-        event_base_loop(survey->loop, EVLOOP_ONCE);
+            start(fetch, *source);
+    while (fetch->open_jobs > 0)
+        event_base_loop(fetch->loop, EVLOOP_ONCE);
     event_free(deadline);
 }
 
-bool survey_run(struct arena *arena, const struct options *options, struct query query,
-                struct sources *sources, struct error *err)
+bool fetch_run(struct arena *arena, const struct options *options, struct query query,
+               struct sources *sources, struct error *err)
 {
-    /* A little over, so that it is the survey's own deadline that ends a request. */
-    int timeout_ms = options->view_timeout_ms > 0 ? (int)options->view_timeout_ms + 500 : INT_MAX;
-    struct survey survey = {.arena = arena,
-                            .options = options,
-                            .query = query,
-                            .sources = sources,
-                            .loop = memory_check(event_base_new()),
-                            .timeout_ms = timeout_ms};
-    bool can_ask = http_client_new(survey.loop, &survey.http, err);
+    /* A little over, so that it is the fetch's own deadline that ends a request. */
+    int timeout_ms = options->get_timeout_ms > 0 ? (int)options->get_timeout_ms + 500 : INT_MAX;
+    struct fetch fetch = {.arena = arena,
+                          .options = options,
+                          .query = query,
+                          .sources = sources,
+                          .loop = memory_check(event_base_new()),
+                          .timeout_ms = timeout_ms};
+    bool can_ask = http_client_new(fetch.loop, &fetch.http, err);
     if (can_ask)
-        run(&survey);
-    http_client_free(survey.http);
-    event_base_free(survey.loop);
+        run(&fetch);
+    http_client_free(fetch.http);
+    event_base_free(fetch.loop);
     return can_ask;
 }

@@ -12,5 +12,5 @@ struct query {
 
 /* Gives each source its pages or its failure. With --scope, the one source is a Karmada control
  * plane: its members are added. */
-bool survey_run(struct arena *arena, const struct options *options, struct query query,
-                struct sources *sources, struct error *err);
+bool fetch_run(struct arena *arena, const struct options *options, struct query query,
+               struct sources *sources, struct error *err);

@@ -178,7 +178,7 @@ const char *render_table(struct arena *arena, const struct sources *sources,
 
 /* Calls `visit` with each object, in order. */
 static void walk(const struct sources *sources,
-                 void (*visit)(const struct view_source *source, json_t *object, void *context),
+                 void (*visit)(const struct get_source *source, json_t *object, void *context),
                  void *context)
 {
     FOR_EACH(source, sources) {
@@ -192,7 +192,7 @@ static void walk(const struct sources *sources,
     }
 }
 
-static void add_name(const struct view_source *source, json_t *object, void *table)
+static void add_name(const struct get_source *source, json_t *object, void *table)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct resource *resource = source->resource;
@@ -210,7 +210,7 @@ const char *render_names(struct arena *arena, const struct sources *sources)
 }
 
 /* The items of a list come without their type. */
-static void add_item(const struct view_source *source, json_t *object, void *items)
+static void add_item(const struct get_source *source, json_t *object, void *items)
 {
     AUTO_ARENA struct arena arena = {0};
     json_t *item =

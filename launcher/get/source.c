@@ -1,8 +1,8 @@
 #include "launcher/get/source.h"
 
-struct view_source *sources_add(struct arena *arena, struct sources *sources, const char *name)
+struct get_source *sources_add(struct arena *arena, struct sources *sources, const char *name)
 {
-    struct view_source *source = arena_alloc(arena, sizeof *source);
+    struct get_source *source = arena_alloc(arena, sizeof *source);
     source->name = name;
     source->pages = json_array();
     LIST_APPEND(arena, sources, source);

@@ -4,23 +4,23 @@
 #include "lib/kube/catalog.h"
 #include "lib/kube/kubeconfig.h"
 
-struct view_source {
+struct get_source {
     const char *name;
     struct kubeconfig_context access;
     const char *failure; /* NULL if all went well */
     bool lacks_object;   /* the failure is only that it has no object of that name */
     const struct resource *resource;
-    const char *space; /* the one namespace that it was asked for, or NULL */
-    json_t *pages;     /* owned */
+    const char *namespace; /* the one namespace that it was asked for, or NULL */
+    json_t *pages;         /* owned */
 };
 
 /* In the order in which they are shown. */
 struct sources {
-    struct view_source **items;
+    struct get_source **items;
     size_t count;
 };
 
 #define AUTO_SOURCES CLEANUP(sources_clear)
 
-struct view_source *sources_add(struct arena *arena, struct sources *sources, const char *name);
+struct get_source *sources_add(struct arena *arena, struct sources *sources, const char *name);
 void sources_clear(struct sources *sources);

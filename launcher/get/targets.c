@@ -19,7 +19,7 @@ struct chooser {
     struct table merged; /* the kubeconfigs that `up` added to, by path; each is read once */
 };
 
-struct texts choice_names(struct arena *arena, const struct options *options)
+struct texts targets_names(struct arena *arena, const struct options *options)
 {
     struct texts names = {0};
     FOR_EACH(list, &options->clusters) {
@@ -81,7 +81,7 @@ static bool read_test_cluster(struct chooser *chooser, const struct cluster *clu
     if (cluster->merged_into &&
         kubeconfigs_read_context(arena, load_merged(chooser, cluster->merged_into), context,
                                  &merged, err))
-        access->space = merged.space;
+        access->namespace = merged.namespace;
     return true;
 }
 
@@ -109,7 +109,7 @@ static bool read_named(struct chooser *chooser, const char *name, struct kubecon
 
 static void add(struct chooser *chooser, const char *name)
 {
-    struct view_source *source = sources_add(chooser->arena, chooser->sources, name);
+    struct get_source *source = sources_add(chooser->arena, chooser->sources, name);
     struct error err;
     if (!read_named(chooser, name, &source->access, &err))
         source->failure = arena_copy(chooser->arena, err.text);
@@ -138,13 +138,13 @@ static struct texts list_test_clusters(const struct chooser *chooser)
     return names;
 }
 
-bool choice_make(struct arena *arena, const struct options *options, struct sources *sources,
-                 struct error *err)
+bool targets_choose(struct arena *arena, const struct options *options, struct sources *sources,
+                    struct error *err)
 {
     struct chooser chooser = {.arena = arena, .options = options, .sources = sources};
     if (options->kubeconfig && access(options->kubeconfig, R_OK) != 0)
         return error_system(err, "--kubeconfig %s", options->kubeconfig);
-    struct texts names = choice_names(arena, options);
+    struct texts names = targets_names(arena, options);
     bool wants_context = options->scope != SCOPE_NONE || options->context;
     if (options->clusters.count > 0 && names.count == 0)
         return error_set(err, "--clusters names none");

@@ -5,9 +5,9 @@
 #include "launcher/get/source.h"
 
 /* The names of --clusters, sorted, each once. */
-struct texts choice_names(struct arena *arena, const struct options *options);
+struct texts targets_names(struct arena *arena, const struct options *options);
 
 /* With --scope, it gives the hub alone. A name that is unknown or badly set up is a source that has
  * failed, so that the others still show. */
-bool choice_make(struct arena *arena, const struct options *options, struct sources *sources,
-                 struct error *err);
+bool targets_choose(struct arena *arena, const struct options *options, struct sources *sources,
+                    struct error *err);

@@ -23,13 +23,13 @@ static const char *loopback_kubeconfig(const struct plan *plan)
     return setting_text(config_field(plan->config, "masterClients.openshiftLoopbackKubeConfig"));
 }
 
-void access_plan(struct plan *plan)
+void credentials_plan(struct plan *plan)
 {
     struct origin origin = {.path = "davit: how it knows its own server"};
     struct values *certificates = &plan_open_flag(plan, "tls-sni-cert-key", origin)->values;
     LIST_APPEND(plan->arena, certificates,
                 {RUNTIME_PLACEHOLDER "/" CERTIFICATE_FILE "," RUNTIME_PLACEHOLDER "/" KEY_FILE
-                                     ":" ACCESS_SERVER_NAME,
+                                     ":" OWN_SERVER_NAME,
                  origin, true});
     if (loopback_kubeconfig(plan))
         return;
@@ -47,10 +47,10 @@ void access_plan(struct plan *plan)
     LIST_APPEND(plan->arena, tokens, {RUNTIME_PLACEHOLDER "/" TOKEN_FILE, origin, true});
 }
 
-bool access_make_secrets(struct arena *arena, struct secrets *secrets, struct error *err)
+bool credentials_make_secrets(struct arena *arena, struct secrets *secrets, struct error *err)
 {
-    struct certificate_request server = {.common_name = ACCESS_SERVER_NAME,
-                                         .hosts = texts_of(arena, ACCESS_SERVER_NAME),
+    struct certificate_request server = {.common_name = OWN_SERVER_NAME,
+                                         .hosts = texts_of(arena, OWN_SERVER_NAME),
                                          .uses = USE_SERVER,
                                          .days = LIFE_DAYS};
     struct certificate_request client = {
@@ -74,8 +74,8 @@ static bool read_door_authority(struct arena *arena, const char *path, struct id
     return true;
 }
 
-bool access_make_door_secrets(struct arena *arena, const char *state_folder,
-                              struct secrets *secrets, struct error *err)
+bool credentials_make_door_secrets(struct arena *arena, const char *state_folder,
+                                   struct secrets *secrets, struct error *err)
 {
     const char *path = state_folder ? path_resolve(arena, state_folder, DOOR_AUTHORITY_FILE) : NULL;
     struct identity authority;
@@ -98,8 +98,8 @@ bool access_make_door_secrets(struct arena *arena, const char *state_folder,
     return true;
 }
 
-bool access_add_files(const struct plan *plan, const struct secrets *secrets,
-                      struct plan_files *files, struct error *err)
+bool credentials_add_files(const struct plan *plan, const struct secrets *secrets,
+                           struct plan_files *files, struct error *err)
 {
     LIST_APPEND(plan->arena, files, {CERTIFICATE_FILE, secrets->server.certificate});
     LIST_APPEND(plan->arena, files, {KEY_FILE, secrets->server.key});
@@ -114,15 +114,15 @@ bool access_add_files(const struct plan *plan, const struct secrets *secrets,
     return true;
 }
 
-bool access_read_peer(struct arena *arena, const struct plan *plan, int slot,
-                      const struct secrets *secrets, struct http_peer *peer, struct error *err)
+bool credentials_read_peer(struct arena *arena, const struct plan *plan, int slot,
+                           const struct secrets *secrets, struct http_peer *peer, struct error *err)
 {
     struct address address = address_to_dial(plan_serving_address(plan));
     const char *kubeconfig = loopback_kubeconfig(plan);
     if (plan->door.wanted)
         address.host = plan->door.slots[slot];
     *peer = (struct http_peer){
-        .url = arena_format(arena, "https://" ACCESS_SERVER_NAME ":%d", address.port),
+        .url = arena_format(arena, "https://" OWN_SERVER_NAME ":%d", address.port),
         .dial = address_format(arena, address),
         .authority = secrets->server.certificate,
         .token = secrets->token,

@@ -10,7 +10,7 @@
 #include "lib/net/http.h"
 #include "lib/net/pki.h"
 
-#define ACCESS_SERVER_NAME "apiserver.davit.invalid"
+#define OWN_SERVER_NAME "apiserver.davit.invalid"
 
 /* Made for one run, and the same through its reloads. */
 struct secrets {
@@ -23,20 +23,21 @@ struct secrets {
     } door;
 };
 
-bool access_make_secrets(struct arena *arena, struct secrets *secrets, struct error *err);
+bool credentials_make_secrets(struct arena *arena, struct secrets *secrets, struct error *err);
 
 /* kube-apiserver publishes each request-header authority that it has ever had, until that expires.
  * So the door's is kept in `state_folder`, unless that is NULL. */
-bool access_make_door_secrets(struct arena *arena, const char *state_folder,
-                              struct secrets *secrets, struct error *err);
+bool credentials_make_door_secrets(struct arena *arena, const char *state_folder,
+                                   struct secrets *secrets, struct error *err);
 
 /* Adds the certificate's flag, and a token file unless the config names a loopback kubeconfig. */
-void access_plan(struct plan *plan);
+void credentials_plan(struct plan *plan);
 
 /* Adds the files that those flags name, in the plan's arena. */
-bool access_add_files(const struct plan *plan, const struct secrets *secrets,
-                      struct plan_files *files, struct error *err);
+bool credentials_add_files(const struct plan *plan, const struct secrets *secrets,
+                           struct plan_files *files, struct error *err);
 
 /* `slot` counts only behind the front door. */
-bool access_read_peer(struct arena *arena, const struct plan *plan, int slot,
-                      const struct secrets *secrets, struct http_peer *peer, struct error *err);
+bool credentials_read_peer(struct arena *arena, const struct plan *plan, int slot,
+                           const struct secrets *secrets, struct http_peer *peer,
+                           struct error *err);

@@ -84,14 +84,14 @@ static void check_pair(struct plan *plan, enum certificate_form form,
                      key->text, certificate->text);
 }
 
-void credentials_check_readable(struct findings *findings, const struct value *path)
+void file_check_readable(struct findings *findings, const struct value *path)
 {
     /* Reading a pipe here would leave nothing in it for the server. */
     if (!file_is_pipe(path->text))
         read_named(findings, path);
 }
 
-void credentials_check_writable(struct findings *findings, const struct value *path)
+void file_check_writable(struct findings *findings, const struct value *path)
 {
     const char *nearest = file_nearest(findings->arena, path->text);
     if (access(nearest, W_OK) != 0)
@@ -100,19 +100,19 @@ void credentials_check_writable(struct findings *findings, const struct value *p
                      strerror(errno));
 }
 
-void credentials_check_authorities(struct plan *plan, const struct value *path)
+void file_check_authorities(struct plan *plan, const struct value *path)
 {
     const char *pem = read_named(&plan->findings, path);
     if (pem)
         check_certificate(plan, path, pem, FORM_BUNDLE);
 }
 
-void credentials_check_private_key(struct findings *findings, const struct value *path)
+void file_check_private_key(struct findings *findings, const struct value *path)
 {
     check_key(findings, path, read_named(findings, path));
 }
 
-void credentials_check_verifying_key(struct findings *findings, const struct value *path)
+void file_check_verifying_key(struct findings *findings, const struct value *path)
 {
     const char *pem = read_named(findings, path);
     struct error err;
@@ -120,15 +120,14 @@ void credentials_check_verifying_key(struct findings *findings, const struct val
         refuse(findings, path, &err);
 }
 
-void credentials_check_pair(struct plan *plan, const struct value *certificate,
-                            const struct value *key)
+void file_check_pair(struct plan *plan, const struct value *certificate, const struct value *key)
 {
     const char *certificate_pem = read_named(&plan->findings, certificate);
     check_pair(plan, FORM_CHAIN, certificate, certificate_pem, key,
                read_named(&plan->findings, key));
 }
 
-void credentials_check_kubeconfig(struct plan *plan, const struct value *path)
+void file_check_kubeconfig(struct plan *plan, const struct value *path)
 {
     struct http_peer peer = {0};
     struct value key = {"the client key", path->origin, false};

@@ -46,9 +46,9 @@ static void warn_if_unused(const struct options *options, const char *option,
                      "has no effect, because hook %s is skipped", hook);
 }
 
-struct hook_setup hook_setup_read(const struct options *options, struct findings *findings)
+struct hook_manifests hook_manifests_read(const struct options *options, struct findings *findings)
 {
-    struct hook_setup setup = {0};
+    struct hook_manifests setup = {0};
     setup.manifests = read_paths("--manifests", &options->manifests, findings);
     setup.apiservices =
         keep_apiservices(read_paths("--apiservices", &options->apiservices, findings), findings);

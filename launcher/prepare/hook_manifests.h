@@ -5,10 +5,10 @@
 #include "launcher/cli/options.h"
 #include "lib/kube/manifest.h"
 
-struct hook_setup {
+struct hook_manifests {
     struct manifests manifests;
     struct manifests apiservices;
 };
 
 /* A path that is not there is an `invalid` finding. A bad file or object is only a warning. */
-struct hook_setup hook_setup_read(const struct options *options, struct findings *findings);
+struct hook_manifests hook_manifests_read(const struct options *options, struct findings *findings);

@@ -25,7 +25,7 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     vet_flags(plan);
     if (has_front_door)
         door_plan(plan);
-    access_plan(plan);
+    credentials_plan(plan);
     plan_finish(plan);
     return plan;
 }
@@ -34,7 +34,7 @@ bool planning_run(struct arena *arena, const struct options *options, struct pla
                   struct error *err)
 {
     /* An answer can raise a question: a hidden flag is found first, and then its value is tried. */
-    const int most_rounds = 4;
+    const int max_rounds = 4;
     int runs_left = 200; /* what is unanswered by then is left for the server to judge */
     struct capabilities *capabilities = &planning->capabilities;
     const struct config *config = config_load(arena, &options->configs, &options->apiserver_flags);
@@ -50,7 +50,7 @@ bool planning_run(struct arena *arena, const struct options *options, struct pla
     if (learned && !probe_describe(planning->apiserver, capabilities, err))
         return false;
     planning->plan = plan_assemble(arena, config, capabilities, options->front_door);
-    for (int round = 0; round < most_rounds && planning->plan->questions.count > 0; round++) {
+    for (int round = 0; round < max_rounds && planning->plan->questions.count > 0; round++) {
         if (probe_answer(planning->apiserver, &planning->plan->questions, capabilities,
                          &runs_left) == 0)
             break;

@@ -91,8 +91,8 @@ void ports_check_free(struct plan *plan, const struct plan *running, const struc
 
 void ports_await_free(const struct plan *plan, const struct options *options)
 {
-    const int64_t patience_ms = 5000;
-    int64_t deadline_ms = clock_now_ms() + patience_ms;
+    const int64_t timeout_ms = 5000;
+    int64_t deadline_ms = clock_now_ms() + timeout_ms;
     struct listeners wanted = list_listeners(plan, options);
     struct error err;
     FOR_EACH(listener, &wanted)

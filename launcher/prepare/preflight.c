@@ -25,7 +25,7 @@ static void check_pairs(struct plan *plan)
         const struct value *certificate = plan_value(plan, pairs[i].certificate);
         const struct value *key = plan_value(plan, pairs[i].key);
         if (certificate && key)
-            credentials_check_pair(plan, certificate, key);
+            file_check_pair(plan, certificate, key);
         else if (certificate || key)
             findings_add(&plan->findings, pairs[i].if_half, (key ? key : certificate)->origin,
                          "is of no use without its %s; set that too", key ? "certificate" : "key");
@@ -48,7 +48,7 @@ static void check_named_certificate(struct plan *plan, const struct value *value
         return;
     struct value certificate = {text_trim(plan->arena, paths.items[0]), value->origin, false};
     struct value key = {text_trim(plan->arena, paths.items[1]), value->origin, false};
-    credentials_check_pair(plan, &certificate, &key);
+    file_check_pair(plan, &certificate, &key);
 }
 
 static void check_file_of(struct plan *plan, const char *flag, const struct value *value)
@@ -58,17 +58,17 @@ static void check_file_of(struct plan *plan, const char *flag, const struct valu
         check_named_certificate(plan, value);
     else if (text_ends(flag, "ca-file") || text_equal(flag, "etcd-cafile") ||
              text_equal(flag, "kubelet-certificate-authority"))
-        credentials_check_authorities(plan, value);
+        file_check_authorities(plan, value);
     else if (text_equal(flag, "audit-log-path") && !text_equal(value->text, "-"))
-        credentials_check_writable(findings, value);
+        file_check_writable(findings, value);
     else if (text_equal(flag, "service-account-key-file"))
-        credentials_check_verifying_key(findings, value);
+        file_check_verifying_key(findings, value);
     else if (text_equal(flag, "service-account-signing-key-file"))
-        credentials_check_private_key(findings, value);
+        file_check_private_key(findings, value);
     else if ((text_ends(flag, "-file") && !text_equal(flag, "log-file")) ||
              text_equal(flag, "encryption-provider-config") || text_equal(flag, "cloud-config") ||
              text_equal(flag, "authentication-config") || text_equal(flag, "authorization-config"))
-        credentials_check_readable(findings, value);
+        file_check_readable(findings, value);
 }
 
 static void check_files(struct plan *plan)
@@ -79,16 +79,16 @@ static void check_files(struct plan *plan)
             if (!value->generated && !is_half_of_pair((*flag)->name))
                 check_file_of(plan, (*flag)->name, value);
     if (plan->webhook_kubeconfig.text)
-        credentials_check_readable(&plan->findings, &plan->webhook_kubeconfig);
+        file_check_readable(&plan->findings, &plan->webhook_kubeconfig);
     if (plan->door.proxy_authority.text)
-        credentials_check_authorities(plan, &plan->door.proxy_authority);
+        file_check_authorities(plan, &plan->door.proxy_authority);
     if (plan->door.oauth_metadata.text)
-        credentials_check_readable(&plan->findings, &plan->door.oauth_metadata);
+        file_check_readable(&plan->findings, &plan->door.oauth_metadata);
     if (plan->user_tokens.text)
-        credentials_check_readable(&plan->findings, &plan->user_tokens);
+        file_check_readable(&plan->findings, &plan->user_tokens);
     const struct setting *kubeconfig = config_field(plan->config, "kubeClientConfig.kubeConfig");
     FOR_EACH(path, &kubeconfig->values)
-        credentials_check_kubeconfig(plan, path);
+        file_check_kubeconfig(plan, path);
 }
 
 /* True too if its value was refused, which has been reported already. */
@@ -144,9 +144,9 @@ static void check_door(struct plan *plan, const struct options *options)
     struct secrets secrets;
     struct error err;
     if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
-        (!access_make_secrets(plan->arena, &secrets, &err) ||
-         !access_make_door_secrets(plan->arena, NULL, &secrets, &err) ||
-         !door_files_try(plan, &secrets, options, &err)))
+        (!credentials_make_secrets(plan->arena, &secrets, &err) ||
+         !credentials_make_door_secrets(plan->arena, NULL, &secrets, &err) ||
+         !haproxy_files_try(plan, &secrets, options, &err)))
         findings_add(&plan->findings, FATE_INVALID, (struct origin){0}, "%s", err.text);
 }
 

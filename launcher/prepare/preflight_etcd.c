@@ -30,9 +30,9 @@ static void check_etcd_side(struct plan *plan, const char *certificate_flag, con
     const struct value *key = etcd_argument(plan, key_flag);
     const struct value *authority = etcd_argument(plan, authority_flag);
     if (certificate && key)
-        credentials_check_pair(plan, certificate, key);
+        file_check_pair(plan, certificate, key);
     if (authority)
-        credentials_check_authorities(plan, authority);
+        file_check_authorities(plan, authority);
 }
 
 const char *preflight_check_etcd(struct plan *plan, const struct options *options)
@@ -42,7 +42,7 @@ const char *preflight_check_etcd(struct plan *plan, const struct options *option
 
     const struct value *data = etcd_argument(plan, "data-dir");
     if (data)
-        credentials_check_writable(&plan->findings, data);
+        file_check_writable(&plan->findings, data);
 
     struct url url;
     const struct value *server = storage_find_embedded(plan->arena, plan, &url);

@@ -11,15 +11,15 @@
 #include <string.h>
 
 enum {
-    MOST_ON_A_LINE = 200,
-    MOST_IN_SUMMARY = 3,
+    MAX_PER_LINE = 200,
+    MAX_IN_SUMMARY = 3,
 };
 
-enum tone {
-    TONE_SILENT,
-    TONE_ACCEPTED,
-    TONE_WARNING,
-    TONE_REFUSAL,
+enum severity {
+    SEVERITY_SILENT,
+    SEVERITY_ACCEPTED,
+    SEVERITY_WARNING,
+    SEVERITY_REFUSAL,
 };
 
 /* Findings that share a reason, and so a line. */
@@ -68,13 +68,14 @@ static bool is_accepted(const struct finding *finding, const struct texts *witho
     return false;
 }
 
-static enum tone tone_of(const struct finding *finding, const struct texts *without, bool refuses)
+static enum severity severity_of(const struct finding *finding, const struct texts *without,
+                                 bool refuses)
 {
     if (finding->fate != FATE_UNENFORCED)
-        return finding->fate == FATE_DROPPED ? TONE_WARNING : TONE_SILENT;
+        return finding->fate == FATE_DROPPED ? SEVERITY_WARNING : SEVERITY_SILENT;
     if (is_accepted(finding, without))
-        return TONE_ACCEPTED;
-    return refuses ? TONE_REFUSAL : TONE_WARNING;
+        return SEVERITY_ACCEPTED;
+    return refuses ? SEVERITY_REFUSAL : SEVERITY_WARNING;
 }
 
 static void add_to_group(struct arena *arena, struct groups *groups, struct table *by_reason,
@@ -94,7 +95,7 @@ static const char *format_group(struct arena *arena, const struct findings *grou
 {
     struct buffer line = {0};
     const struct finding *first = group->items;
-    for (size_t i = 0; i < group->count && i < MOST_ON_A_LINE; i++) {
+    for (size_t i = 0; i < group->count && i < MAX_PER_LINE; i++) {
         const struct finding *finding = &group->items[i];
         struct origin origin = finding->origin;
         bool same_file = i > 0 && text_equal(origin.file, finding[-1].origin.file);
@@ -110,27 +111,27 @@ static const char *format_group(struct arena *arena, const struct findings *grou
         if (finding->subject)
             buffer_format(&line, "%s%.200s", continues_list ? "" : ": ", finding->subject);
     }
-    if (group->count > MOST_ON_A_LINE)
-        buffer_format(&line, " and %zu more", group->count - MOST_ON_A_LINE);
+    if (group->count > MAX_PER_LINE)
+        buffer_format(&line, " and %zu more", group->count - MAX_PER_LINE);
     buffer_format(&line, "%s%s%s", line.length > 0 ? ": " : "",
                   first->fate == FATE_UNENFORCED ? "not enforced: " : "", first->reason);
     return buffer_finish(arena, &line);
 }
 
-static size_t log_tone(const struct findings *findings, const struct texts *without, bool refuses,
-                       enum tone tone)
+static size_t log_severity(const struct findings *findings, const struct texts *without,
+                           bool refuses, enum severity severity)
 {
     AUTO_ARENA struct arena arena = {0};
     struct groups groups = {0};
     struct table by_reason = {0};
     FOR_EACH(finding, findings)
-        if (tone_of(finding, without, refuses) == tone)
+        if (severity_of(finding, without, refuses) == severity)
             add_to_group(&arena, &groups, &by_reason, finding);
     FOR_EACH(group, &groups) {
         const char *line = format_group(&arena, *group);
-        if (tone == TONE_ACCEPTED)
+        if (severity == SEVERITY_ACCEPTED)
             log_info("accepted: %s", line);
-        else if (tone == TONE_WARNING)
+        else if (severity == SEVERITY_WARNING)
             log_warning("%s", line);
         else
             log_error("%s", line);
@@ -139,7 +140,7 @@ static size_t log_tone(const struct findings *findings, const struct texts *with
 }
 
 /* Names those that are accepted already too, so that the option can be pasted in place. */
-static void log_way_out(const struct findings *findings)
+static void log_remedy(const struct findings *findings)
 {
     struct arena *arena = findings->arena;
     struct texts names = {0};
@@ -160,7 +161,7 @@ static void log_summary(const struct findings *findings, size_t count)
     struct texts reasons = {0};
     struct texts causes = {0};
     FOR_EACH(finding, findings) {
-        if (finding->fate != FATE_INVALID || causes.count == MOST_IN_SUMMARY ||
+        if (finding->fate != FATE_INVALID || causes.count == MAX_IN_SUMMARY ||
             texts_has(&reasons, finding->reason))
             continue;
         const char *message = finding_message(arena, finding);
@@ -191,11 +192,11 @@ struct tally report_log(const struct findings *findings, const struct texts *wit
 {
     struct findings sorted = report_sort(findings);
     struct tally tally = {0};
-    log_tone(&sorted, without, refuses, TONE_ACCEPTED);
-    tally.warnings = log_tone(&sorted, without, refuses, TONE_WARNING);
-    tally.errors = log_tone(&sorted, without, refuses, TONE_REFUSAL);
+    log_severity(&sorted, without, refuses, SEVERITY_ACCEPTED);
+    tally.warnings = log_severity(&sorted, without, refuses, SEVERITY_WARNING);
+    tally.errors = log_severity(&sorted, without, refuses, SEVERITY_REFUSAL);
     if (tally.errors > 0)
-        log_way_out(&sorted);
+        log_remedy(&sorted);
     tally.errors += report_log_invalid(findings);
     return tally;
 }
@@ -203,7 +204,8 @@ struct tally report_log(const struct findings *findings, const struct texts *wit
 const char *report_first_error(const struct findings *findings, const struct texts *without)
 {
     FOR_EACH(finding, findings)
-        if (finding->fate == FATE_INVALID || tone_of(finding, without, true) == TONE_REFUSAL)
+        if (finding->fate == FATE_INVALID ||
+            severity_of(finding, without, true) == SEVERITY_REFUSAL)
             return format_group(findings->arena, &(struct findings){.items = finding, .count = 1});
     return "";
 }

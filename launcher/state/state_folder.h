@@ -16,7 +16,7 @@ struct state_folder {
     int lock;
     struct runtime_base base; /* where it is if it is temporary */
     bool is_temporary;        /* there is no lasting place for it, so it goes with the run */
-    bool was_abandoned;       /* its last holder was killed */
+    bool was_abandoned;       /* its last owner was killed */
 };
 
 bool state_folder_claim(struct state_folder *folder, const struct options *options,
@@ -25,5 +25,5 @@ bool state_folder_serve(const struct state_folder *folder, struct event_base *lo
                         struct server_handler handler, struct server **server, struct error *err);
 void state_folder_release(struct state_folder *folder);
 
-/* Asks the holder for its status, which the caller owns. Blocks. */
+/* Asks the davit that holds it for its status, which the caller owns. Blocks. */
 bool state_folder_ask(const char *path, json_t **status, struct error *err);

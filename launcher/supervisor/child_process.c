@@ -10,14 +10,14 @@
 
 enum {
     CHUNK_BYTES = 65536, /* what a pipe holds */
-    LONGEST_LINE = 1 << 20,
+    MAX_LINE_BYTES = 1 << 20,
 };
 
 static bool relay(const char *line, void *context)
 {
     struct child *child = context;
     log_relay(child->name, line);
-    last_words_hear(&child->words, line);
+    fatal_line_scan(&child->words, line);
     return true;
 }
 
@@ -25,7 +25,7 @@ static void relay_lines(struct child *child, bool at_end)
 {
     struct buffer *pending = &child->partial_line;
     buffer_take_lines(pending, relay, child);
-    if (pending->length > (at_end ? 0 : LONGEST_LINE)) {
+    if (pending->length > (at_end ? 0 : MAX_LINE_BYTES)) {
         relay(pending->data, child);
         buffer_clear(pending);
     }
@@ -63,7 +63,7 @@ bool child_start(struct child *child, struct event_base *loop, const struct comm
         return false;
     }
     evutil_make_socket_nonblocking(ends[0]);
-    child->words = (struct last_words){0};
+    child->words = (struct fatal_line){0};
     child->reader =
         memory_check(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, child));
     event_add(child->reader, NULL);

@@ -14,7 +14,7 @@ struct child {
     struct process process;
     struct event *reader;
     struct buffer partial_line;
-    struct last_words words;
+    struct fatal_line words;
 };
 
 bool child_start(struct child *child, struct event_base *loop, const struct command_line *command,

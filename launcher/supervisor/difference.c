@@ -67,7 +67,7 @@ static void add_door(json_t *facts, const struct plan *plan)
     AUTO_ARENA struct arena arena = {0};
     struct haproxy_config config =
         haproxy_configure(&arena, plan, &(struct door_facts){.server_name = ""});
-    struct texts sources = door_files_sources(&arena, plan);
+    struct texts sources = haproxy_files_sources(&arena, plan);
     FOR_EACH(line, &config.lines)
         texts_add(&arena, &sources, line->text);
     add_fact(facts, "the front door", texts_join(&arena, &sources, "\n"));

@@ -14,7 +14,7 @@ enum {
     ATTEMPT_TIMEOUT_MS = 10000,
     REPORT_MS = 10000,
     /* A token can be refused for a moment, while the server fills its caches. */
-    REFUSAL_PATIENCE_MS = 8000,
+    REFUSAL_TIMEOUT_MS = 8000,
 };
 
 static void ask_after(struct health *health, enum health_question question, int64_t delay_ms)
@@ -25,8 +25,8 @@ static void ask_after(struct health *health, enum health_question question, int6
 
 static int64_t period_ms(const struct health *health)
 {
-    return health->patience_ms > 0 ? MIN(health->paths->period_ms, health->patience_ms / 2)
-                                   : health->paths->period_ms;
+    return health->timeout_ms > 0 ? MIN(health->paths->period_ms, health->timeout_ms / 2)
+                                  : health->paths->period_ms;
 }
 
 static void set_obstacle(struct health *health, const char *obstacle)
@@ -43,7 +43,7 @@ static void note_refusal(struct health *health)
 {
     if (health->failing_since_ms == 0)
         health->failing_since_ms = clock_now_ms();
-    bool is_final = clock_now_ms() - health->failing_since_ms >= REFUSAL_PATIENCE_MS;
+    bool is_final = clock_now_ms() - health->failing_since_ms >= REFUSAL_TIMEOUT_MS;
     if (!is_final)
         ask_after(health, health->question, REFUSED_POLL_MS);
     tell(health, is_final ? HEALTH_REFUSED : HEALTH_DISTRUSTED);
@@ -113,8 +113,8 @@ static void on_alive_reply(const struct api_reply *reply, void *context)
         note_life(health);
     else if (health->misses++ == 0)
         health->failing_since_ms = health->asked_ms;
-    if (health->patience_ms > 0 && health->misses > 1 &&
-        clock_now_ms() - health->failing_since_ms >= health->patience_ms) {
+    if (health->timeout_ms > 0 && health->misses > 1 &&
+        clock_now_ms() - health->failing_since_ms >= health->timeout_ms) {
         set_obstacle(health, reply->failure);
         tell(health, HEALTH_DEAD);
     } else {
@@ -129,7 +129,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     struct health *health = context;
     const struct health_paths *paths = health->paths;
     /* Two rounds of both questions use up the patience. */
-    int share_ms = health->patience_ms > 0 ? (int)(health->patience_ms / 4) : ATTEMPT_TIMEOUT_MS;
+    int share_ms = health->timeout_ms > 0 ? (int)(health->timeout_ms / 4) : ATTEMPT_TIMEOUT_MS;
     const struct api_request requests[] = {
         [ASK_READY] = {.path = paths->ready,
                        .timeout_ms = ATTEMPT_TIMEOUT_MS,

@@ -18,7 +18,7 @@ enum health_news {
     HEALTH_DISTRUSTED, /* one side refused the other's credential, which may have been rotated */
     HEALTH_REFUSED,    /* that has gone on too long while it was starting; polling ends */
     HEALTH_CHANGED,    /* it was ready, and `obstacle` has come or gone */
-    HEALTH_DEAD,       /* it was ready, and has not been alive for `patience_ms`; polling ends */
+    HEALTH_DEAD,       /* it was ready, and has not been alive for `timeout_ms`; polling ends */
 };
 
 enum health_question {
@@ -33,7 +33,7 @@ struct health {
     const char *name;
     struct api api;
     const struct health_paths *paths;
-    int64_t patience_ms;                                   /* 0 never to take it for dead */
+    int64_t timeout_ms;                                    /* 0 never to take it for dead */
     void (*on_news)(enum health_news news, void *context); /* which may stop the polling */
     void *context;
 

@@ -59,8 +59,9 @@ struct command_line launch_command(struct arena *arena, const struct revision *r
 bool launch_peer(struct arena *arena, const struct revision *revision, enum role role, int slot,
                  const struct secrets *secrets, struct http_peer *peer, struct error *err)
 {
-    return role == ROLE_ETCD ? storage_read_embedded(arena, revision->plan, peer, err)
-                             : access_read_peer(arena, revision->plan, slot, secrets, peer, err);
+    return role == ROLE_ETCD
+               ? storage_read_embedded(arena, revision->plan, peer, err)
+               : credentials_read_peer(arena, revision->plan, slot, secrets, peer, err);
 }
 
 bool launch_has_output(const struct plan *plan, enum role role)

@@ -69,7 +69,7 @@ struct door {
     struct event *timer; /* NULL if there is no door */
 
     /* One round of steering the workers. */
-    struct inquiry inquiry;
+    struct line_request line_request;
     struct arena round_arena;
     struct texts workers;
     size_t steered;  /* how many of them have been asked */
@@ -83,7 +83,7 @@ struct bulletin {
     struct event *timer;
     char *status;
     uint64_t reloads;
-    int64_t patience_ends_ms; /* for all to be ready after a reload */
+    int64_t deadline_ms; /* for all to be ready after a reload */
     bool is_ready;
     bool has_been_ready;
     bool is_stopping;
@@ -101,7 +101,7 @@ struct supervisor {
     struct http_peer hook_peer;         /* a copy of kube-apiserver's, which stays where it is */
     struct door door;
     struct storage_wait storage_wait;
-    struct hook_world world;
+    struct hook_context world;
     struct runner runner;
     struct reload reload;
     struct bulletin bulletin;

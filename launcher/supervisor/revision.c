@@ -39,7 +39,7 @@ bool revision_check(struct revision *revision, const struct options *options,
     const char *haproxy = NULL;
     if (plan->door.wanted && binaries_find_haproxy(&revision->arena, options, &haproxy, err))
         note_program(revision, ROLE_DOOR, haproxy);
-    revision->hooks = hook_setup_read(options, &plan->findings);
+    revision->hooks = hook_manifests_read(options, &plan->findings);
     revision->webhook_port = ports_webhook(plan, options);
     if (running && running->programs[ROLE_APISERVER].is_proven)
         preflight_check_data_move(plan, running->plan);
@@ -55,10 +55,11 @@ bool revision_compose(struct revision *revision, const struct secrets *secrets, 
     struct arena *arena = &revision->arena;
     FOR_EACH(file, &plan->files)
         LIST_APPEND(arena, &revision->files, *file);
-    if (!access_add_files(plan, secrets, &revision->files, err))
+    if (!credentials_add_files(plan, secrets, &revision->files, err))
         return false;
     const char *authorities = NULL;
-    if (plan->door.wanted && !door_files_make_authorities(arena, plan, secrets, &authorities, err))
+    if (plan->door.wanted &&
+        !haproxy_files_make_authorities(arena, plan, secrets, &authorities, err))
         return false;
     if (authorities)
         LIST_APPEND(arena, &revision->files, {DOOR_AUTHORITIES, authorities});

@@ -12,7 +12,7 @@ struct revision {
     struct arena arena;
     struct planning planning;
     const struct plan *plan;
-    struct hook_setup hooks;
+    struct hook_manifests hooks;
     int webhook_port;
     struct {
         const char *path; /* NULL if the plan has no such child */

@@ -16,7 +16,7 @@ enum {
     LAST_CHANCE_MS = 10000,
     DELAY_MARGIN_MS = 200, /* the server's delay begins a moment after ours */
     FIRST_REST_MS = 250,
-    LONGEST_REST_MS = 5000,
+    MAX_REST_MS = 5000,
 };
 
 static const struct health_paths health_paths[ROLE_COUNT] = {
@@ -239,7 +239,7 @@ static void on_news(enum health_news news, void *context)
         fault_note(keeper, STATUS_FAILURE,
                    arena_format(&arena, "%s has failed %s for %g s: %s", keeper->child.name,
                                 keeper->health.paths->alive,
-                                (double)keeper->health.patience_ms / 1000, obstacle));
+                                (double)keeper->health.timeout_ms / 1000, obstacle));
         break;
     }
     supervisor_advance(keeper->supervisor);
@@ -263,7 +263,7 @@ void keeper_note_exit(struct keeper *keeper, int status)
     AUTO_FREE char *end = process_describe_end(status);
     child_release(child);
     /* The last line of a child that was shot, or had been serving, is not its reason. */
-    bool explains = child->words.rank == WORDS_FATAL ||
+    bool explains = child->words.rank == LINE_FATAL ||
                     (WIFEXITED(status) && keeper->state->phase == PHASE_STARTING);
     if (keeper->state->phase < PHASE_STOPPING)
         fault_explain(keeper, process_shell_status(status), end, explains ? child->words.text : "");
@@ -295,11 +295,11 @@ void keeper_open(struct supervisor *supervisor, enum role role)
         .child = {.name = role_name(role)},
         .health = {.name = role_name(role),
                    .api = {supervisor->http, &keeper->peer},
-                   .patience_ms = supervisor->options->liveness_timeout_ms,
+                   .timeout_ms = supervisor->options->liveness_timeout_ms,
                    .on_news = on_news,
                    .context = keeper},
         .deadline = memory_check(evtimer_new(supervisor->loop, on_deadline, keeper)),
-        .backoff = {.first_ms = FIRST_REST_MS, .longest_ms = LONGEST_REST_MS},
+        .backoff = {.first_ms = FIRST_REST_MS, .max_ms = MAX_REST_MS},
     };
     keeper->health.paths = &health_paths[keeper_program(keeper)];
     keeper_enlist(keeper);

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 enum {
-    STORAGE_PATIENCE_MS = 5 * 60 * 1000,
-    TRIAL_STORAGE_PATIENCE_MS = 10000, /* the server is down meanwhile, and need not be */
-    EARLY_HOOK_PATIENCE_MS = 10000,
+    STORAGE_TIMEOUT_MS = 5 * 60 * 1000,
+    TRIAL_STORAGE_TIMEOUT_MS = 10000, /* the server is down meanwhile, and need not be */
+    EARLY_HOOK_TIMEOUT_MS = 10000,
 };
 
 void supervisor_fail(struct supervisor *supervisor, int exit_status, const char *reason)
@@ -55,8 +55,8 @@ static void set_storage(struct supervisor *supervisor, enum storage_stage stage)
         return;
     storage_wait_start(&supervisor->storage_wait, supervisor->current->plan);
     keeper_set_deadline(supervisor->keepers[ROLE_APISERVER], supervisor->reload.fallback
-                                                                 ? TRIAL_STORAGE_PATIENCE_MS
-                                                                 : STORAGE_PATIENCE_MS);
+                                                                 ? TRIAL_STORAGE_TIMEOUT_MS
+                                                                 : STORAGE_TIMEOUT_MS);
 }
 
 static void on_storage_up(void *supervisor)
@@ -98,7 +98,7 @@ static bool take(struct supervisor *supervisor, struct step step)
         break;
     case ACTION_START_HOOKS:
         if (keeper->state->phase == PHASE_DOWN)
-            keeper_set_deadline(keeper, EARLY_HOOK_PATIENCE_MS);
+            keeper_set_deadline(keeper, EARLY_HOOK_TIMEOUT_MS);
         supervisor_start_hooks(supervisor, supervisor->state.hooks + 1);
         break;
     case ACTION_STOP_HOOKS:
@@ -271,7 +271,7 @@ static void open_parts(struct supervisor *supervisor)
                                                      .http = supervisor->http,
                                                      .on_up = on_storage_up,
                                                      .context = supervisor};
-    supervisor->world = (struct hook_world){
+    supervisor->world = (struct hook_context){
         .loop = supervisor->loop,
         .api = {supervisor->http, &supervisor->hook_peer},
         .webhook_client = supervisor->secrets.webhook_client.certificate,
@@ -323,10 +323,10 @@ static bool run(struct supervisor *supervisor, int signal_fd, struct error *err)
     const struct state_folder *folder = &supervisor->given->state_folder;
     bool has_door = supervisor->current->plan->door.wanted;
     if (!open_loop(supervisor, signal_fd, err) || !open_status(supervisor, err) ||
-        !access_make_secrets(&supervisor->arena, &supervisor->secrets, err) ||
-        (has_door &&
-         !access_make_door_secrets(&supervisor->arena, folder->is_temporary ? NULL : folder->path,
-                                   &supervisor->secrets, err)) ||
+        !credentials_make_secrets(&supervisor->arena, &supervisor->secrets, err) ||
+        (has_door && !credentials_make_door_secrets(&supervisor->arena,
+                                                    folder->is_temporary ? NULL : folder->path,
+                                                    &supervisor->secrets, err)) ||
         !revision_compose(supervisor->current, &supervisor->secrets, err) ||
         !revision_install(supervisor->current, supervisor->options, err))
         return false;

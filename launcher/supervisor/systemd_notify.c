@@ -11,7 +11,7 @@
 enum {
     RESEND_MS = 5000, /* for what a full socket did not take */
     STOP_MARGIN_MS = 20000,
-    RELOAD_PATIENCE_MS = 15000,
+    RELOAD_TIMEOUT_MS = 15000,
 };
 
 static bool send_stopping(const struct supervisor *supervisor)
@@ -38,14 +38,14 @@ static void send_readiness(struct supervisor *supervisor)
         bulletin->is_ready = false;
     }
     if (bulletin->is_ready || reload_is_under_way(&supervisor->reload)) {
-        bulletin->patience_ends_ms = 0;
+        bulletin->deadline_ms = 0;
         return;
     }
     /* systemd holds back the next reload until this one has ended, and that one may be the cure. */
-    if (bulletin->has_been_ready && bulletin->patience_ends_ms == 0)
-        bulletin->patience_ends_ms = clock_now_ms() + RELOAD_PATIENCE_MS;
+    if (bulletin->has_been_ready && bulletin->deadline_ms == 0)
+        bulletin->deadline_ms = clock_now_ms() + RELOAD_TIMEOUT_MS;
     if (lifecycle_is_ready(&supervisor->state) ||
-        (bulletin->has_been_ready && clock_now_ms() >= bulletin->patience_ends_ms))
+        (bulletin->has_been_ready && clock_now_ms() >= bulletin->deadline_ms))
         bulletin->is_ready = notify_send(notify, "READY=1");
     bulletin->has_been_ready |= bulletin->is_ready;
 }

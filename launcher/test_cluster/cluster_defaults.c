@@ -17,7 +17,7 @@ static const char *const variables[][2] = {
     {"GOGC", "400"},
 };
 
-void tuning_set_environment(void)
+void cluster_defaults_set_environment(void)
 {
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         setenv(variables[i][0], variables[i][1], false);
@@ -66,7 +66,7 @@ static void require_loopback(struct plan *plan, const char *host, struct origin 
                      host);
 }
 
-void tuning_adjust_plan(struct plan *plan, const struct options *options)
+void cluster_defaults_adjust_plan(struct plan *plan, const struct options *options)
 {
     if (!plan->config->readable)
         return;

@@ -6,8 +6,8 @@
 
 /* Trades durability and memory for time, through this process's environment. What the user has set
  * there stays. */
-void tuning_set_environment(void);
+void cluster_defaults_set_environment(void);
 
 /* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps
  * its data elsewhere. */
-void tuning_adjust_plan(struct plan *plan, const struct options *options);
+void cluster_defaults_adjust_plan(struct plan *plan, const struct options *options);

@@ -34,7 +34,7 @@ static struct texts read_lines(struct arena *arena, int log)
     return texts_split(arena, text, "\n");
 }
 
-bool journal_has_error(int log)
+bool cluster_log_has_error(int log)
 {
     AUTO_ARENA struct arena arena = {0};
     struct texts lines = read_lines(&arena, log);
@@ -54,14 +54,14 @@ static void repeat_own(const struct texts *lines)
     }
 }
 
-void journal_repeat_warnings(int log)
+void cluster_log_repeat_warnings(int log)
 {
     AUTO_ARENA struct arena arena = {0};
     struct texts lines = read_lines(&arena, log);
     repeat_own(&lines);
 }
 
-void journal_repeat_failure(int log)
+void cluster_log_repeat_failure(int log)
 {
     AUTO_ARENA struct arena arena = {0};
     struct texts lines = read_lines(&arena, log);
@@ -83,7 +83,7 @@ void journal_repeat_failure(int log)
     repeat_own(&lines);
 }
 
-const char *journal_last_error(struct arena *arena, const struct cluster *cluster)
+const char *cluster_log_last_error(struct arena *arena, const struct cluster *cluster)
 {
     AUTO_CLOSE int log = open(cluster_file(arena, cluster, CLUSTER_LOG), O_RDONLY | O_CLOEXEC);
     struct texts lines = read_lines(arena, log);

@@ -4,9 +4,9 @@
 #include "launcher/test_cluster/registry.h"
 
 /* These take the open file, which outlasts the folder. */
-bool journal_has_error(int log);
-void journal_repeat_warnings(int log); /* davit's own, and its errors */
-void journal_repeat_failure(int log);  /* the same, after the last child's last lines */
+bool cluster_log_has_error(int log);
+void cluster_log_repeat_warnings(int log); /* davit's own, and its errors */
+void cluster_log_repeat_failure(int log);  /* the same, after the last child's last lines */
 
 /* Why the daemon ended, as far as it said. */
-const char *journal_last_error(struct arena *arena, const struct cluster *cluster);
+const char *cluster_log_last_error(struct arena *arena, const struct cluster *cluster);

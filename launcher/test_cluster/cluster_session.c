@@ -39,107 +39,109 @@ static int hold_back_signals(sigset_t *first_mask)
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-bool tenancy_begin(struct tenancy *tenancy, struct arena *arena, const struct options *options,
-                   struct error *err)
+bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
+                           const struct options *options, struct error *err)
 {
-    tenancy->began_ms = clock_now_ms();
-    if (!recipe_read(arena, options, &tenancy->recipe, err))
+    session->began_ms = clock_now_ms();
+    if (!cluster_spec_read(arena, options, &session->spec, err))
         return false;
-    tenancy->arena = arena;
-    tenancy->interrupts = hold_back_signals(&tenancy->first_mask);
+    session->arena = arena;
+    session->interrupts = hold_back_signals(&session->first_mask);
     return true;
 }
 
-bool tenancy_obtain(struct tenancy *tenancy, const char *name, struct error *err)
+bool cluster_session_obtain(struct cluster_session *session, const char *name, struct error *err)
 {
     AUTO_REGISTRY struct registry registry = {0};
     const char *random = NULL;
-    if (!registry_open(&registry, tenancy->arena, tenancy->recipe.options, err) ||
-        (!name && !pki_make_token(tenancy->arena, &random, err)))
+    if (!registry_open(&registry, session->arena, session->spec.options, err) ||
+        (!name && !pki_make_token(session->arena, &random, err)))
         return false;
     const struct cluster *running = name ? registry_find(&registry, name) : NULL;
     if (running) {
-        tenancy->cluster = *running;
-        link_open(&tenancy->link, running);
+        session->cluster = *running;
+        control_client_open(&session->client, running);
         return true;
     }
-    tenancy->cluster = (struct cluster){
-        .name = name ? name : arena_format(tenancy->arena, "exec-%.8s", random), .is_lent = !name};
-    tenancy->is_from_pool =
-        pool_claim(&registry, &tenancy->recipe, &tenancy->cluster, &tenancy->link);
-    tenancy->is_held =
-        tenancy->is_from_pool ||
-        daemon_start(&registry, &tenancy->recipe, &tenancy->cluster, &tenancy->link, err);
-    return tenancy->is_held;
+    session->cluster =
+        (struct cluster){.name = name ? name : arena_format(session->arena, "exec-%.8s", random),
+                         .is_for_exec = !name};
+    session->is_from_pool =
+        pool_claim(&registry, &session->spec, &session->cluster, &session->client);
+    session->is_held =
+        session->is_from_pool ||
+        daemon_start(&registry, &session->spec, &session->cluster, &session->client, err);
+    return session->is_held;
 }
 
-static const char *summary_of(const struct link *link)
+static const char *summary_of(const struct control_client *client)
 {
-    return link->state ? json_text_at(link->state, "summary") : "starting";
+    return client->state ? json_text_at(client->state, "summary") : "starting";
 }
 
-static enum link_event wait_until_ready(struct tenancy *tenancy)
+static enum control_event wait_until_ready(struct cluster_session *session)
 {
-    int64_t timeout_ms = tenancy->recipe.options->timeout_ms;
-    int64_t deadline_ms = timeout_ms > 0 ? tenancy->began_ms + timeout_ms : INT64_MAX;
+    int64_t timeout_ms = session->spec.options->timeout_ms;
+    int64_t deadline_ms = timeout_ms > 0 ? session->began_ms + timeout_ms : INT64_MAX;
     bool has_terminal = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
     bool has_shown = false;
-    enum link_event event = LINK_NEWS;
-    while (event == LINK_NEWS && !text_equal(link_state(&tenancy->link), "ready")) {
-        event = link_wait(&tenancy->link, MIN(deadline_ms, clock_now_ms() + PROGRESS_MS),
-                          tenancy->interrupts);
-        if (event != LINK_TIMED_OUT || clock_now_ms() >= deadline_ms)
+    enum control_event event = CONTROL_STATE;
+    while (event == CONTROL_STATE && !text_equal(control_client_state(&session->client), "ready")) {
+        event = control_client_wait(
+            &session->client, MIN(deadline_ms, clock_now_ms() + PROGRESS_MS), session->interrupts);
+        if (event != CONTROL_TIMED_OUT || clock_now_ms() >= deadline_ms)
             continue;
-        event = LINK_NEWS;
+        event = CONTROL_STATE;
         has_shown = has_terminal;
         if (has_terminal)
             fprintf(stderr, CLEAR_LINE "%.1f s: %.65s",
-                    (double)(clock_now_ms() - tenancy->began_ms) / 1000,
-                    summary_of(&tenancy->link));
+                    (double)(clock_now_ms() - session->began_ms) / 1000,
+                    summary_of(&session->client));
     }
     if (has_shown)
         fputs(CLEAR_LINE, stderr);
     return event;
 }
 
-enum outcome tenancy_await(struct tenancy *tenancy)
+enum outcome cluster_session_await(struct cluster_session *session)
 {
-    enum link_event event = wait_until_ready(tenancy);
-    int log = tenancy->link.log;
-    if (event == LINK_NEWS && tenancy->is_held)
-        journal_repeat_warnings(log);
-    if (event == LINK_NEWS || event == LINK_INTERRUPTED)
-        return event == LINK_NEWS ? OUTCOME_READY : OUTCOME_FAILED;
-    if (event == LINK_ENDED && !journal_has_error(log))
+    enum control_event event = wait_until_ready(session);
+    int log = session->client.log;
+    if (event == CONTROL_STATE && session->is_held)
+        cluster_log_repeat_warnings(log);
+    if (event == CONTROL_STATE || event == CONTROL_INTERRUPTED)
+        return event == CONTROL_STATE ? OUTCOME_READY : OUTCOME_FAILED;
+    if (event == CONTROL_ENDED && !cluster_log_has_error(log))
         return OUTCOME_REMOVED;
-    journal_repeat_failure(log);
-    if (event == LINK_TIMED_OUT)
+    cluster_log_repeat_failure(log);
+    if (event == CONTROL_TIMED_OUT)
         log_error("the cluster was not ready within --timeout, %g s: %s",
-                  (double)tenancy->recipe.options->timeout_ms / 1000, summary_of(&tenancy->link));
+                  (double)session->spec.options->timeout_ms / 1000, summary_of(&session->client));
     return OUTCOME_FAILED;
 }
 
-bool tenancy_await_ready(struct tenancy *tenancy)
+bool cluster_session_await_ready(struct cluster_session *session)
 {
-    enum outcome outcome = tenancy_await(tenancy);
+    enum outcome outcome = cluster_session_await(session);
     if (outcome == OUTCOME_REMOVED)
         log_error("the cluster was removed or killed before it was ready");
     return outcome == OUTCOME_READY;
 }
 
-bool tenancy_is_interrupted(const struct tenancy *tenancy)
+bool cluster_session_is_interrupted(const struct cluster_session *session)
 {
-    return poll(&(struct pollfd){tenancy->interrupts, POLLIN, 0}, 1, 0) > 0;
+    return poll(&(struct pollfd){session->interrupts, POLLIN, 0}, 1, 0) > 0;
 }
 
-bool tenancy_write_kubeconfig(const struct tenancy *tenancy, const char **path, struct error *err)
+bool cluster_session_write_kubeconfig(const struct cluster_session *session, const char **path,
+                                      struct error *err)
 {
-    struct arena *arena = tenancy->arena;
-    const struct cluster *cluster = &tenancy->cluster;
+    struct arena *arena = session->arena;
+    const struct cluster *cluster = &session->cluster;
     AUTO_BUFFER struct buffer authority = {0};
     if (!file_read(cluster_file(arena, cluster, "pki/ca.crt"), &authority, err))
         return false;
-    struct http_peer peer = {.url = json_text_at(tenancy->link.state, "server"),
+    struct http_peer peer = {.url = json_text_at(session->client.state, "server"),
                              .authority = buffer_text(&authority)};
     *path = cluster_file(arena, cluster, CLUSTER_KUBECONFIG);
     return kubeconfig_read_credential(arena, cluster_file(arena, cluster, SCAFFOLD_KUBECONFIG),
@@ -148,20 +150,20 @@ bool tenancy_write_kubeconfig(const struct tenancy *tenancy, const char **path, 
                         err);
 }
 
-void tenancy_end(struct tenancy *tenancy)
+void cluster_session_end(struct cluster_session *session)
 {
-    if (!tenancy->arena)
+    if (!session->arena)
         return;
-    if (tenancy->is_held) {
+    if (session->is_held) {
         struct registry registry;
         struct error err;
-        link_let_go(&tenancy->link);
-        link_await_end(&tenancy->link, &tenancy->cluster);
-        (void)registry_read(&registry, tenancy->arena, tenancy->recipe.options,
+        control_client_request_end(&session->client);
+        control_client_await_end(&session->client, &session->cluster);
+        (void)registry_read(&registry, session->arena, session->spec.options,
                             &err); /* to tidy it */
     }
-    link_close(&tenancy->link);
-    file_close(&tenancy->interrupts);
-    sigprocmask(SIG_SETMASK, &tenancy->first_mask, NULL);
-    tenancy->arena = NULL;
+    control_client_close(&session->client);
+    file_close(&session->interrupts);
+    sigprocmask(SIG_SETMASK, &session->first_mask, NULL);
+    session->arena = NULL;
 }

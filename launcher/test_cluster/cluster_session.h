@@ -6,11 +6,11 @@
 
 #include <signal.h>
 
-struct tenancy {
+struct cluster_session {
     struct arena *arena;
-    struct recipe recipe;
+    struct cluster_spec spec;
     struct cluster cluster;
-    struct link link;
+    struct control_client client;
     bool is_held; /* by this command, so that it ends with it */
     bool is_from_pool;
     int64_t began_ms;
@@ -18,15 +18,15 @@ struct tenancy {
     int interrupts; /* a signalfd for the signals that end a command */
 };
 
-#define AUTO_TENANCY CLEANUP(tenancy_end)
+#define AUTO_CLUSTER_SESSION CLEANUP(cluster_session_end)
 
-/* Reads the recipe, and from then on holds those signals back. `tenancy` starts zeroed. */
-bool tenancy_begin(struct tenancy *tenancy, struct arena *arena, const struct options *options,
-                   struct error *err);
+/* Reads the spec, and from then on holds those signals back. `session` starts zeroed. */
+bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
+                           const struct options *options, struct error *err);
 
 /* Finds the cluster of that name, claims one from the pool, or starts one. A NULL name asks for one
  * that is lent, under a name of its own. */
-bool tenancy_obtain(struct tenancy *tenancy, const char *name, struct error *err);
+bool cluster_session_obtain(struct cluster_session *session, const char *name, struct error *err);
 
 enum outcome {
     OUTCOME_READY,
@@ -36,13 +36,14 @@ enum outcome {
 
 /* Shows progress on a terminal, and logs the cluster's warnings, or why it failed. The second takes
  * a removal for a failure too. */
-enum outcome tenancy_await(struct tenancy *tenancy);
-bool tenancy_await_ready(struct tenancy *tenancy);
+enum outcome cluster_session_await(struct cluster_session *session);
+bool cluster_session_await_ready(struct cluster_session *session);
 
-bool tenancy_is_interrupted(const struct tenancy *tenancy);
+bool cluster_session_is_interrupted(const struct cluster_session *session);
 
 /* Writes the cluster's own kubeconfig, and returns its path. */
-bool tenancy_write_kubeconfig(const struct tenancy *tenancy, const char **path, struct error *err);
+bool cluster_session_write_kubeconfig(const struct cluster_session *session, const char **path,
+                                      struct error *err);
 
 /* Removes the cluster if it is still held. A signal that was held back then takes its course. */
-void tenancy_end(struct tenancy *tenancy);
+void cluster_session_end(struct cluster_session *session);

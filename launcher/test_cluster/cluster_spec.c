@@ -51,15 +51,15 @@ static const char *hold_in_memory(struct arena *arena, const char *text)
 }
 
 /* The overlays' text is not enough: where its paths lead matters, and what is there. */
-static void add_named_files(struct buffer *facts, const struct recipe *recipe)
+static void add_named_files(struct buffer *facts, const struct cluster_spec *spec)
 {
     AUTO_ARENA struct arena arena = {0};
     struct texts paths = {0};
     texts_add(&arena, &paths, hold_in_memory(&arena, "{apiVersion: v1, kind: MasterConfig}"));
-    FOR_EACH(overlay, &recipe->overlays)
+    FOR_EACH(overlay, &spec->overlays)
         texts_add(&arena, &paths,
                   overlay->path ? overlay->path : hold_in_memory(&arena, overlay->text));
-    const struct config *config = config_load(&arena, &paths, &recipe->options->apiserver_flags);
+    const struct config *config = config_load(&arena, &paths, &spec->options->apiserver_flags);
     for (size_t i = 0; config->readable && i < field_count; i++)
         add_values(&arena, facts, &config->fields[i].values);
     FOR_EACH(argument, &config->arguments)
@@ -80,11 +80,11 @@ static void add_manifests(struct buffer *facts, const char *label,
     }
 }
 
-static void add_hook_setup(struct buffer *facts, const struct options *options)
+static void add_hook_manifests(struct buffer *facts, const struct options *options)
 {
     AUTO_ARENA struct arena arena = {0};
     struct findings findings = {.arena = &arena};
-    struct hook_setup setup = hook_setup_read(options, &findings);
+    struct hook_manifests setup = hook_manifests_read(options, &findings);
     add_manifests(facts, "manifest", &setup.manifests);
     add_manifests(facts, "apiservice", &setup.apiservices);
     FOR_EACH(finding, &findings)
@@ -92,8 +92,8 @@ static void add_hook_setup(struct buffer *facts, const struct options *options)
     add_all(facts, "skipped", &options->skipped_hooks);
 }
 
-static bool add_surroundings(struct arena *arena, struct buffer *facts,
-                             const struct options *options, struct error *err)
+static bool add_environment(struct arena *arena, struct buffer *facts,
+                            const struct options *options, struct error *err)
 {
     const char *apiserver = NULL;
     const char *etcd = NULL;
@@ -133,19 +133,19 @@ static bool read_overlay(struct arena *arena, const char *path, struct overlay *
     return is_whole || overlay->path || error_set(err, "-c %s: a piped config must be UTF-8", path);
 }
 
-static bool make_key(struct arena *arena, struct recipe *recipe, struct error *err)
+static bool make_key(struct arena *arena, struct cluster_spec *spec, struct error *err)
 {
     AUTO_BUFFER struct buffer facts = {0};
-    const struct options *options = recipe->options;
-    if (!add_surroundings(arena, &facts, options, err))
+    const struct options *options = spec->options;
+    if (!add_environment(arena, &facts, options, err))
         return false;
-    FOR_EACH(overlay, &recipe->overlays)
+    FOR_EACH(overlay, &spec->overlays)
         add(&facts, "overlay", overlay->text);
     add_all(&facts, "flag", &options->apiserver_flags);
     add_all(&facts, "without", &options->without);
-    add_named_files(&facts, recipe);
-    add_hook_setup(&facts, options);
-    recipe->key = pki_digest(arena, facts.data);
+    add_named_files(&facts, spec);
+    add_hook_manifests(&facts, options);
+    spec->key = pki_digest(arena, facts.data);
     return true;
 }
 
@@ -159,30 +159,30 @@ static bool check_files(const char *option, const struct texts *paths, struct er
     return true;
 }
 
-bool recipe_read(struct arena *arena, const struct options *options, struct recipe *recipe,
-                 struct error *err)
+bool cluster_spec_read(struct arena *arena, const struct options *options,
+                       struct cluster_spec *spec, struct error *err)
 {
-    *recipe = (struct recipe){.options = options};
+    *spec = (struct cluster_spec){.options = options};
     FOR_EACH(path, &options->configs) {
         struct overlay overlay;
         if (!read_overlay(arena, *path, &overlay, err))
             return false;
-        LIST_APPEND(arena, &recipe->overlays, overlay);
+        LIST_APPEND(arena, &spec->overlays, overlay);
     }
     return check_files("--manifests", &options->manifests, err) &&
-           check_files("--apiservices", &options->apiservices, err) && make_key(arena, recipe, err);
+           check_files("--apiservices", &options->apiservices, err) && make_key(arena, spec, err);
 }
 
-bool recipe_is_current(const struct recipe *recipe)
+bool cluster_spec_is_current(const struct cluster_spec *spec)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct recipe again = {.options = recipe->options};
+    struct cluster_spec again = {.options = spec->options};
     struct error err;
-    FOR_EACH(overlay, &recipe->overlays) {
+    FOR_EACH(overlay, &spec->overlays) {
         struct overlay copy = *overlay;
         if (overlay->path && !read_overlay(&arena, overlay->path, &copy, &err))
             return false;
         LIST_APPEND(&arena, &again.overlays, copy);
     }
-    return make_key(&arena, &again, &err) && text_equal(again.key, recipe->key);
+    return make_key(&arena, &again, &err) && text_equal(again.key, spec->key);
 }

@@ -9,7 +9,7 @@ struct overlay {
     const char *text;
 };
 
-struct recipe {
+struct cluster_spec {
     const struct options *options;
     struct {
         struct overlay *items;
@@ -18,8 +18,8 @@ struct recipe {
     const char *key;
 };
 
-bool recipe_read(struct arena *arena, const struct options *options, struct recipe *recipe,
-                 struct error *err);
+bool cluster_spec_read(struct arena *arena, const struct options *options,
+                       struct cluster_spec *spec, struct error *err);
 
 /* Whether the files are still as they were when the key was made. */
-bool recipe_is_current(const struct recipe *recipe);
+bool cluster_spec_is_current(const struct cluster_spec *spec);

@@ -1,11 +1,12 @@
-/* A command's end of a test cluster's leash; leash.h has the protocol. These calls block. */
+/* A command's end of a test cluster's control socket; control_server.h has the protocol. These
+ * calls block. */
 #pragma once
 
 #include "launcher/test_cluster/registry.h"
 #include "lib/base/buffer.h"
 
 /* Starts zeroed. */
-struct link {
+struct control_client {
     bool is_open;
     int socket;
     int log; /* the cluster's, which can be read even after its folder has gone */
@@ -13,32 +14,33 @@ struct link {
     json_t *state; /* the last that the daemon told; NULL before the first */
 };
 
-#define AUTO_LINK CLEANUP(link_close)
+#define AUTO_CONTROL_CLIENT CLEANUP(control_client_close)
 
-enum link_event {
-    LINK_NEWS,
-    LINK_ENDED,
-    LINK_TIMED_OUT,
-    LINK_INTERRUPTED,
+enum control_event {
+    CONTROL_STATE,
+    CONTROL_ENDED,
+    CONTROL_TIMED_OUT,
+    CONTROL_INTERRUPTED,
 };
 
 /* False if the daemon has gone. */
-bool link_open(struct link *link, const struct cluster *cluster);
-bool link_say(const struct link *link, const char *word);
+bool control_client_open(struct control_client *client, const struct cluster *cluster);
+bool control_client_send(const struct control_client *client, const char *word);
 
 /* Waits for the next thing to happen. `interrupt` is a descriptor that ends the wait when it can be
  * read, or -1. */
-enum link_event link_wait(struct link *link, int64_t deadline_ms, int interrupt);
+enum control_event control_client_wait(struct control_client *client, int64_t deadline_ms,
+                                       int interrupt);
 
 /* "starting", "ready" and so on. */
-const char *link_state(const struct link *link);
+const char *control_client_state(const struct control_client *client);
 
 /* A new object, as `ls` and `up` print it. */
-json_t *link_describe(const struct link *link, const struct cluster *cluster);
+json_t *control_client_describe(const struct control_client *client, const struct cluster *cluster);
 
 /* The first asks for the cluster's end. The second waits until its processes and folder are gone,
  * and kills a daemon that does not see to that. */
-void link_let_go(const struct link *link);
-void link_await_end(struct link *link, const struct cluster *cluster);
+void control_client_request_end(const struct control_client *client);
+void control_client_await_end(struct control_client *client, const struct cluster *cluster);
 
-void link_close(struct link *link);
+void control_client_close(struct control_client *client);

@@ -14,64 +14,64 @@
 #include <unistd.h>
 #include <utlist.h>
 
-struct follower {
-    struct leash *leash;
+struct connection {
+    struct control_server *server;
     struct event *reader;
-    struct buffer heard;
+    struct buffer input;
     bool holds;
-    struct follower *next;
+    struct connection *next;
 };
 
-static void end(struct leash *leash, const char *reason)
+static void end(struct control_server *server, const char *reason)
 {
     log_info("%s", reason);
-    leash->is_kept = false;
+    server->is_kept = false;
     kill(getpid(), SIGTERM);
 }
 
 /* The lines are few and short, so a socket is full only if its reader has long stood still. */
-static void send_state(const struct follower *follower)
+static void send_state(const struct connection *connection)
 {
-    const char *state = follower->leash->state;
+    const char *state = connection->server->state;
     if (state)
-        send(event_get_fd(follower->reader), state, strlen(state), MSG_NOSIGNAL);
+        send(event_get_fd(connection->reader), state, strlen(state), MSG_NOSIGNAL);
 }
 
-static bool obey(const char *line, void *context)
+static bool handle_line(const char *line, void *context)
 {
-    struct follower *follower = context;
-    follower->holds = text_equal(line, LEASH_HOLD);
-    follower->leash->is_kept |= text_equal(line, LEASH_RELEASE);
-    follower->leash->idle_ms = 0;
-    evtimer_del(follower->leash->idle);
+    struct connection *connection = context;
+    connection->holds = text_equal(line, CONTROL_HOLD);
+    connection->server->is_kept |= text_equal(line, CONTROL_RELEASE);
+    connection->server->idle_ms = 0;
+    evtimer_del(connection->server->idle);
     return true;
 }
 
-static void release(struct follower *follower)
+static void release(struct connection *connection)
 {
-    event_free(follower->reader);
-    buffer_clear(&follower->heard);
-    free(follower);
+    event_free(connection->reader);
+    buffer_clear(&connection->input);
+    free(connection);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
     (void)what;
-    struct follower *follower = context;
+    struct connection *connection = context;
     char chunk[64];
     ssize_t length = read(fd, chunk, sizeof chunk);
     if (length > 0) {
-        buffer_add(&follower->heard, chunk, (size_t)length);
-        buffer_take_lines(&follower->heard, obey, follower);
+        buffer_add(&connection->input, chunk, (size_t)length);
+        buffer_take_lines(&connection->input, handle_line, connection);
     } else if (length == 0 || errno != EAGAIN) {
         /* An owner's descriptor stays open: its closing, at exit, tells the owner that all is gone.
          */
-        if (follower->holds)
-            end(follower->leash, "its owner has let go of the cluster");
+        if (connection->holds)
+            end(connection->server, "its owner has let go of the cluster");
         else
             close(fd);
-        LL_DELETE(follower->leash->followers, follower);
-        release(follower);
+        LL_DELETE(connection->server->connections, connection);
+        release(connection);
     }
 }
 
@@ -80,54 +80,55 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
 {
     (void)address;
     (void)length;
-    struct leash *leash = context;
-    struct follower *follower = memory_alloc(sizeof *follower);
-    follower->leash = leash;
-    follower->reader = memory_check(event_new(evconnlistener_get_base(listener), fd,
-                                              EV_READ | EV_PERSIST, on_readable, follower));
-    event_add(follower->reader, NULL);
-    LL_PREPEND(leash->followers, follower);
-    send_state(follower);
+    struct control_server *server = context;
+    struct connection *connection = memory_alloc(sizeof *connection);
+    connection->server = server;
+    connection->reader = memory_check(event_new(evconnlistener_get_base(listener), fd,
+                                                EV_READ | EV_PERSIST, on_readable, connection));
+    event_add(connection->reader, NULL);
+    LL_PREPEND(server->connections, connection);
+    send_state(connection);
 }
 
-static void on_idle(evutil_socket_t fd, short what, void *leash)
+static void on_idle(evutil_socket_t fd, short what, void *server)
 {
     (void)fd;
     (void)what;
-    end(leash, "nobody has claimed the cluster");
+    end(server, "nobody has claimed the cluster");
 }
 
-void leash_open(struct leash *leash, struct event_base *loop)
+void control_server_open(struct control_server *server, struct event_base *loop)
 {
-    leash->listener = memory_check(
-        evconnlistener_new(loop, on_connection, leash, LEV_OPT_CLOSE_ON_EXEC, 0, leash->socket));
-    leash->idle = memory_check(evtimer_new(loop, on_idle, leash));
+    server->listener = memory_check(
+        evconnlistener_new(loop, on_connection, server, LEV_OPT_CLOSE_ON_EXEC, 0, server->socket));
+    server->idle = memory_check(evtimer_new(loop, on_idle, server));
 }
 
-void leash_tell(struct leash *leash, const json_t *state)
+void control_server_publish(struct control_server *server, const json_t *state)
 {
     AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
     AUTO_FREE char *line = memory_format("%s\n", text);
-    if (text_equal(line, leash->state))
+    if (text_equal(line, server->state))
         return;
-    memory_set_text(&leash->state, line);
-    if (leash->idle_ms > 0 && !evtimer_pending(leash->idle, NULL) &&
+    memory_set_text(&server->state, line);
+    if (server->idle_ms > 0 && !evtimer_pending(server->idle, NULL) &&
         text_equal(json_text_at(state, "state"), "ready"))
-        timer_set(leash->idle, leash->idle_ms);
-    for (const struct follower *follower = leash->followers; follower; follower = follower->next)
-        send_state(follower);
+        timer_set(server->idle, server->idle_ms);
+    for (const struct connection *connection = server->connections; connection;
+         connection = connection->next)
+        send_state(connection);
 }
 
-void leash_close(struct leash *leash)
+void control_server_close(struct control_server *server)
 {
-    if (!leash->listener)
+    if (!server->listener)
         return;
-    for (struct follower *next = STEAL(leash->followers); next;) {
-        struct follower *follower = next;
-        next = follower->next;
-        release(follower);
+    for (struct connection *next = STEAL(server->connections); next;) {
+        struct connection *connection = next;
+        next = connection->next;
+        release(connection);
     }
-    evconnlistener_free(STEAL(leash->listener));
-    event_free(leash->idle);
-    free(leash->state);
+    evconnlistener_free(STEAL(server->listener));
+    event_free(server->idle);
+    free(server->state);
 }

@@ -9,23 +9,23 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#define LEASH_HOLD "hold"
-#define LEASH_RELEASE "release"
+#define CONTROL_HOLD "hold"
+#define CONTROL_RELEASE "release"
 
 /* The caller fills the first part and zeroes the rest. */
-struct leash {
+struct control_server {
     int socket;      /* listening */
     int64_t idle_ms; /* it ends if nobody holds it so long after it is ready; 0 for never */
 
     struct evconnlistener *listener;
     struct event *idle;
-    struct follower *followers;
+    struct connection *connections;
     char *state;
     bool is_kept; /* it has been released, and nobody has asked for its end since */
 };
 
-void leash_open(struct leash *leash, struct event_base *loop);
-void leash_tell(struct leash *leash, const json_t *state);
+void control_server_open(struct control_server *server, struct event_base *loop);
+void control_server_publish(struct control_server *server, const json_t *state);
 
 /* The connections stay open until the process exits. */
-void leash_close(struct leash *leash);
+void control_server_close(struct control_server *server);

@@ -29,7 +29,7 @@ enum inherited {
 };
 
 static bool write_files(struct arena *arena, const struct cluster *cluster,
-                        const struct recipe *recipe, struct options *options, struct error *err)
+                        const struct cluster_spec *spec, struct options *options, struct error *err)
 {
     struct scaffold_request request = {.data_folder = SCAFFOLD_ETCD_FOLDER};
     struct scaffold scaffold;
@@ -46,7 +46,7 @@ static bool write_files(struct arena *arena, const struct cluster *cluster,
 
     options->configs = (struct texts){0};
     texts_add(arena, &options->configs, cluster_file(arena, cluster, SCAFFOLD_CONFIG));
-    FOR_EACH(overlay, &recipe->overlays) {
+    FOR_EACH(overlay, &spec->overlays) {
         const char *copy =
             arena_format(arena, "%s/piped-%zu.yaml", cluster->folder, options->configs.count);
         if (!overlay->path && !file_create(copy, overlay->text, 0600, err))
@@ -56,53 +56,53 @@ static bool write_files(struct arena *arena, const struct cluster *cluster,
     return true;
 }
 
-static void on_open(struct event_base *loop, void *leash)
+static void on_open(struct event_base *loop, void *server)
 {
-    leash_open(leash, loop);
+    control_server_open(server, loop);
 }
 
-static void on_state(const json_t *state, void *leash)
+static void on_state(const json_t *state, void *server)
 {
-    leash_tell(leash, state);
+    control_server_publish(server, state);
 }
 
-static void on_close(void *leash)
+static void on_close(void *server)
 {
-    leash_close(leash);
+    control_server_close(server);
 }
 
-static int supervise(const struct cluster *cluster, const struct recipe *recipe,
-                     struct leash *leash)
+static int supervise(const struct cluster *cluster, const struct cluster_spec *spec,
+                     struct control_server *server)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct options options = *recipe->options;
+    struct options options = *spec->options;
     struct error err;
-    options.cache_dir = folders_cache(&arena, recipe->options);
+    options.cache_dir = folders_cache(&arena, spec->options);
     options.state_dir = cluster_file(&arena, cluster, "state");
     if (runtime_path_is_usable(cluster->folder))
         options.runtime_dir = cluster->folder;
-    if (!write_files(&arena, cluster, recipe, &options, &err))
+    if (!write_files(&arena, cluster, spec, &options, &err))
         return command_fail(&err);
 
-    struct tenant tenant = {tuning_adjust_plan, on_open, on_state, on_close, leash};
+    struct tenant tenant = {cluster_defaults_adjust_plan, on_open, on_state, on_close, server};
     AUTO_SUPERVISION struct supervision supervision = {.tenant = &tenant};
     if (!supervision_prepare(&supervision, &options))
         return STATUS_FAILURE;
     /* A replacement reads its files while the command that claimed the last one is running. */
-    if (cluster->pool_size > 0 && !recipe_is_current(recipe)) {
+    if (cluster->pool_size > 0 && !cluster_spec_is_current(spec)) {
         log_error("a config or a manifest changed while the cluster was being made; try again");
         return STATUS_FAILURE;
     }
-    tuning_set_environment();
+    cluster_defaults_set_environment();
     return supervisor_run(&supervision, &options);
 }
 
-static int live(const struct cluster *cluster, const struct recipe *recipe)
+static int run_daemon(const struct cluster *cluster, const struct cluster_spec *spec)
 {
-    struct leash leash = {.socket = INHERITED_SOCKET, .idle_ms = cluster->pool_idle_ms};
-    int status = supervise(cluster, recipe, &leash);
+    struct control_server server = {.socket = INHERITED_SOCKET, .idle_ms = cluster->pool_idle_ms};
+    int status = supervise(cluster, spec, &server);
     /* With nobody there to be told why, the log is left for the next command to quote. */
-    if (status == STATUS_SUCCESS || !leash.is_kept) {
+    if (status == STATUS_SUCCESS || !server.is_kept) {
         AUTO_ARENA struct arena arena = {0};
         cluster_remove(cluster->folder);
         rmdir(path_folder(&arena, cluster->folder));
@@ -127,14 +127,14 @@ static bool detach(int *descriptors)
     return listen(INHERITED_SOCKET, SOMAXCONN) == 0;
 }
 
-static bool spawn(const struct cluster *cluster, const struct recipe *recipe, int *descriptors,
+static bool spawn(const struct cluster *cluster, const struct cluster_spec *spec, int *descriptors,
                   struct error *err)
 {
     pid_t pid = fork();
     if (pid == 0) {
         pid_t daemon = setsid() < 0 ? -1 : fork();
         if (daemon == 0 && detach(descriptors))
-            _exit(live(cluster, recipe));
+            _exit(run_daemon(cluster, spec));
         _exit(daemon > 0 ? STATUS_SUCCESS : STATUS_FAILURE);
     }
     int status = 0;
@@ -143,8 +143,8 @@ static bool spawn(const struct cluster *cluster, const struct recipe *recipe, in
     return status == 0 || error_set(err, "start the cluster's process: out of memory or processes");
 }
 
-static bool start(const struct recipe *recipe, const struct cluster *cluster, int lock,
-                  struct link *holder, struct error *err)
+static bool start(const struct cluster_spec *spec, const struct cluster *cluster, int lock,
+                  struct control_client *owner, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -152,18 +152,19 @@ static bool start(const struct recipe *recipe, const struct cluster *cluster, in
                               O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     AUTO_CLOSE int socket = local_listen(local_path(&arena, cluster->folder, lock, CLUSTER_SOCKET));
     if (nothing < 0 || log < 0 || socket < 0 ||
-        (holder && (!link_open(holder, cluster) || !link_say(holder, LEASH_HOLD))))
+        (owner &&
+         (!control_client_open(owner, cluster) || !control_client_send(owner, CONTROL_HOLD))))
         return error_system(err, "set up %s", cluster->folder);
-    return spawn(cluster, recipe, (int[INHERITED_COUNT]){nothing, log, log, lock, socket}, err);
+    return spawn(cluster, spec, (int[INHERITED_COUNT]){nothing, log, log, lock, socket}, err);
 }
 
-bool daemon_start(const struct registry *registry, const struct recipe *recipe,
-                  struct cluster *cluster, struct link *holder, struct error *err)
+bool daemon_start(const struct registry *registry, const struct cluster_spec *spec,
+                  struct cluster *cluster, struct control_client *owner, struct error *err)
 {
     AUTO_CLOSE int lock = -1;
-    cluster->key = recipe->key;
+    cluster->key = spec->key;
     cluster->folder = NULL;
-    if (registry_add(registry, cluster, &lock, err) && start(recipe, cluster, lock, holder, err))
+    if (registry_add(registry, cluster, &lock, err) && start(spec, cluster, lock, owner, err))
         return true;
     if (cluster->folder)
         cluster_remove(cluster->folder);

@@ -21,7 +21,7 @@
 
 enum {
     RECORD_VERSION = 1,
-    LONGEST_NAME = 63,
+    MAX_NAME_LENGTH = 63,
 };
 
 enum record_state {
@@ -44,7 +44,7 @@ bool cluster_read_name(const char *operand, const char **name)
 {
     const char *text = operand ? operand : "default";
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
-    if (text[length] != '\0' || length == 0 || length > LONGEST_NAME || *text == '-' ||
+    if (text[length] != '\0' || length == 0 || length > MAX_NAME_LENGTH || *text == '-' ||
         text_ends(text, "-")) {
         log_error("\"%.80s\" is not a DNS label; a cluster's name is up to 63 lower-case letters, "
                   "digits and inner hyphens",
@@ -72,7 +72,7 @@ static enum record_state read_record(struct arena *arena, const char *folder,
     cluster->name = copy_text(arena, record, "name");
     cluster->key = copy_text(arena, record, "key");
     cluster->merged_into = copy_text(arena, record, "mergedInto");
-    cluster->is_lent = json_is_true(json_at(record, "lent"));
+    cluster->is_for_exec = json_is_true(json_at(record, "lent"));
     cluster->created_ms = json_integer_value(json_at(record, "createdMs"));
     cluster->pool_size = json_integer_value(json_at(record, "poolSize"));
     cluster->pool_idle_ms = json_integer_value(json_at(record, "poolIdleMs"));
@@ -85,7 +85,7 @@ bool cluster_save(const struct cluster *cluster, struct error *err)
     json_auto_t *record =
         json_pack("{s:i, s:s*, s:s, s:s*, s:b, s:I, s:I, s:I}", "version", RECORD_VERSION, "name",
                   cluster->name, "key", cluster->key, "mergedInto", cluster->merged_into, "lent",
-                  cluster->is_lent, "createdMs", (json_int_t)cluster->created_ms, "poolSize",
+                  cluster->is_for_exec, "createdMs", (json_int_t)cluster->created_ms, "poolSize",
                   (json_int_t)cluster->pool_size, "poolIdleMs", (json_int_t)cluster->pool_idle_ms);
     if (!record || (cluster->merged_into && !json_at(record, "mergedInto")))
         return error_set(err, "%s is not a UTF-8 path; name another with --kubeconfig",
@@ -112,7 +112,7 @@ static void sweep(struct arena *arena, const struct cluster *cluster)
 {
     if (cluster->merged_into)
         log_warning("removing cluster %s, which has ended: %s", cluster->name,
-                    journal_last_error(arena, cluster));
+                    cluster_log_last_error(arena, cluster));
     cluster_remove(cluster->folder);
 }
 

@@ -17,9 +17,9 @@
 struct cluster {
     const char *folder;
     const char *name;        /* NULL while it waits in a pool */
-    const char *key;         /* of its recipe */
+    const char *key;         /* of its spec */
     const char *merged_into; /* the user's kubeconfig, or NULL */
-    bool is_lent;            /* to one command of `davit exec` */
+    bool is_for_exec;        /* to one command of `davit exec` */
     int64_t created_ms;      /* since 1970 */
     int64_t pool_size;
     int64_t pool_idle_ms;

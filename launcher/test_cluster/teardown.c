@@ -4,9 +4,9 @@
 #include "lib/base/log.h"
 #include "lib/kube/kubeconfig_merge.h"
 
-struct doomed {
+struct ending {
     struct cluster cluster;
-    struct link link;
+    struct control_client client;
 };
 
 bool teardown_add(struct teardown *teardown, const struct registry *registry,
@@ -20,15 +20,15 @@ bool teardown_add(struct teardown *teardown, const struct registry *registry,
     if (!is_clean)
         log_error("%s; context %s stays there", err.text, cluster_context(arena, cluster));
 
-    struct doomed doomed = {.cluster = *cluster};
-    link_open(&doomed.link, cluster);
+    struct ending ending = {.cluster = *cluster};
+    control_client_open(&ending.client, cluster);
     /* Held first, so that it ends even if this process is killed once the record has no name. */
-    link_say(&doomed.link, LEASH_HOLD);
+    control_client_send(&ending.client, CONTROL_HOLD);
     /* Its name is free from now on. If the disk is too full to say so, it soon will be anyway. */
     *cluster = (struct cluster){.folder = cluster->folder, .key = ""};
     (void)cluster_save(cluster, &err);
-    link_let_go(&doomed.link);
-    LIST_APPEND(arena, teardown, doomed);
+    control_client_request_end(&ending.client);
+    LIST_APPEND(arena, teardown, ending);
     return is_clean;
 }
 
@@ -36,9 +36,9 @@ void teardown_finish(struct teardown *teardown, struct registry *registry)
 {
     struct error err;
     registry_close(registry);
-    FOR_EACH(doomed, teardown) {
-        link_await_end(&doomed->link, &doomed->cluster);
-        link_close(&doomed->link);
+    FOR_EACH(ending, teardown) {
+        control_client_await_end(&ending->client, &ending->cluster);
+        control_client_close(&ending->client);
     }
     if (teardown->count > 0)
         (void)registry_read(registry, registry->arena, registry->options, &err); /* to tidy it */

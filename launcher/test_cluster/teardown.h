@@ -5,7 +5,7 @@
 
 /* Starts zeroed. */
 struct teardown {
-    struct doomed *items;
+    struct ending *items;
     size_t count;
 };
 

@@ -5,7 +5,7 @@
 
 struct backoff {
     int64_t first_ms;
-    int64_t longest_ms;
+    int64_t max_ms;
     int failures; /* in a row; set it to 0 after a success */
 };
 

@@ -15,10 +15,10 @@
 #define STANDARD_TAG "tag:yaml.org,2002:"
 
 enum {
-    MOST_LEVELS = 64,
-    MOST_NODES = 1000000,
-    MOST_TEXT_BYTES = 2 * FILE_MAX_BYTES,
-    MOST_TAG_DIRECTIVES = 1000,
+    MAX_LEVELS = 64,
+    MAX_NODES = 1000000,
+    MAX_TEXT_BYTES = 2 * FILE_MAX_BYTES,
+    MAX_TAG_DIRECTIVES = 1000,
 };
 
 struct anchor {
@@ -111,11 +111,11 @@ static bool charge(struct reader *reader, struct weight weight, int depth, int l
     reader->weight.nodes += weight.nodes;
     reader->weight.bytes += weight.bytes;
     reader->deepest = MAX(reader->deepest, depth);
-    if (depth > MOST_LEVELS)
+    if (depth > MAX_LEVELS)
         return refuse(reader, line, "nested deeper than the limit of 64 levels");
-    if (reader->weight.nodes > MOST_NODES)
+    if (reader->weight.nodes > MAX_NODES)
         return refuse(reader, line, "over the limit of a million values, with aliases expanded");
-    if (reader->weight.bytes > MOST_TEXT_BYTES)
+    if (reader->weight.bytes > MAX_TEXT_BYTES)
         return refuse(reader, line, "over the limit of 16 MiB of text, with aliases expanded");
     return true;
 }
@@ -334,7 +334,7 @@ bool document_parse(struct arena *arena, const struct document_text *text,
                     struct documents *documents, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
-    if (yaml_text_count_tag_directives(text->bytes, text->length) > MOST_TAG_DIRECTIVES)
+    if (yaml_text_count_tag_directives(text->bytes, text->length) > MAX_TAG_DIRECTIVES)
         return error_set(err, "%s: over the limit of 1,000 %%TAG lines; remove them",
                          text->source->name);
     yaml_text_adapt(text->bytes, text->length, &input);
@@ -361,7 +361,7 @@ bool document_parse(struct arena *arena, const struct document_text *text,
 
 bool document_is_too_heavy(struct weight weight)
 {
-    return weight.nodes > MOST_NODES || weight.bytes > MOST_TEXT_BYTES;
+    return weight.nodes > MAX_NODES || weight.bytes > MAX_TEXT_BYTES;
 }
 
 bool document_read(struct arena *arena, const char *path, struct documents *documents,

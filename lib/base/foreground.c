@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Returns only on failure, with the exit status for it. */
-static int become(char *const *words, const sigset_t *mask, pid_t parent)
+static int run_child(char *const *words, const sigset_t *mask, pid_t parent)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return 126;
@@ -44,7 +44,7 @@ bool foreground_run(char *const *words, const sigset_t *mask, int *status, struc
     if (pid < 0)
         return error_system(err, "start %s", words[0]);
     if (pid == 0)
-        _exit(become(words, mask, parent));
+        _exit(run_child(words, mask, parent));
     while (!has_reaped(pid, status)) {
         siginfo_t info = {0};
         int number = sigwaitinfo(&set, &info);

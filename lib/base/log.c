@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_BACKLOG = 8 << 20,
-    FINAL_PATIENCE_MS = 2000,
+    MAX_BACKLOG_BYTES = 8 << 20,
+    FINAL_TIMEOUT_MS = 2000,
 };
 
 static struct {
@@ -49,11 +49,11 @@ static char *format_line(const char *program, const char *level, const char *mes
 
 /* Standard error is shared with other processes, so it cannot be made non-blocking. But once poll
  * says so, a pipe has room for PIPE_BUF bytes. Returns whether all has been written. */
-static bool drain(int patience_ms)
+static bool drain(int timeout_ms)
 {
     struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
     for (size_t left = 0; (left = evbuffer_get_length(output.backlog)) > 0;) {
-        if (poll(&stream, 1, patience_ms) <= 0)
+        if (poll(&stream, 1, timeout_ms) <= 0)
             return false;
         /* A log that cannot be written is no reason to stop a cluster. */
         if (evbuffer_write_atmost(output.backlog, STDERR_FILENO, PIPE_BUF) < 0 && errno != EAGAIN)
@@ -95,7 +95,7 @@ void log_detach(void)
     if (!output.writable)
         return;
     note_lost_lines();
-    output.is_abandoned = !drain(FINAL_PATIENCE_MS);
+    output.is_abandoned = !drain(FINAL_TIMEOUT_MS);
     event_free(STEAL(output.writable));
     evbuffer_free(STEAL(output.backlog));
 }
@@ -106,7 +106,7 @@ static void write_line(const char *program, const char *level, const char *messa
     if (!output.writable) {
         if (!output.is_abandoned)
             (void)file_write_all(STDERR_FILENO, line, strlen(line));
-    } else if (evbuffer_get_length(output.backlog) > LONGEST_BACKLOG) {
+    } else if (evbuffer_get_length(output.backlog) > MAX_BACKLOG_BYTES) {
         output.lost_lines++;
     } else {
         note_lost_lines();

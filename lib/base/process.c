@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* All that the child needs between fork and exec. */
-struct birth {
+struct spawn {
     const char *name;
     void (*job)(const void *context); /* if set, there is no exec */
     const void *context;
@@ -40,21 +40,21 @@ struct texts process_environment(struct arena *arena, const struct texts *prefix
 /* PR_SET_PDEATHSIG is lost at the exec of a binary with file capabilities, which is how
  * kube-apiserver gets port 443, and does not reach the children of a wrapper script. So standard
  * input is also a pipe that signals the whole group with SIGKILL when its other end closes. */
-static bool bind_to_parent(const struct birth *birth)
+static bool bind_to_parent(const struct spawn *spawn)
 {
-    int lifeline = birth->streams[STDIN_FILENO];
+    int lifeline = spawn->streams[STDIN_FILENO];
     return setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
            fcntl(lifeline, F_SETOWN, -getpid()) == 0 && fcntl(lifeline, F_SETSIG, SIGKILL) == 0 &&
-           fcntl(lifeline, F_SETFL, O_ASYNC | O_NONBLOCK) == 0 && getppid() == birth->parent;
+           fcntl(lifeline, F_SETFL, O_ASYNC | O_NONBLOCK) == 0 && getppid() == spawn->parent;
 }
 
 /* Returns only on failure, with errno set. */
-static void become(const struct birth *birth)
+static void run_child(const struct spawn *spawn)
 {
-    if (!bind_to_parent(birth))
+    if (!bind_to_parent(spawn))
         return;
     for (int fd = 0; fd < 3; fd++)
-        if (birth->streams[fd] != fd && dup2(birth->streams[fd], fd) < 0)
+        if (spawn->streams[fd] != fd && dup2(spawn->streams[fd], fd) < 0)
             return;
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
@@ -63,16 +63,16 @@ static void become(const struct birth *birth)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (birth->job) {
+    if (spawn->job) {
         closefrom(STDERR_FILENO + 1);
-        birth->job(birth->context);
+        spawn->job(spawn->context);
         _exit(0);
     }
-    execve(birth->file, birth->argv, birth->envp);
+    execve(spawn->file, spawn->argv, spawn->envp);
 }
 
 /* Returns the child's id once it has exec'd, or -1 with errno set. */
-static pid_t fork_and_exec(const struct birth *birth)
+static pid_t fork_and_exec(const struct spawn *spawn)
 {
     int report[2];
     if (pipe2(report, O_CLOEXEC) != 0)
@@ -80,7 +80,7 @@ static pid_t fork_and_exec(const struct birth *birth)
     AUTO_CLOSE int reader = report[0];
     pid_t pid = fork();
     if (pid == 0) {
-        become(birth);
+        run_child(spawn);
         int failure = errno;
         (void)file_write_all(report[1], &failure, sizeof failure);
         _exit(127);
@@ -94,18 +94,18 @@ static pid_t fork_and_exec(const struct birth *birth)
     return -1;
 }
 
-static bool start(struct birth birth, struct process *process, struct error *err)
+static bool start(struct spawn spawn, struct process *process, struct error *err)
 {
     int lifeline[2];
     if (pipe2(lifeline, O_CLOEXEC) != 0)
-        return error_system(err, "start %s", birth.name);
-    birth.streams[STDIN_FILENO] = lifeline[0];
-    birth.parent = getpid();
-    pid_t pid = fork_and_exec(&birth);
+        return error_system(err, "start %s", spawn.name);
+    spawn.streams[STDIN_FILENO] = lifeline[0];
+    spawn.parent = getpid();
+    pid_t pid = fork_and_exec(&spawn);
     file_close(&lifeline[0]);
     if (pid < 0) {
         file_close(&lifeline[1]);
-        return error_system(err, "start %s", birth.name);
+        return error_system(err, "start %s", spawn.name);
     }
     *process = (struct process){.pid = pid, .lifeline = lifeline[1]};
     return true;
@@ -119,24 +119,24 @@ bool process_start(const struct command_line *command, int output_fd, int error_
     texts_add(&arena, &words, command->program);
     FOR_EACH(argument, &command->arguments)
         texts_add(&arena, &words, *argument);
-    struct birth birth = {
+    struct spawn spawn = {
         .name = command->program,
         .file = command->file ? command->file : command->program,
         .argv = texts_to_vector(&arena, &words),
         .envp = texts_to_vector(&arena, &command->environment),
         .streams = {-1, output_fd, error_fd},
     };
-    return start(birth, process, err);
+    return start(spawn, process, err);
 }
 
 bool process_fork(void (*job)(const void *context), const void *context, int output_fd,
                   struct process *process, struct error *err)
 {
-    struct birth birth = {.name = "a process",
+    struct spawn spawn = {.name = "a process",
                           .job = job,
                           .context = context,
                           .streams = {-1, output_fd, STDERR_FILENO}};
-    return start(birth, process, err);
+    return start(spawn, process, err);
 }
 
 void process_forget(struct process *process)

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 enum {
-    LONGEST_NAME = 100
+    MAX_NAME_LENGTH = 100
 };
 
 static bool is_same(char left, char right)
@@ -14,10 +14,10 @@ static bool is_same(char left, char right)
 }
 
 /* Levenshtein distance, in which two letters that have changed places are one slip. Only the last
- * three rows are kept. `right` is at most LONGEST_NAME long. */
+ * three rows are kept. `right` is at most MAX_NAME_LENGTH long. */
 static size_t edit_distance(const char *left, const char *right)
 {
-    size_t rows[3][LONGEST_NAME + 1] = {0};
+    size_t rows[3][MAX_NAME_LENGTH + 1] = {0};
     size_t length = strlen(right);
     size_t i = 0;
     for (size_t j = 0; j <= length; j++)
@@ -40,7 +40,7 @@ static size_t edit_distance(const char *left, const char *right)
 const char *spelling_nearest(const struct texts *texts, const char *name)
 {
     size_t length = strlen(name);
-    if (length > LONGEST_NAME)
+    if (length > MAX_NAME_LENGTH)
         return NULL;
     const char *nearest = NULL;
     size_t too_far = length < 4 ? 2 : MAX(3, length / 4 + 1);

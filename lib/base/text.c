@@ -168,7 +168,7 @@ static const char *parse_duration_term(const char *text, double *total_ms)
 
 bool text_parse_duration(const char *text, int64_t *duration_ms)
 {
-    const double longest_ms = 9.2e12; /* Go counts nanoseconds in 63 bits */
+    const double max_ms = 9.2e12; /* Go counts nanoseconds in 63 bits */
     if (!text)
         return false;
     bool negative = *text == '-';
@@ -179,7 +179,7 @@ bool text_parse_duration(const char *text, int64_t *duration_ms)
             text = parse_duration_term(text, &total_ms);
         while (text_is_set(text));
     }
-    if (!text || total_ms > longest_ms)
+    if (!text || total_ms > max_ms)
         return false;
     *duration_ms = (int64_t)(negative ? -total_ms : total_ms);
     return true;

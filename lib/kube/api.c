@@ -8,7 +8,7 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
-    MOST_CHECKS_NAMED = 3,
+    MAX_CHECKS_NAMED = 3,
 };
 
 /* A health endpoint answers with a line for each check, and "[-]" marks those that fail. */
@@ -18,7 +18,7 @@ static const char *describe_plain_body(struct arena *arena, const char *body)
     struct texts failing = {0};
     FOR_EACH(line, &lines) {
         struct texts words = texts_split(arena, text_after(*line, "[-]"), " ");
-        if (words.count > 0 && failing.count < MOST_CHECKS_NAMED)
+        if (words.count > 0 && failing.count < MAX_CHECKS_NAMED)
             texts_add(arena, &failing, words.items[0]);
     }
     if (failing.count > 0)

@@ -30,12 +30,12 @@ const char *resource_api_version(struct arena *arena, const struct resource *res
                         resource->version);
 }
 
-const char *resource_path(struct arena *arena, const struct resource *resource, const char *space,
-                          const char *name)
+const char *resource_path(struct arena *arena, const struct resource *resource,
+                          const char *namespace, const char *name)
 {
     const char *path = version_path(arena, resource->group, resource->version);
-    if (space && resource->is_namespaced)
-        path = arena_format(arena, "%s/namespaces/%s", path, api_escape(arena, space));
+    if (namespace && resource->is_namespaced)
+        path = arena_format(arena, "%s/namespaces/%s", path, api_escape(arena, namespace));
     path = arena_format(arena, "%s/%s", path, api_escape(arena, resource->plural));
     return name ? arena_format(arena, "%s/%s", path, api_escape(arena, name)) : path;
 }

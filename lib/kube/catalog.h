@@ -50,6 +50,6 @@ void catalog_cancel(struct catalog *catalog);
 /* "apps/v1", or "v1". */
 const char *resource_api_version(struct arena *arena, const struct resource *resource);
 
-/* `space` is NULL for all namespaces, and `name` for the collection. */
-const char *resource_path(struct arena *arena, const struct resource *resource, const char *space,
-                          const char *name);
+/* `namespace` is NULL for all namespaces, and `name` for the collection. */
+const char *resource_path(struct arena *arena, const struct resource *resource,
+                          const char *namespace, const char *name);

@@ -61,22 +61,22 @@ static const char *find_verdict(struct arena *arena, const char *line)
     return text ? text : after_marker(line, "error verifying flags, ");
 }
 
-void last_words_hear(struct last_words *words, const char *line)
+void fatal_line_scan(struct fatal_line *found, const char *line)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (words->continues) {
-        size_t used = strlen(words->text);
-        words->continues = *line == '\t';
-        if (words->continues)
-            snprintf(words->text + used, sizeof words->text - used, "%s%s", used ? " " : "",
+    if (found->continues) {
+        size_t used = strlen(found->text);
+        found->continues = *line == '\t';
+        if (found->continues)
+            snprintf(found->text + used, sizeof found->text - used, "%s%s", used ? " " : "",
                      text_trim(&arena, line));
         return;
     }
-    if (words->rank == WORDS_FATAL || line[strspn(line, " \t\r")] == '\0')
+    if (found->rank == LINE_FATAL || line[strspn(line, " \t\r")] == '\0')
         return;
     const char *verdict = find_verdict(&arena, line);
-    words->rank = verdict ? WORDS_FATAL : WORDS_ORDINARY;
-    words->continues = text_equal(verdict, "<");
-    snprintf(words->text, sizeof words->text, "%s",
-             words->continues ? "" : text_trim(&arena, verdict ? verdict : line));
+    found->rank = verdict ? LINE_FATAL : LINE_ORDINARY;
+    found->continues = text_equal(verdict, "<");
+    snprintf(found->text, sizeof found->text, "%s",
+             found->continues ? "" : text_trim(&arena, verdict ? verdict : line));
 }

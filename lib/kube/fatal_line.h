@@ -4,17 +4,17 @@
 
 #include <stdbool.h>
 
-enum last_words_rank {
-    WORDS_NONE,
-    WORDS_ORDINARY, /* only the latest line */
-    WORDS_FATAL, /* the program's own verdict; the first one stands, as the rest follow from it */
+enum fatal_line_rank {
+    LINE_NONE,
+    LINE_ORDINARY, /* only the latest line */
+    LINE_FATAL,    /* the program's own verdict; the first one stands, as the rest follow from it */
 };
 
 /* Starts zeroed. */
-struct last_words {
+struct fatal_line {
     char text[1024];
-    enum last_words_rank rank;
+    enum fatal_line_rank rank;
     bool continues; /* inside a message of several lines */
 };
 
-void last_words_hear(struct last_words *words, const char *line);
+void fatal_line_scan(struct fatal_line *found, const char *line);

@@ -233,7 +233,7 @@ bool kubeconfigs_read_context(struct arena *arena, const struct kubeconfigs *fil
         return false;
     if (!found.peer.token && !found.peer.key && node_is(node_get(user, "exec"), NODE_MAPPING))
         found.plugin = node_get(user, "exec");
-    found.space =
+    found.namespace =
         node_is_empty(node_get(body, "namespace")) ? NULL : node_text(node_get(body, "namespace"));
     *context = found;
     return true;

@@ -15,7 +15,7 @@ struct kubeconfigs {
 
 struct kubeconfig_context {
     struct http_peer peer;
-    const char *space; /* its namespace, or NULL */
+    const char *namespace; /* or NULL */
     const struct node *cluster;
     const struct node *plugin; /* the user's `exec`, if the credential is still to come from it */
 };

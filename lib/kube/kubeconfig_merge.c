@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    LOCK_PATIENCE_MS = 10000
+    LOCK_TIMEOUT_MS = 10000
 };
 
 static const char *const sections[] = {"clusters", "contexts", "users"};
@@ -97,8 +97,8 @@ const struct node *kubeconfig_without(struct arena *arena, const struct node *ro
 
 static bool take_lock(const char *lock, struct error *err)
 {
-    struct backoff backoff = {.first_ms = 2, .longest_ms = 100};
-    int64_t deadline_ms = clock_now_ms() + LOCK_PATIENCE_MS;
+    struct backoff backoff = {.first_ms = 2, .max_ms = 100};
+    int64_t deadline_ms = clock_now_ms() + LOCK_TIMEOUT_MS;
     for (;;) {
         AUTO_CLOSE int fd = open(lock, O_CREAT | O_EXCL | O_CLOEXEC, 0);
         if (fd >= 0)
@@ -107,7 +107,7 @@ static bool take_lock(const char *lock, struct error *err)
             return error_system(err, "create %s", lock);
         if (clock_now_ms() > deadline_ms)
             return error_set(err, "%s has been there for %d s; remove it if no kubectl is running",
-                             lock, LOCK_PATIENCE_MS / 1000);
+                             lock, LOCK_TIMEOUT_MS / 1000);
         poll(NULL, 0, (int)backoff_next_ms(&backoff));
     }
 }

@@ -10,7 +10,7 @@
 
 enum {
     DURATION_S = 10,
-    TRUSTED_MS = 8000, /* a holder stops acting before another may start */
+    TRUSTED_MS = 8000, /* a leader stops acting before another may start */
     RENEW_MS = 2000,
 };
 
@@ -72,14 +72,14 @@ static void on_read(const struct api_reply *reply, void *context)
         return;
     }
     const json_t *stored = reply->failure ? NULL : reply->object;
-    const char *holder = json_text_at(stored, "spec.holderIdentity");
+    const char *leader = json_text_at(stored, "spec.holderIdentity");
     if (object_version(stored) != lease->seen_version) {
         lease->seen_version = object_version(stored);
         lease->seen_since_ms = clock_now_ms();
     }
-    bool is_ours = text_equal(holder, lease->identity);
+    bool is_ours = text_equal(leader, lease->identity);
     lease->term = is_ours ? lease->term : 0;
-    if (is_ours || *holder == '\0' || clock_now_ms() - lease->seen_since_ms > DURATION_S * 1000L)
+    if (is_ours || *leader == '\0' || clock_now_ms() - lease->seen_since_ms > DURATION_S * 1000L)
         claim(lease, stored);
     else
         rest(lease);
@@ -92,7 +92,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     struct lease *lease = context;
     json_auto_t *written = STEAL(lease->written);
     lease->attempt_ms = clock_now_ms();
-    /* A holder need not read first: the write fails if anyone else has written since. */
+    /* A leader need not read first: the write fails if anyone else has written since. */
     if (written) {
         claim(lease, written);
         return;
@@ -102,14 +102,14 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     api_send(&lease->api, &request, &lease->call);
 }
 
-struct lease *lease_start(struct event_base *loop, struct api api, const char *space,
+struct lease *lease_start(struct event_base *loop, struct api api, const char *namespace,
                           const char *name, const char *identity)
 {
     struct lease *lease = memory_alloc(sizeof *lease);
     struct arena *arena = &lease->arena;
     lease->api = api;
     lease->collection =
-        arena_format(arena, "/apis/coordination.k8s.io/v1/namespaces/%s/leases", space);
+        arena_format(arena, "/apis/coordination.k8s.io/v1/namespaces/%s/leases", namespace);
     lease->name = arena_copy(arena, name);
     lease->path = arena_format(arena, "%s/%s", lease->collection, name);
     lease->identity = arena_copy(arena, identity);

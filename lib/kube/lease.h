@@ -6,11 +6,11 @@
 
 struct lease;
 
-/* Copies its texts. A holder that starts again under the same identity takes over at once. */
-struct lease *lease_start(struct event_base *loop, struct api api, const char *space,
+/* Copies its texts. A leader that starts again under the same identity takes over at once. */
+struct lease *lease_start(struct event_base *loop, struct api api, const char *namespace,
                           const char *name, const char *identity);
 
-/* 0 unless we hold it. Otherwise larger than any earlier holder's, to fence their writes with. */
+/* 0 unless we hold it. Otherwise larger than any earlier leader's, to fence their writes with. */
 int64_t lease_term(const struct lease *lease);
 
 /* Accepts NULL. */

@@ -9,7 +9,7 @@
 
 enum {
     PAGE_SIZE = 500,
-    MOST_WAITS = 5,
+    MAX_WAITS = 5,
 };
 
 static void ask_after(const struct listing *listing, int64_t delay_ms)
@@ -22,7 +22,7 @@ static void on_reply(const struct api_reply *reply, void *context)
     struct listing *listing = context;
     const char *continuation = json_text_at(reply->object, "metadata.continue");
     const char *kind = json_text_at(reply->object, "kind");
-    if (reply->status == 429 && reply->retry_after_ms > 0 && listing->waits++ < MOST_WAITS) {
+    if (reply->status == 429 && reply->retry_after_ms > 0 && listing->waits++ < MAX_WAITS) {
         ask_after(listing, reply->retry_after_ms);
     } else if (reply->failure) {
         listing->on_end(reply, listing->context);

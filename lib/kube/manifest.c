@@ -11,8 +11,8 @@
 
 enum {
     DEEPEST_FOLDER = 8,
-    MOST_VALUES = 10000000,
-    MOST_OBJECTS = 100000, /* with those that were left out */
+    MAX_VALUES = 10000000,
+    MAX_OBJECTS = 100000, /* with those that were left out */
 };
 
 static const char *find_missing_part(const struct manifest *manifest)
@@ -26,8 +26,8 @@ static const char *find_missing_part(const struct manifest *manifest)
 
 static bool is_overfull(const struct manifests *manifests)
 {
-    return manifests->count + manifests->problems.count > MOST_OBJECTS ||
-           manifests->values > MOST_VALUES;
+    return manifests->count + manifests->problems.count > MAX_OBJECTS ||
+           manifests->values > MAX_VALUES;
 }
 
 static void add_node(struct arena *arena, const struct node *node, struct manifests *manifests)
@@ -35,13 +35,13 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
     if (is_overfull(manifests))
         return;
     const struct node *metadata = node_get(node, "metadata");
-    const char *space = node_text(node_get(metadata, "namespace"));
+    const char *namespace = node_text(node_get(metadata, "namespace"));
     struct manifest manifest = {
         .node = node,
         .api_version = node_text(node_get(node, "apiVersion")),
         .kind = node_text(node_get(node, "kind")),
         .name = node_text(node_get(metadata, "name")),
-        .space = text_is_set(space) ? space : NULL,
+        .namespace = text_is_set(namespace) ? namespace : NULL,
     };
     const struct node *list = node;
     if (manifest.kind && text_ends(manifest.kind, "List") && node_get(node, "items"))
@@ -51,11 +51,11 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
             add_node(arena, item->value, manifests);
         return;
     }
-    manifest.label = arena_format(arena, "%s:%d: %.100s%s%.100s%s%.300s", node->source->name,
-                                  node->line, manifest.kind ? manifest.kind : "object",
-                                  manifest.name ? " " : "", manifest.name && space ? space : "",
-                                  manifest.name && manifest.space ? "/" : "",
-                                  manifest.name ? manifest.name : "");
+    manifest.label = arena_format(
+        arena, "%s:%d: %.100s%s%.100s%s%.300s", node->source->name, node->line,
+        manifest.kind ? manifest.kind : "object", manifest.name ? " " : "",
+        manifest.name && namespace ? namespace : "", manifest.name && manifest.namespace ? "/" : "",
+        manifest.name ? manifest.name : "");
     const char *missing = find_missing_part(&manifest);
     if (missing)
         texts_add(arena, &manifests->problems,

@@ -10,8 +10,8 @@ struct manifest {
     const char *api_version;
     const char *kind;
     const char *name;
-    const char *space; /* its namespace, or NULL */
-    const char *label; /* "file:line: Kind name", for messages */
+    const char *namespace; /* or NULL */
+    const char *label;     /* "file:line: Kind name", for messages */
 };
 
 struct manifests {

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define LARGEST ((__int128)INT64_MAX * QUANTITY_ONE)
+#define MAX_NANOS ((__int128)INT64_MAX * QUANTITY_ONE)
 
 enum {
-    MOST_DIGITS = 100,
+    MAX_DIGITS = 100,
     NANO = -9,
 };
 
@@ -47,7 +47,7 @@ static bool parse_suffix(const char *suffix, struct scale *scale)
 
 /* A number as decimal digits, the lowest first, so that any length multiplies exactly. */
 struct digits {
-    unsigned char items[MOST_DIGITS + 24];
+    unsigned char items[MAX_DIGITS + 24];
     size_t count;
 };
 
@@ -69,12 +69,12 @@ static __int128 shift_and_round_up(const struct digits *digits, int64_t places)
     for (size_t i = digits->count; i-- > 0;) {
         if ((int64_t)i + places < 0)
             has_remainder = has_remainder || digits->items[i] != 0;
-        else if (whole <= LARGEST)
+        else if (whole <= MAX_NANOS)
             whole = whole * 10 + digits->items[i];
     }
-    for (; places > 0 && whole <= LARGEST; places--)
+    for (; places > 0 && whole <= MAX_NANOS; places--)
         whole *= 10;
-    return whole >= LARGEST ? LARGEST : whole + has_remainder;
+    return whole >= MAX_NANOS ? MAX_NANOS : whole + has_remainder;
 }
 
 bool quantity_parse(const char *text, struct quantity *quantity)
@@ -85,7 +85,7 @@ bool quantity_parse(const char *text, struct quantity *quantity)
     size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
     size_t length = whole + (text[whole] == '.') + fraction;
     struct scale scale;
-    if (whole + fraction == 0 || length > MOST_DIGITS || !parse_suffix(text + length, &scale))
+    if (whole + fraction == 0 || length > MAX_DIGITS || !parse_suffix(text + length, &scale))
         return false;
 
     struct digits digits = {0};
@@ -113,7 +113,7 @@ bool quantity_from_json(const json_t *value, struct quantity *quantity)
 
 struct quantity quantity_charged(const json_t *value)
 {
-    struct quantity quantity = {.nanos = value && !json_is_null(value) ? LARGEST : 0};
+    struct quantity quantity = {.nanos = value && !json_is_null(value) ? MAX_NANOS : 0};
     quantity_from_json(value, &quantity);
     return quantity;
 }

@@ -15,7 +15,7 @@ enum {
     DEFAULT_PAGE_SIZE = 500,
     DEFAULT_RENEW_S = 45,
     ABSENT_POLL_MS = 2000,
-    LONGEST_EVENT = 16 << 20,
+    MAX_EVENT_BYTES = 16 << 20,
     SOUND_AFTER_MS = 900, /* a stream that ends sooner counts as a failure, or we would spin */
 };
 
@@ -75,10 +75,10 @@ static void list_again(struct watch *watch, const char *failure)
 
 static void note_object(struct watch *watch, json_t *object, bool is_gone)
 {
-    const char *space = json_text_at(object, "metadata.namespace");
+    const char *namespace = json_text_at(object, "metadata.namespace");
     const char *version = json_text_at(object, "metadata.resourceVersion");
-    AUTO_FREE char *key =
-        memory_format("%s%s%s", space, *space ? "/" : "", json_text_at(object, "metadata.name"));
+    AUTO_FREE char *key = memory_format("%s%s%s", namespace, *namespace ? "/" : "",
+                                        json_text_at(object, "metadata.name"));
     const char *known = json_string_value(json_object_get(watch->versions, key));
     json_object_del(watch->unseen, key);
     if (is_gone ? !known : text_equal(known, version))
@@ -168,7 +168,7 @@ static void on_stream_data(const char *bytes, size_t length, void *context)
     buffer_add(&watch->stream, bytes, length);
     if (memchr(bytes, '\n', length) && !buffer_take_lines(&watch->stream, take_event, watch))
         return;
-    if (watch->stream.length > LONGEST_EVENT)
+    if (watch->stream.length > MAX_EVENT_BYTES)
         list_again(watch, "an event is larger than 16 MiB");
     else
         report_healthy(watch);
@@ -248,7 +248,7 @@ struct watch *watch_start(struct event_base *loop, struct api api, const struct 
     watch->spec.renew_s = spec->renew_s ? spec->renew_s : DEFAULT_RENEW_S;
     watch->api = api;
     watch->timer = memory_check(evtimer_new(loop, on_timer, watch));
-    watch->backoff = (struct backoff){.first_ms = 100, .longest_ms = 5000};
+    watch->backoff = (struct backoff){.first_ms = 100, .max_ms = 5000};
     watch->versions = json_object();
     watch->unseen = json_object();
     go_on_after(watch, 0);

@@ -6,7 +6,7 @@
 #include <event2/event.h>
 
 /* Starts zeroed, and must not move while in use. */
-struct inquiry {
+struct line_request {
     struct event *reader;
     struct buffer answer;
     /* The answer is borrowed for the call, and NULL unless it is whole. */
@@ -15,9 +15,9 @@ struct inquiry {
 };
 
 /* False if the line could not be sent. */
-bool inquiry_send(struct inquiry *inquiry, struct event_base *loop, const char *path,
-                  const char *line, void (*on_answer)(const char *answer, void *context),
-                  void *context);
+bool line_request_send(struct line_request *request, struct event_base *loop, const char *path,
+                       const char *line, void (*on_answer)(const char *answer, void *context),
+                       void *context);
 
 /* Harmless if none is under way. */
-void inquiry_cancel(struct inquiry *inquiry);
+void line_request_cancel(struct line_request *request);

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_HEADER_BYTES = 32768, /* browsers send the cookies of every port of a host */
+    MAX_HEADER_BYTES = 32768, /* browsers send the cookies of every port of a host */
     IDLE_LIMIT_S = 10,
     /* Longer than Go keeps an idle connection, or we could close one just as a request is sent. */
     TLS_IDLE_LIMIT_S = 120,
@@ -88,7 +88,7 @@ static struct bufferevent *bound_input(struct event_base *loop, void *context)
     (void)context;
     struct bufferevent *stream =
         memory_check(bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_setwatermark(stream, EV_READ, 0, 2 * (size_t)MOST_HEADER_BYTES);
+    bufferevent_setwatermark(stream, EV_READ, 0, 2 * (size_t)MAX_HEADER_BYTES);
     return stream;
 }
 
@@ -116,12 +116,12 @@ static bool start(struct evconnlistener *listener, struct server_handler handler
     made->handler = handler;
     made->tls = tls;
     made->http = memory_check(evhttp_new(loop));
-    evhttp_set_allowed_methods(made->http, handler.largest_body ? EVHTTP_REQ_POST
-                                                                : EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
-    evhttp_set_max_headers_size(made->http, MOST_HEADER_BYTES);
-    evhttp_set_max_body_size(made->http, (ev_ssize_t)handler.largest_body);
+    evhttp_set_allowed_methods(
+        made->http, handler.max_body_bytes ? EVHTTP_REQ_POST : EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(made->http, MAX_HEADER_BYTES);
+    evhttp_set_max_body_size(made->http, (ev_ssize_t)handler.max_body_bytes);
     evhttp_set_timeout(made->http, tls ? TLS_IDLE_LIMIT_S : IDLE_LIMIT_S);
-    assert(tls || !handler.largest_body);
+    assert(tls || !handler.max_body_bytes);
     evhttp_set_bevcb(made->http, tls ? wrap_in_tls : bound_input, tls);
     evhttp_set_gencb(made->http, on_request, made);
     memory_check(evhttp_bind_listener(made->http, listener));

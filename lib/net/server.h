@@ -32,7 +32,7 @@ struct server_handler {
                   void *context);
     void *context;
     const struct server_tls *tls; /* NULL for plain HTTP; only read while starting */
-    size_t largest_body;          /* 0 to take GET and HEAD, else to take POST */
+    size_t max_body_bytes;        /* 0 to take GET and HEAD, else to take POST */
 };
 
 struct server;

@@ -65,11 +65,11 @@ static const char *write_rule(struct writer *writer, const struct agent_rule *ru
                    writer_quote(writer, rule->regex.text));
     else
         writer_add(writer, "  acl %s always_true", name);
-    writer_blame(writer, rule->regex.origin);
+    writer_set_origin(writer, rule->regex.origin);
     FOR_EACH(verb, &rule->verbs) {
         writer_add(writer, "  acl %s_verb method -m str -i -- %s", name,
                    writer_quote(writer, verb->text));
-        writer_blame(writer, verb->origin);
+        writer_set_origin(writer, verb->origin);
     }
     return rule->verbs.count > 0 ? arena_format(writer->arena, "%s %s_verb", name, name) : name;
 }
@@ -81,7 +81,7 @@ static void write_refusal(struct writer *writer, struct value message, const cha
         message.text ? message.text : "this client is not allowed here; it may be too old";
     writer_add(writer, "  %s if resource %s", writer_refusal(writer, 403, "Forbidden", text),
                condition);
-    writer_blame(writer, message.origin);
+    writer_set_origin(writer, message.origin);
 }
 
 static void write_agent_rules(struct writer *writer)
@@ -111,7 +111,7 @@ void handlers_write_rules(struct writer *writer)
                    "  http-request return status 200 content-type application/json "
                    "file " DOOR_OAUTH_METADATA " hdr Access-Control-Allow-Origin * if { path "
                    "/.well-known/oauth-authorization-server }");
-        writer_blame(writer, metadata->origin);
+        writer_set_origin(writer, metadata->origin);
     }
     write_agent_rules(writer);
 }

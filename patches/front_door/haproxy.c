@@ -33,7 +33,7 @@ static void write_tls(struct writer *writer)
     writer_add(writer, "  ssl-default-bind-ciphers %s",
                ciphers.count > 0 ? texts_join(writer->arena, &ciphers, ":") : GO_CIPHERS);
     if (suites.count > 0)
-        writer_blame(writer, suites.items[0].origin);
+        writer_set_origin(writer, suites.items[0].origin);
     /* With no resumption, every connection has its certificate verified afresh. */
     writer_add(writer, "  ssl-default-bind-options ssl-min-ver TLSv1.%d no-tls-tickets", minor);
     writer_add(writer, "  tune.ssl.cachesize 0");
@@ -51,7 +51,7 @@ static void write_preamble(struct writer *writer)
                streams > 0 && streams < INT32_MAX ? (int)streams : 100);
     writer_add(writer, "  ssl-load-extra-files none");
     /* It sizes its tables by the hard limit, which is a billion in some containers. */
-    writer_add(writer, "  fd-hard-limit %d", DOOR_MOST_DESCRIPTORS);
+    writer_add(writer, "  fd-hard-limit %d", DOOR_MAX_DESCRIPTORS);
     write_tls(writer);
     /* A watch or a shell may be silent for hours, and kube-apiserver has limits of its own. Only a
      * failure to connect is retried, as nothing has been sent by then. */
@@ -79,7 +79,7 @@ static void write_bind(struct writer *writer, const char *host, const char *fami
                has_clients ? " ca-file " DOOR_CLIENT_AUTHORITIES
                              " verify optional crt-ignore-err all ca-ignore-err all"
                            : "");
-    writer_blame(writer, plan->door.origin);
+    writer_set_origin(writer, plan->door.origin);
 }
 
 static void write_frontend(struct writer *writer)

@@ -19,7 +19,7 @@
 #define DOOR_HEALTH_SOCKET "health.sock"
 
 enum {
-    DOOR_MOST_DESCRIPTORS = 1 << 20,
+    DOOR_MAX_DESCRIPTORS = 1 << 20,
     DOOR_BACKENDS = 2,
 };
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    MOST_GROUPS = 32
+    MAX_GROUPS = 32
 };
 
 /* With no texts, the list has to exist all the same. */
@@ -29,9 +29,9 @@ static void write_unsafe_names(struct writer *writer)
 {
     const char *const pattern = "'^20|20$|^(..)*([01].|7F)'";
     writer_add(writer, "  acl unsafe ssl_c_s_dn(CN,-1),hex -m reg %s", pattern);
-    for (int i = 1; i <= MOST_GROUPS; i++)
+    for (int i = 1; i <= MAX_GROUPS; i++)
         writer_add(writer, "  acl unsafe ssl_c_s_dn(O,%d),hex -m reg %s", i, pattern);
-    writer_add(writer, "  acl unsafe ssl_c_s_dn(O,%d) -m found", MOST_GROUPS + 1);
+    writer_add(writer, "  acl unsafe ssl_c_s_dn(O,%d) -m found", MAX_GROUPS + 1);
 }
 
 void identity_write_session_rules(struct writer *writer)
@@ -114,7 +114,7 @@ void identity_write_request_rules(struct writer *writer)
     write_removal(writer, "requestheader-extra-headers-prefix", "beg");
     writer_add(writer, "  http-request set-header %s %%[ssl_c_s_dn(CN,-1)] if user",
                users.items[0].text);
-    for (int i = 1; i <= MOST_GROUPS; i++)
+    for (int i = 1; i <= MAX_GROUPS; i++)
         writer_add(writer,
                    "  http-request add-header %s %%[ssl_c_s_dn(O,%d)] if user { ssl_c_s_dn(O,%d) "
                    "-m found }",

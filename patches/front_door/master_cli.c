@@ -9,17 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *master_steer(struct arena *arena, const struct plan *plan, const char *worker,
-                         struct steering steering)
+const char *master_set_backend(struct arena *arena, const struct plan *plan, const char *worker,
+                               struct backend_choice choice)
 {
     struct buffer line = {0};
-    int slot = steering.slot;
+    int slot = choice.slot;
     buffer_format(&line, "@!%s set map " DOOR_SLOT_MAP " trust %" PRIx64 ";", worker,
-                  identity_fingerprint(plan, steering.authorities_hash));
+                  identity_fingerprint(plan, choice.authorities_hash));
     for (int each = 0; each < DOOR_SLOTS; each++)
         for (size_t i = 0; i < DOOR_BACKENDS; i++)
             buffer_format(&line, "@!%s set server %s%d/apiserver addr %s;", worker,
-                          door_backends[i], each, plan->door.slots[steering.rescues ? slot : each]);
+                          door_backends[i], each, plan->door.slots[choice.rescues ? slot : each]);
     buffer_format(&line, "@!%s set map " DOOR_SLOT_MAP " slot %d;@!%s show table load", worker,
                   slot, worker);
     return buffer_finish(arena, &line);

@@ -11,7 +11,7 @@ void writer_add(struct writer *writer, const char *format, ...)
     LIST_APPEND(writer->arena, &writer->lines, {.text = line});
 }
 
-void writer_blame(struct writer *writer, struct origin origin)
+void writer_set_origin(struct writer *writer, struct origin origin)
 {
     writer->lines.items[writer->lines.count - 1].origin = origin;
 }

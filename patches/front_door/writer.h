@@ -13,7 +13,7 @@ struct writer {
 void writer_add(struct writer *writer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Notes that the last line has text from there. */
-void writer_blame(struct writer *writer, struct origin origin);
+void writer_set_origin(struct writer *writer, struct origin origin);
 
 /* One word in which HAProxy expands nothing. The text must have no line break. */
 const char *writer_quote(const struct writer *writer, const char *text);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    SPACES = 10000,
+    NAMESPACES = 10000,
     QUOTAS = 1000,
     ROUNDS = 5,
 };
@@ -31,26 +31,26 @@ static json_t *make_namespace(int number)
                      "openshift.io/requester", json_sprintf("user-%d", number % QUOTAS));
 }
 
-struct world {
+struct inputs {
     json_t *selectors[QUOTAS];
-    json_t *spaces[SPACES];
-    char names[SPACES][12];
+    json_t *namespaces[NAMESPACES];
+    char names[NAMESPACES][12];
 };
 
-static void map_by_index(const struct world *world, struct mapping *mapping)
+static void map_by_index(const struct inputs *inputs, struct mapping *mapping)
 {
-    for (int i = 0; i < SPACES; i++)
-        mapping_set_namespace(mapping, world->names[i], world->spaces[i]);
+    for (int i = 0; i < NAMESPACES; i++)
+        mapping_set_namespace(mapping, inputs->names[i], inputs->namespaces[i]);
     for (int i = 0; i < QUOTAS; i++)
-        mapping_set_quota(mapping, world->names[i], world->selectors[i]);
+        mapping_set_quota(mapping, inputs->names[i], inputs->selectors[i]);
 }
 
-static size_t test_every_pair(const struct world *world)
+static size_t test_every_pair(const struct inputs *inputs)
 {
     size_t pairs = 0;
-    for (int i = 0; i < SPACES; i++)
+    for (int i = 0; i < NAMESPACES; i++)
         for (int j = 0; j < QUOTAS; j++)
-            pairs += quota_selects(world->selectors[j], world->spaces[i]);
+            pairs += quota_selects(inputs->selectors[j], inputs->namespaces[i]);
     return pairs;
 }
 
@@ -69,22 +69,22 @@ static double median_ms(int64_t *spans_us)
 
 int main(void)
 {
-    static struct world world;
-    for (int i = 0; i < SPACES; i++) {
-        snprintf(world.names[i], sizeof world.names[i], "%d", i);
-        world.spaces[i] = make_namespace(i);
+    static struct inputs inputs;
+    for (int i = 0; i < NAMESPACES; i++) {
+        snprintf(inputs.names[i], sizeof inputs.names[i], "%d", i);
+        inputs.namespaces[i] = make_namespace(i);
     }
     for (int i = 0; i < QUOTAS; i++)
-        world.selectors[i] = make_selector(i);
+        inputs.selectors[i] = make_selector(i);
 
     int64_t indexed_us[ROUNDS];
     int64_t every_pair_us[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         CLEANUP(mapping_clear) struct mapping mapping = {0};
         int64_t start_us = clock_now_us();
-        map_by_index(&world, &mapping);
+        map_by_index(&inputs, &mapping);
         indexed_us[round] = clock_now_us() - start_us;
-        if (test_every_pair(&world) != mapping.pair_count)
+        if (test_every_pair(&inputs) != mapping.pair_count)
             return 1;
         every_pair_us[round] = clock_now_us() - start_us - indexed_us[round];
     }

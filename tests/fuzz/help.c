@@ -11,8 +11,8 @@ static void fuzz(struct arena *arena, const char *const *parts)
         assert(capabilities_version(&binary) && capabilities_flag_type(&binary, "etcd-servers"));
         capabilities_choices(arena, &binary, "authorization-mode");
     }
-    struct last_words words = {0};
+    struct fatal_line found = {0};
     struct texts lines = texts_split(arena, parts[2], "\n");
     FOR_EACH(line, &lines)
-        last_words_hear(&words, *line);
+        fatal_line_scan(&found, *line);
 }

@@ -38,16 +38,16 @@ static json_t *random_selector(uint32_t *seed)
     return json_pack("{s:o, s:o}", "labels", labels, "annotations", random_pairs(seed, 1));
 }
 
-static void toggle(const char *quota, const char *space, void *told)
+static void toggle(const char *quota, const char *namespace, void *told)
 {
-    ((bool(*)[SIDE])told)[*quota - '0'][*space - '0'] ^= true;
+    ((bool(*)[SIDE])told)[*quota - '0'][*namespace - '0'] ^= true;
 }
 
 TEST(the_incremental_mapping_equals_one_made_from_scratch)
 {
     bool told[SIDE][SIDE] = {0};
     json_t *selectors[SIDE] = {0};
-    json_t *spaces[SIDE] = {0};
+    json_t *namespaces[SIDE] = {0};
     struct mapping mapping = {.on_pair_changed = toggle, .context = told};
     uint32_t seed = 6;
     size_t pairs_seen = 0;
@@ -59,19 +59,21 @@ TEST(the_incremental_mapping_equals_one_made_from_scratch)
             selectors[index] = removes ? NULL : random_selector(&seed);
             mapping_set_quota(&mapping, names[index], selectors[index]);
         } else {
-            json_decref(spaces[index]);
-            spaces[index] = removes ? NULL : json_pack("{s:o}", "labels", random_pairs(&seed, 4));
-            json_object_set_new(spaces[index], "annotations", random_pairs(&seed, 4));
-            mapping_set_namespace(&mapping, names[index], spaces[index]);
+            json_decref(namespaces[index]);
+            namespaces[index] =
+                removes ? NULL : json_pack("{s:o}", "labels", random_pairs(&seed, 4));
+            json_object_set_new(namespaces[index], "annotations", random_pairs(&seed, 4));
+            mapping_set_namespace(&mapping, names[index], namespaces[index]);
         }
         size_t pairs = 0;
         for (size_t q = 0; q < SIDE; q++) {
             for (size_t n = 0; n < SIDE; n++) {
-                bool expected = selectors[q] && spaces[n] && quota_selects(selectors[q], spaces[n]);
+                bool expected =
+                    selectors[q] && namespaces[n] && quota_selects(selectors[q], namespaces[n]);
                 const struct party *quota = mapping_quota(&mapping, names[q]);
-                const struct party *space = mapping_namespace(&mapping, names[n]);
+                const struct party *namespace = mapping_namespace(&mapping, names[n]);
                 assert_int_equal(quota && map_get(&quota->partners, names[n]), expected);
-                assert_int_equal(space && map_get(&space->partners, names[q]), expected);
+                assert_int_equal(namespace && map_get(&namespace->partners, names[q]), expected);
                 assert_int_equal(told[q][n], expected);
                 pairs += expected;
             }
@@ -82,7 +84,7 @@ TEST(the_incremental_mapping_equals_one_made_from_scratch)
     assert_true(pairs_seen > 10000);
     for (size_t i = 0; i < SIDE; i++) {
         json_decref(selectors[i]);
-        json_decref(spaces[i]);
+        json_decref(namespaces[i]);
     }
     mapping_clear(&mapping);
 }

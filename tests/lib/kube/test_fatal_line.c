@@ -20,11 +20,11 @@ TEST(the_verdict_is_picked_from_the_noise)
     };
     AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct last_words words = {0};
+        struct fatal_line found = {0};
         struct texts lines = texts_split(&arena, cases[i][0], "\n");
         FOR_EACH(line, &lines)
-            last_words_hear(&words, *line);
-        assert_string_equal(words.text, cases[i][1]);
+            fatal_line_scan(&found, *line);
+        assert_string_equal(found.text, cases[i][1]);
     }
 }
 
