@@ -30,13 +30,13 @@ static const struct setting *etcd_field(const struct plan *plan, const char *sec
                                                    *section ? "." : "", name));
 }
 
-static void add_argument(struct plan *plan, const char *prefix, const char *flag, const char *value,
-                         struct origin origin)
+static void add_flag(struct plan *plan, const char *prefix, const char *flag, const char *value,
+                     struct origin origin)
 {
     if (value)
-        LIST_APPEND(plan->arena, &plan->etcd.arguments,
-                    {.text = arena_format(plan->arena, "--%s%s=%s", prefix, flag, value),
-                     .origin = origin});
+        LIST_APPEND(
+            plan->arena, &plan->etcd.flags,
+            {arena_format(plan->arena, "%s%s", prefix, flag), {.text = value, .origin = origin}});
 }
 
 /* Leaves `*address` as it is when the setting is unset. */
@@ -68,11 +68,10 @@ static const char *add_tls(struct plan *plan, const struct side *side)
         findings_add(&plan->findings, FATE_INVALID, any->origin,
                      "TLS for etcd needs both certFile and keyFile; set them");
     const char *prefix = side->tls_prefix;
-    add_argument(plan, prefix, "cert-file", setting_text(certificate), certificate->origin);
-    add_argument(plan, prefix, "key-file", setting_text(key), key->origin);
-    add_argument(plan, prefix, "trusted-ca-file", setting_text(authority), authority->origin);
-    add_argument(plan, prefix, "client-cert-auth", authority->node ? "true" : NULL,
-                 authority->origin);
+    add_flag(plan, prefix, "cert-file", setting_text(certificate), certificate->origin);
+    add_flag(plan, prefix, "key-file", setting_text(key), key->origin);
+    add_flag(plan, prefix, "trusted-ca-file", setting_text(authority), authority->origin);
+    add_flag(plan, prefix, "client-cert-auth", authority->node ? "true" : NULL, authority->origin);
     return certificate->node ? "https" : "http";
 }
 
@@ -92,11 +91,11 @@ static struct etcd_listener add_listener(struct plan *plan, const struct side *s
 
     const char *scheme = add_tls(plan, side);
     listener.url = arena_format(arena, "%s://%s", scheme, address_format(arena, advertised));
-    add_argument(plan, "", side->listen_flag,
-                 arena_format(arena, "%s://%s", scheme, address_format(arena, listener.bound)),
-                 listener.origin);
-    add_argument(plan, "", side->advertise_flag, listener.url,
-                 advertise->node ? advertise->origin : listener.origin);
+    add_flag(plan, "", side->listen_flag,
+             arena_format(arena, "%s://%s", scheme, address_format(arena, listener.bound)),
+             listener.origin);
+    add_flag(plan, "", side->advertise_flag, listener.url,
+             advertise->node ? advertise->origin : listener.origin);
     return listener;
 }
 
@@ -121,13 +120,13 @@ void etcd_translate(struct plan *plan)
 
     struct embedded_etcd *etcd = &plan->etcd;
     etcd->wanted = true;
-    add_argument(plan, "", "name", member_name, section);
-    add_argument(plan, "", "data-dir", setting_text(storage), storage->origin);
+    etcd->origin = section;
+    add_flag(plan, "", "name", member_name, section);
+    add_flag(plan, "", "data-dir", setting_text(storage), storage->origin);
     etcd->clients = add_listener(plan, &client_side, section);
     etcd->peers = add_listener(plan, &peer_side, section);
-    add_argument(plan, "", "initial-cluster",
-                 arena_format(plan->arena, "%s=%s", member_name, etcd->peers.url),
-                 etcd->peers.origin);
+    add_flag(plan, "", "initial-cluster",
+             arena_format(plan->arena, "%s=%s", member_name, etcd->peers.url), etcd->peers.origin);
     if (!plan_flag(plan, "etcd-servers"))
         plan_set_text(plan, "etcd-servers", LEVEL_FIELD, etcd->clients.origin, etcd->clients.url);
 }

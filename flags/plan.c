@@ -219,6 +219,14 @@ struct texts plan_arguments(struct arena *arena, const struct plan *plan, const 
     return arguments;
 }
 
+const struct value *plan_etcd_value(const struct plan *plan, const char *name)
+{
+    FOR_EACH(flag, &plan->etcd.flags)
+        if (text_equal(flag->name, name))
+            return &flag->value;
+    return NULL;
+}
+
 int plan_secure_port(const struct plan *plan)
 {
     int64_t port = 6443;

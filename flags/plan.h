@@ -61,9 +61,18 @@ struct etcd_listener {
     struct origin origin;
 };
 
+struct etcd_flag {
+    const char *name;
+    struct value value;
+};
+
 struct embedded_etcd {
     bool wanted;
-    struct values arguments; /* each a whole --flag=value */
+    struct origin origin; /* of the whole section */
+    struct {
+        struct etcd_flag *items;
+        size_t count;
+    } flags;
     struct etcd_listener clients;
     struct etcd_listener peers;
 };
@@ -137,6 +146,9 @@ void plan_finish(struct plan *plan);
 
 /* The arguments, with `runtime` in place of the placeholder. */
 struct texts plan_arguments(struct arena *arena, const struct plan *plan, const char *runtime);
+
+/* The value of one of the embedded etcd's flags, or NULL. */
+const struct value *plan_etcd_value(const struct plan *plan, const char *name);
 
 int plan_secure_port(const struct plan *plan);
 

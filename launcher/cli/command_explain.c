@@ -5,7 +5,6 @@
 #include "lib/base/json.h"
 
 #include <stdio.h>
-#include <string.h>
 
 struct row {
     const char *flag;
@@ -29,13 +28,8 @@ static struct rows apiserver_rows(const struct plan *plan)
 static struct rows etcd_rows(const struct plan *plan)
 {
     struct rows rows = {0};
-    FOR_EACH(argument, &plan->etcd.arguments) {
-        const char *flag = argument->text + strlen("--");
-        size_t length = strcspn(flag, "=");
-        LIST_APPEND(plan->arena, &rows,
-                    {arena_slice(plan->arena, flag, length),
-                     {.text = flag + length + 1, .origin = argument->origin}});
-    }
+    FOR_EACH(flag, &plan->etcd.flags)
+        LIST_APPEND(plan->arena, &rows, {flag->name, flag->value});
     return rows;
 }
 

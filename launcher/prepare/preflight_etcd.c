@@ -7,28 +7,12 @@
 #include "lib/base/text.h"
 #include "patches/storage.h"
 
-#include <string.h>
-
-static const struct value *etcd_argument(const struct plan *plan, const char *flag)
-{
-    AUTO_FREE char *lead = memory_format("--%s=", flag);
-    FOR_EACH(argument, &plan->etcd.arguments) {
-        if (text_after(argument->text, lead)) {
-            struct value *value = arena_alloc(plan->arena, sizeof *value);
-            *value =
-                (struct value){.text = argument->text + strlen(lead), .origin = argument->origin};
-            return value;
-        }
-    }
-    return NULL;
-}
-
 static void check_etcd_side(struct plan *plan, const char *certificate_flag, const char *key_flag,
                             const char *authority_flag)
 {
-    const struct value *certificate = etcd_argument(plan, certificate_flag);
-    const struct value *key = etcd_argument(plan, key_flag);
-    const struct value *authority = etcd_argument(plan, authority_flag);
+    const struct value *certificate = plan_etcd_value(plan, certificate_flag);
+    const struct value *key = plan_etcd_value(plan, key_flag);
+    const struct value *authority = plan_etcd_value(plan, authority_flag);
     if (certificate && key)
         file_check_pair(plan, certificate, key);
     if (authority)
@@ -40,18 +24,18 @@ const char *preflight_check_etcd(struct plan *plan, const struct options *option
     check_etcd_side(plan, "cert-file", "key-file", "trusted-ca-file");
     check_etcd_side(plan, "peer-cert-file", "peer-key-file", "peer-trusted-ca-file");
 
-    const struct value *data = etcd_argument(plan, "data-dir");
+    const struct value *data = plan_etcd_value(plan, "data-dir");
     if (data)
         file_check_writable(&plan->findings, data);
 
     struct url url;
     const struct value *server = storage_find_embedded(plan->arena, plan, &url);
-    bool serves_tls = etcd_argument(plan, "cert-file") != NULL;
+    bool serves_tls = plan_etcd_value(plan, "cert-file") != NULL;
     if (server && text_equal(url.scheme, "https") != serves_tls)
         findings_add(&plan->findings, FATE_INVALID, server->origin,
                      "is %s, but etcdConfig.servingInfo has %s certFile; make them agree",
                      url.scheme, serves_tls ? "a" : "no");
-    const struct value *authority = etcd_argument(plan, "trusted-ca-file");
+    const struct value *authority = plan_etcd_value(plan, "trusted-ca-file");
     if (server && authority && !plan_flag(plan, "etcd-certfile"))
         findings_add(
             &plan->findings, FATE_INVALID, authority->origin,
@@ -64,17 +48,15 @@ const char *preflight_check_etcd(struct plan *plan, const struct options *option
     const char *binary = NULL;
     struct error err;
     if (!binaries_find_etcd(plan->arena, options, &binary, &err))
-        findings_add(&plan->findings, FATE_INVALID, plan->etcd.arguments.items[0].origin, "%s",
-                     err.text);
+        findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
     return binary;
 }
 
 void preflight_check_data_move(struct plan *plan, const struct plan *running)
 {
-    const struct value *data = etcd_argument(plan, "data-dir");
-    if (data &&
-        !values_find(&running->etcd.arguments,
-                     arena_format(plan->arena, "--data-dir=%s", data->text)) &&
+    const struct value *data = plan_etcd_value(plan, "data-dir");
+    const struct value *old = plan_etcd_value(running, "data-dir");
+    if (data && !(old && text_equal(old->text, data->text)) &&
         !file_is_folder(path_resolve(plan->arena, data->text, "member")))
         findings_add(
             &plan->findings, FATE_INVALID, data->origin,

@@ -38,13 +38,16 @@ static json_t *describe_child(const struct revision *revision, enum role role)
     if (!revision->programs[role].path || role == ROLE_DOOR)
         return facts;
     add_fact(facts, "the binary", revision->programs[role].stamp);
-    struct texts arguments = role == ROLE_ETCD
-                                 ? values_to_texts(&arena, &revision->plan->etcd.arguments)
-                                 : plan_arguments(&arena, revision->plan, RUNTIME_PLACEHOLDER);
+    if (role == ROLE_ETCD) {
+        FOR_EACH(flag, &revision->plan->etcd.flags)
+            add_fact(facts, arena_format(&arena, "--%s", flag->name), flag->value.text);
+        return facts;
+    }
+    struct texts arguments = plan_arguments(&arena, revision->plan, RUNTIME_PLACEHOLDER);
     add_arguments(facts, &arguments);
     /* The door keeps its file of authorities current by itself. */
     FOR_EACH(file, &revision->files)
-        if (role == ROLE_APISERVER && !text_equal(file->name, DOOR_AUTHORITIES))
+        if (!text_equal(file->name, DOOR_AUTHORITIES))
             add_fact(facts, file->name, file->text);
     return facts;
 }

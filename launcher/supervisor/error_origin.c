@@ -71,13 +71,12 @@ static struct origin blame_apiserver(struct arena *arena, const struct plan *pla
 static struct origin blame_etcd(const struct plan *plan, const char *complaint)
 {
     struct suspect suspect = {0};
-    FOR_EACH(argument, &plan->etcd.arguments) {
-        const char *value = strchr(argument->text, '=') + 1;
+    FOR_EACH(flag, &plan->etcd.flags) {
+        const char *value = flag->value.text;
         const char *address = strstr(value, "://");
-        weigh(&suspect, complaint, address ? address + strlen("://") : value, argument->origin);
+        weigh(&suspect, complaint, address ? address + strlen("://") : value, flag->value.origin);
     }
-    /* The first argument stands for the whole section. */
-    return suspect.evidence > 0 ? suspect.origin : plan->etcd.arguments.items[0].origin;
+    return suspect.evidence > 0 ? suspect.origin : plan->etcd.origin;
 }
 
 const char *blame_explain(struct arena *arena, const struct plan *plan, enum role role,

@@ -36,15 +36,13 @@ void lookout_mark(struct lookout *lookout, const struct texts *configs)
         add(lookout, *path);
 }
 
-static void add_named(struct lookout *lookout, const struct values *values)
+static void add_named(struct lookout *lookout, const struct value *value)
 {
     AUTO_ARENA struct arena arena = {0};
-    FOR_EACH(value, values) {
-        struct texts words = texts_split(&arena, value->text, ",:=");
-        FOR_EACH(word, &words)
-            if (**word == '/' && !file_is_folder(*word))
-                add(lookout, *word);
-    }
+    struct texts words = texts_split(&arena, value->text, ",:=");
+    FOR_EACH(word, &words)
+        if (**word == '/' && !file_is_folder(*word))
+            add(lookout, *word);
 }
 
 void lookout_add_plan(struct lookout *lookout, const struct plan *plan, bool was_refused)
@@ -57,8 +55,10 @@ void lookout_add_plan(struct lookout *lookout, const struct plan *plan, bool was
         return;
     FOR_EACH(flag, &plan->flags)
         if (!text_equal((*flag)->name, "audit-log-path"))
-            add_named(lookout, &(*flag)->values);
-    add_named(lookout, &plan->etcd.arguments);
+            FOR_EACH(value, &(*flag)->values)
+                add_named(lookout, value);
+    FOR_EACH(flag, &plan->etcd.flags)
+        add_named(lookout, &flag->value);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)

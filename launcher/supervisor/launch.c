@@ -21,13 +21,11 @@ enum {
 
 /* etcd refuses a variable that has a flag beside it, and a config file voids every flag. Other
  * ETCD_ variables are how a user tunes it. */
-static void hide_etcd_variables(struct arena *arena, const struct texts *arguments,
-                                struct texts *hidden)
+static void hide_etcd_variables(struct arena *arena, const struct plan *plan, struct texts *hidden)
 {
     texts_add(arena, hidden, "ETCD_CONFIG_FILE=");
-    FOR_EACH(argument, arguments) {
-        const char *flag = *argument + strlen("--");
-        char *variable = arena_format(arena, "ETCD_%.*s=", (int)strcspn(flag, "="), flag);
+    FOR_EACH(flag, &plan->etcd.flags) {
+        char *variable = arena_format(arena, "ETCD_%s=", flag->name);
         for (char *c = variable; *c; c++)
             *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
         texts_add(arena, hidden, variable);
@@ -44,8 +42,10 @@ struct command_line launch_command(struct arena *arena, const struct revision *r
         command.file = revision->programs[role].file;
     struct texts hidden = {0};
     if (role == ROLE_ETCD) {
-        command.arguments = values_to_texts(arena, &plan->etcd.arguments);
-        hide_etcd_variables(arena, &command.arguments, &hidden);
+        FOR_EACH(flag, &plan->etcd.flags)
+            texts_add(arena, &command.arguments,
+                      arena_format(arena, "--%s=%s", flag->name, flag->value.text));
+        hide_etcd_variables(arena, plan, &hidden);
     } else {
         command.arguments = plan_arguments(arena, plan, revision->runtime.path);
         FOR_EACH(argument, &command.arguments)
