@@ -135,12 +135,12 @@ struct move key_layout_decide(struct arena *arena, const struct stored_service *
 }
 
 struct moves key_layout_plan(struct arena *arena, const struct key_layout *layout,
-                             const json_t *survey, enum migration_mode mode)
+                             const json_t *reply, enum migration_mode mode)
 {
     struct table by_name = {0};
     struct texts names = {0};
     for (enum place place = 0; place < PLACE_COUNT; place++) {
-        struct etcd_entries entries = etcd_read_range(arena, survey, place);
+        struct etcd_entries entries = etcd_read_range(arena, reply, place);
         FOR_EACH(entry, &entries) {
             /* No apiserver wrote a key with a NUL in it. */
             const char *name = text_after(entry->key, layout->prefixes[place]);

@@ -1,5 +1,5 @@
-/* One pass of the etcd-prefix fixup: a survey, and then a transaction for each move. Each stands by
- * itself, so a pass may be cut short at any point, or run beside another. */
+/* One pass of the etcd-prefix fixup: one read of the keys, and then a transaction for each move.
+ * Each stands by itself, so a pass may be cut short at any point, or run beside another. */
 #pragma once
 
 #include "flags/plan.h"

@@ -1,9 +1,7 @@
 #include "launcher/cli/commands.h"
 #include "launcher/prepare/file_checks.h"
-#include "launcher/prepare/hook_manifests.h"
-#include "launcher/prepare/planning.h"
-#include "launcher/prepare/preflight.h"
 #include "launcher/prepare/report.h"
+#include "launcher/supervisor/revision.h"
 #include "lib/base/log.h"
 
 #include <stdio.h>
@@ -16,14 +14,15 @@ static void check_folder(struct findings *findings, const char *option, const ch
 
 static int run(struct arena *arena, const struct options *options)
 {
-    AUTO_PLANNING struct planning planning = {0};
-    if (!planning_run_or_log(arena, options, &planning))
+    (void)arena;
+    AUTO_REVISION struct revision *revision = revision_new();
+    if (!command_plan(&revision->arena, options, &revision->planning))
         return STATUS_FAILURE;
-    preflight_check(planning.plan, options);
-    hook_manifests_read(options, &planning.plan->findings);
-    check_folder(&planning.plan->findings, "--state-dir", options->state_dir);
-    check_folder(&planning.plan->findings, "--runtime-dir", options->runtime_dir);
-    struct tally tally = report_log(&planning.plan->findings, &options->without, true);
+    struct plan *plan = revision->planning.plan;
+    revision_inspect(revision, &options->run);
+    check_folder(&plan->findings, "--state-dir", options->run.folders.state);
+    check_folder(&plan->findings, "--runtime-dir", options->run.folders.runtime);
+    struct tally tally = report_log(&plan->findings, &options->run.plan.without, true);
     const char *plural = tally.warnings == 1 ? "" : "s";
     if (tally.errors > 0)
         return STATUS_FAILURE;
@@ -31,8 +30,7 @@ static int run(struct arena *arena, const struct options *options)
         log_error("%zu warning%s, and --strict allows none", tally.warnings, plural);
         return STATUS_FAILURE;
     }
-    printf("ok for %s, with %zu warning%s\n", plan_binary_name(planning.plan), tally.warnings,
-           plural);
+    printf("ok for %s, with %zu warning%s\n", plan_binary_name(plan), tally.warnings, plural);
     return STATUS_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ static int run(struct arena *arena, const struct options *options)
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster *named = NULL;
     struct error err;
-    if (!registry_open(&registry, arena, options, &err))
+    if (!registry_open(&registry, arena, &options->run.folders, &err))
         return command_fail(&err);
     /* No failure, so that a clean-up step can run whether or not the set-up did. */
     if (!options->all && !registry_require(&registry, name, &named, &err))

@@ -26,7 +26,7 @@ static int run(struct arena *arena, const struct options *options)
     AUTO_CLUSTER_SESSION struct cluster_session session = {0};
     const char *kubeconfig = NULL;
     struct error err;
-    if (!cluster_session_begin(&session, arena, options, &err) ||
+    if (!cluster_session_begin(&session, arena, &options->run, options->timeout_ms, &err) ||
         !cluster_session_obtain(&session, NULL, &err))
         return command_fail(&err);
     if (!cluster_session_await_ready(&session))
@@ -35,8 +35,8 @@ static int run(struct arena *arena, const struct options *options)
         return command_fail(&err);
     setenv("KUBECONFIG", kubeconfig, true);
     setenv("DAVIT_CLUSTER", session.cluster.name, true);
-    if (options->state_dir)
-        setenv("DAVIT_STATE_DIR", folders_state(arena, options), true);
+    if (options->run.folders.state)
+        setenv("DAVIT_STATE_DIR", folders_state(arena, &options->run.folders), true);
     int status = 0;
     if (!foreground_run(texts_to_vector(arena, &options->command), &session.first_mask, &status,
                         &err))

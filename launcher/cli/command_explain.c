@@ -87,7 +87,7 @@ static void print_json(const struct plan *plan)
 static int run(struct arena *arena, const struct options *options)
 {
     AUTO_PLANNING struct planning planning = {0};
-    if (!planning_run_or_log(arena, options, &planning))
+    if (!command_plan(arena, options, &planning))
         return STATUS_FAILURE;
     if (options_want_json(options))
         print_json(planning.plan);

@@ -21,10 +21,10 @@ static void print_json(const struct plan *plan, const struct texts *arguments, b
 static int run(struct arena *arena, const struct options *options)
 {
     AUTO_PLANNING struct planning planning = {0};
-    if (!planning_run_or_log(arena, options, &planning))
+    if (!command_plan(arena, options, &planning))
         return STATUS_FAILURE;
     const struct plan *plan = planning.plan;
-    bool is_valid = report_log(&plan->findings, &options->without, false).errors == 0;
+    bool is_valid = report_log(&plan->findings, &options->run.plan.without, false).errors == 0;
     /* Half a command line must not be there for a script to run. */
     struct texts arguments =
         is_valid ? plan_arguments(plan->arena, plan, RUNTIME_PLACEHOLDER) : (struct texts){0};

@@ -16,6 +16,19 @@ static bool is_path_segment(const char *text)
            (*text && !strpbrk(text, "/%") && !text_equal(text, ".") && !text_equal(text, ".."));
 }
 
+/* Sorted, and each once. */
+static struct texts split_names(struct arena *arena, const struct options *options)
+{
+    struct texts names = {0};
+    FOR_EACH(list, &options->clusters) {
+        struct texts pieces = texts_split(arena, *list, ",");
+        FOR_EACH(piece, &pieces)
+            texts_add_once(arena, &names, text_trim(arena, *piece));
+    }
+    texts_sort(&names);
+    return names;
+}
+
 static bool read_query(struct arena *arena, const struct options *options, struct query *query,
                        struct error *err)
 {
@@ -23,7 +36,13 @@ static bool read_query(struct arena *arena, const struct options *options, struc
     *query =
         (struct query){.type = arena_slice(arena, options->operand, strcspn(options->operand, "/")),
                        .name = slash ? slash + 1 : options->second_operand,
-                       .as_table = options->get_output <= GET_WIDE};
+                       .namespace = options->namespace,
+                       .selector = options->selector,
+                       .all_namespaces = options->all_namespaces,
+                       .as_table = options->get_output <= GET_WIDE,
+                       .scope = options->scope,
+                       .members = split_names(arena, options),
+                       .timeout_ms = options->get_timeout_ms};
     if (slash && options->second_operand)
         return error_set(err, "give TYPE NAME or TYPE/NAME, not both");
     if (strchr(query->type, ',') || text_equal(query->type, "all"))
@@ -88,8 +107,17 @@ static int run(struct arena *arena, const struct options *options)
         log_error("%s (see `davit get --help`)", err.text);
         return STATUS_USAGE;
     }
-    if (!targets_choose(arena, options, &sources, &err) ||
-        !fetch_run(arena, options, query, &sources, &err))
+    struct target_settings targets = {.folders = &options->run.folders,
+                                      .kubeconfig = options->kubeconfig,
+                                      .context = options->context,
+                                      .names = query.members,
+                                      .wants_hub = options->scope != SCOPE_NONE};
+    if (options->clusters.count > 0 && targets.names.count == 0) {
+        log_error("--clusters names none");
+        return STATUS_FAILURE;
+    }
+    if (!targets_choose(arena, &targets, &sources, &err) ||
+        !fetch_run(arena, query, &sources, &err))
         return command_fail(&err);
     const char *text = render(arena, options, &sources);
     fputs(text, stdout);

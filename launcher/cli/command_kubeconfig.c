@@ -14,7 +14,7 @@ static int run(struct arena *arena, const struct options *options)
     struct error err;
     if (!cluster_read_name(options->operand, &name))
         return STATUS_USAGE;
-    if (!registry_read(&registry, arena, options, &err) ||
+    if (!registry_read(&registry, arena, &options->run.folders, &err) ||
         !registry_require(&registry, name, &cluster, &err))
         return command_fail(&err);
     const char *path = cluster_file(arena, cluster, CLUSTER_KUBECONFIG);

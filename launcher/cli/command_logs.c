@@ -27,7 +27,7 @@ static int run(struct arena *arena, const struct options *options)
     struct error err;
     if (!cluster_read_name(options->operand, &name))
         return STATUS_USAGE;
-    if (!registry_peek(&registry, arena, options, &err) ||
+    if (!registry_peek(&registry, arena, &options->run.folders, &err) ||
         !registry_require(&registry, name, &cluster, &err))
         return command_fail(&err);
     AUTO_CONTROL_CLIENT struct control_client client = {0};

@@ -37,7 +37,7 @@ static int run(struct arena *arena, const struct options *options)
 {
     struct registry registry;
     struct error err;
-    if (!registry_read(&registry, arena, options, &err))
+    if (!registry_read(&registry, arena, &options->run.folders, &err))
         return command_fail(&err);
     json_auto_t *descriptions = ask_all(arena, &registry);
     if (options_want_json(options)) {

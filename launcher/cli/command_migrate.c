@@ -96,7 +96,7 @@ static int run(struct arena *arena, const struct options *options)
         return STATUS_USAGE;
     }
     AUTO_PLANNING struct planning planning = {0};
-    if (!planning_run_or_log(arena, options, &planning) ||
+    if (!command_plan(arena, options, &planning) ||
         report_log_invalid(&planning.plan->findings) > 0)
         return STATUS_FAILURE;
     if (!migration_is_needed(planning.plan) && !options->reverse) {

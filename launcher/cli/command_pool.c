@@ -19,7 +19,7 @@ static bool shrink(struct arena *arena, const struct options *options,
     struct teardown teardown = {0};
     int64_t kept = 0;
     bool is_saved = true;
-    if (!registry_open(&registry, arena, options, err))
+    if (!registry_open(&registry, arena, &options->run.folders, err))
         return false;
     FOR_EACH(cluster, &registry) {
         if (!pool_has(cluster, spec))
@@ -35,13 +35,12 @@ static bool shrink(struct arena *arena, const struct options *options,
     return is_saved;
 }
 
-static bool fill(struct cluster_session *session, int64_t size)
+static bool fill(struct cluster_session *session, const struct options *options, int64_t size)
 {
-    const struct options *options = session->spec.options;
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster model = {.pool_size = size, .pool_idle_ms = options->idle_timeout_ms};
     struct error err;
-    if (!registry_open(&registry, session->arena, options, &err) ||
+    if (!registry_open(&registry, session->arena, &options->run.folders, &err) ||
         !pool_fill(&registry, &session->spec, model, &err)) {
         command_fail(&err);
         return false;
@@ -77,15 +76,15 @@ static int run(struct arena *arena, const struct options *options)
         return STATUS_SUCCESS;
     }
     AUTO_CLUSTER_SESSION struct cluster_session session = {0};
-    if (!cluster_session_begin(&session, arena, options, &err) ||
+    if (!cluster_session_begin(&session, arena, &options->run, options->timeout_ms, &err) ||
         !shrink(arena, options, &session.spec, size, &err))
         return command_fail(&err);
-    if (!fill(&session, size))
+    if (!fill(&session, options, size))
         return shrink(arena, options, &session.spec, 0, &err) ? STATUS_FAILURE : command_fail(&err);
     /* Others may have claimed or removed some meanwhile. */
     struct registry registry;
     size_t count = 0;
-    if (!registry_read(&registry, arena, options, &err))
+    if (!registry_read(&registry, arena, &options->run.folders, &err))
         return command_fail(&err);
     FOR_EACH(cluster, &registry)
         count += pool_has(cluster, &session.spec);

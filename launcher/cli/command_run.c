@@ -5,9 +5,9 @@ static int run(struct arena *arena, const struct options *options)
 {
     (void)arena;
     AUTO_SUPERVISION struct supervision supervision = {0};
-    if (!supervision_prepare(&supervision, options))
+    if (!supervision_prepare(&supervision, &options->run))
         return STATUS_FAILURE;
-    return supervisor_run(&supervision, options);
+    return supervisor_run(&supervision, &options->run);
 }
 
 const struct command command_run = {

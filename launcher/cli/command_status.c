@@ -84,10 +84,11 @@ static void print_text(struct arena *arena, const json_t *status)
 
 static int run(struct arena *arena, const struct options *options)
 {
-    const char *path = folders_state(arena, options);
+    const char *path = folders_state(arena, &options->run.folders);
     json_auto_t *status = NULL;
     struct error err;
-    if (!state_folder_ask(path ? path : folders_temporary_state(arena, options), &status, &err))
+    if (!state_folder_ask(path ? path : folders_temporary_state(arena, &options->run.folders),
+                          &status, &err))
         return command_fail(&err);
     if (options_want_json(options))
         fputs(json_to_pretty(arena, status), stdout);

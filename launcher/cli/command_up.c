@@ -42,7 +42,7 @@ static bool hand_over(struct cluster_session *session, const char *kubeconfig, s
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster *entry = NULL;
     const char *own = NULL;
-    if (!registry_open(&registry, session->arena, session->spec.options, err) ||
+    if (!registry_open(&registry, session->arena, &session->spec.settings->folders, err) ||
         !find_again(&registry, &session->cluster, &entry, err) ||
         !cluster_session_write_kubeconfig(session, &own, err))
         return false;
@@ -65,7 +65,7 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
 {
     const int poll_ms = 20;
     struct cluster *cluster = &session->cluster;
-    int64_t timeout_ms = session->spec.options->timeout_ms;
+    int64_t timeout_ms = session->timeout_ms;
     while (!cluster->merged_into && !cluster->is_for_exec &&
            !cluster_session_is_interrupted(session)) {
         AUTO_ARENA struct arena scratch = {0};
@@ -75,7 +75,7 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
             return error_set(err, "the `davit up` that made this cluster did not finish within "
                                   "--timeout; is it suspended?");
         control_client_wait(&session->client, clock_now_ms() + poll_ms, -1);
-        if (!registry_read(&registry, &scratch, session->spec.options, err) ||
+        if (!registry_read(&registry, &scratch, &session->spec.settings->folders, err) ||
             !find_again(&registry, cluster, &entry, err))
             return false;
         cluster->is_for_exec = entry->is_for_exec;
@@ -85,7 +85,8 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
     return true;
 }
 
-static void report(const struct cluster_session *session, bool is_new)
+static void report(const struct cluster_session *session, const struct options *options,
+                   bool is_new)
 {
     struct arena *arena = session->arena;
     const struct cluster *cluster = &session->cluster;
@@ -95,7 +96,7 @@ static void report(const struct cluster_session *session, bool is_new)
                     "to use these, "
                     "run `davit down %s` first",
                     cluster->name, cluster->name);
-    if (options_want_json(session->spec.options)) {
+    if (options_want_json(options)) {
         json_auto_t *result = control_client_describe(&session->client, cluster);
         json_object_set_new(result, "created", json_boolean(is_new));
         json_object_set_new(result, "fromPool", json_boolean(session->is_from_pool));
@@ -106,7 +107,7 @@ static void report(const struct cluster_session *session, bool is_new)
             printf("Its context was put in %s; `davit kubeconfig %s` prints it.\n",
                    cluster->merged_into, cluster->name);
     } else {
-        const char *given = session->spec.options->kubeconfig;
+        const char *given = options->kubeconfig;
         printf("Cluster %s is ready after %.1f s%s. Try:\n  kubectl %s%s%s--context %s get "
                "namespaces\n",
                cluster->name, (double)(clock_now_ms() - session->began_ms) / 1000,
@@ -124,7 +125,7 @@ static int run(struct arena *arena, const struct options *options)
     if (!cluster_read_name(options->operand, &name))
         return STATUS_USAGE;
     if (!choose_kubeconfig(arena, options, &kubeconfig, &err) ||
-        !cluster_session_begin(&session, arena, options, &err) ||
+        !cluster_session_begin(&session, arena, &options->run, options->timeout_ms, &err) ||
         !cluster_session_obtain(&session, name, &err))
         return command_fail(&err);
     bool is_new = session.is_held;
@@ -132,7 +133,7 @@ static int run(struct arena *arena, const struct options *options)
         return STATUS_FAILURE;
     if (is_new ? !hand_over(&session, kubeconfig, &err) : !await_hand_over(&session, &err))
         return command_fail(&err);
-    report(&session, is_new);
+    report(&session, options, is_new);
     return STATUS_SUCCESS;
 }
 

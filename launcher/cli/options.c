@@ -169,7 +169,7 @@ static bool check_hook_names(struct parser *parser, struct error *err)
     struct arena *arena = parser->arena;
     struct texts names = runner_hook_names(arena);
     const char *all = arena_format(arena, "; the hooks are %s", texts_join(arena, &names, ", "));
-    FOR_EACH(name, &parser->options.skipped_hooks)
+    FOR_EACH(name, &parser->options.run.hooks.skipped)
         if (!texts_has(&names, *name))
             return error_set(err, "--skip-hook %s: no such hook%s", *name,
                              spelling_suggest(arena, &names, *name, all));
@@ -190,7 +190,7 @@ static bool check_usage(struct parser *parser, struct error *err)
     }
     const char *extra = poptGetArg(parser->context);
     bool lacks_config = (command->takes & (TAKES_CONFIG | TAKES_CLUSTER)) == TAKES_CONFIG &&
-                        options->configs.count == 0;
+                        options->run.plan.configs.count == 0;
     if (command->takes & TAKES_COMMAND && options->command.count == 0)
         return error_set(err, "%s needs a command after --, as in `davit exec -- kubectl version`",
                          command->name);
@@ -221,7 +221,7 @@ static struct texts sort_words(struct parser *parser, int count, const char **wo
 {
     struct arena *arena = parser->arena;
     struct texts own = {0};
-    struct texts *flags = &parser->options.apiserver_flags;
+    struct texts *flags = &parser->options.run.plan.apiserver_flags;
     bool takes_bare_flags = parser->command->takes & TAKES_BARE_FLAGS;
     int i = 0;
     for (; i < count && !(parser->command->takes & TAKES_CONFIG && text_equal(words[i], "--"));
@@ -302,6 +302,15 @@ int options_run_command(const struct command *command, int count, const char **w
 bool options_want_json(const struct options *options)
 {
     return text_equal(options->output, "json");
+}
+
+bool command_plan(struct arena *arena, const struct options *options, struct planning *planning)
+{
+    struct error err;
+    bool planned = planning_run(arena, &options->run.plan, &options->run.folders, planning, &err);
+    if (!planned)
+        log_error("%s", err.text);
+    return planned;
 }
 
 int command_fail(const struct error *err)

@@ -1,9 +1,8 @@
 /* davit's own options: from the command line, or else from DAVIT_<OPTION>. */
 #pragma once
 
-#include "lib/base/error.h"
-#include "lib/base/texts.h"
-#include "lib/net/address.h"
+#include "launcher/get/source.h"
+#include "launcher/supervisor/settings.h"
 
 #include <stdint.h>
 
@@ -37,12 +36,6 @@ enum takes {
     TAKES_CLUSTER_SPEC = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
 };
 
-enum restart_policy {
-    RESTART_LIMITED, /* until a crash loop */
-    RESTART_ALWAYS,
-    RESTART_NEVER,
-};
-
 enum log_format {
     LOG_TEXT,
     LOG_JSON,
@@ -56,50 +49,26 @@ enum get_output {
     GET_YAML,
 };
 
-enum scope {
-    SCOPE_HUB,
-    SCOPE_MEMBERS,
-    SCOPE_ALL,
-    SCOPE_NONE,
-};
-
 /* A text is NULL when it is not given. */
 struct options {
+    struct run_settings run; /* of which a command that starts nothing takes a part */
     const char *operand;
     const char *second_operand;
     struct texts clusters;
-    struct texts configs;
-    struct texts apiserver_flags;
     struct texts command;
-    struct texts without;
     struct texts hosts;
-    struct texts manifests;
-    struct texts apiservices;
-    struct texts skipped_hooks;
-    struct address status_address; /* its port is 0 when it is not given */
-    const char *apiserver;
-    const char *etcd;
-    const char *haproxy;
-    const char *state_dir;
-    const char *runtime_dir;
-    const char *cache_dir; /* no option sets it */
     const char *kubeconfig;
     const char *context;
     const char *namespace;
     const char *selector;
     const char *data_dir;
     const char *output;
-    int64_t liveness_timeout_ms;
     int64_t timeout_ms;
     int64_t idle_timeout_ms;
     int64_t get_timeout_ms;
     enum get_output get_output;
     enum scope scope;
-    enum restart_policy restart;
     enum log_format log_format;
-    int webhook_port; /* 0 when it is not given */
-    bool front_door;
-    bool watch_config;
     bool all;
     bool all_namespaces;
     bool no_headers;
@@ -128,6 +97,9 @@ int options_run_command(const struct command *command, int count, const char **w
 const char *options_synopsis(struct arena *arena, const struct command *command);
 
 bool options_want_json(const struct options *options);
+
+/* `planning_run`, with the failure logged. */
+bool command_plan(struct arena *arena, const struct options *options, struct planning *planning);
 
 /* Logs the error, and returns the exit status for it. */
 int command_fail(const struct error *err);

@@ -37,7 +37,8 @@ static bool write_files(struct supervisor *supervisor, bool *has_changed, struct
     *has_changed = !text_equal(new_digest, door->digest);
     if (!*has_changed)
         return true;
-    if (!haproxy_files_check(&made, supervisor->options, err) ||
+    if (!haproxy_files_check(&made, revision->programs[ROLE_DOOR].path,
+                             folders_runtime(&arena, &supervisor->settings->folders), err) ||
         !haproxy_files_make_authorities(&arena, revision->plan, &supervisor->secrets, &authorities,
                                         err) ||
         !runtime_write(&revision->runtime, DOOR_AUTHORITIES, authorities, err) ||
@@ -106,7 +107,8 @@ bool door_open(struct supervisor *supervisor, struct error *err)
         memory_check(event_new(supervisor->loop, -1, 0, on_console_changed, supervisor));
     /* Where nothing listens, until the first server is ready in the other. */
     door->slot = 1;
-    if (!runtime_create(folders_runtime(&arena, supervisor->options), &door->folder, err) ||
+    if (!runtime_create(folders_runtime(&arena, &supervisor->settings->folders), &door->folder,
+                        err) ||
         !haproxy_files_write_slot(door->slot, &door->folder, err) ||
         !write_files(supervisor, &has_changed, err))
         return false;

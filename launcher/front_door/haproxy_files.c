@@ -1,6 +1,5 @@
 #include "launcher/front_door/haproxy_files.h"
 
-#include "launcher/prepare/binaries.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
@@ -178,18 +177,17 @@ static bool explain(const struct haproxy_files *made, const char *output, struct
                      origin.file ? origin_format(&arena, origin) : "--front-door", reason);
 }
 
-bool haproxy_files_check(const struct haproxy_files *made, const struct options *options,
-                         struct error *err)
+bool haproxy_files_check(const struct haproxy_files *made, const char *haproxy,
+                         struct runtime_base base, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer output = {0};
     CLEANUP(runtime_remove) struct runtime folder = {0};
-    struct command_line command = {.arguments =
-                                       texts_split(&arena, "-c -f " DOOR_CONFIG " -C", " ")};
+    struct command_line command = {
+        .program = haproxy, .arguments = texts_split(&arena, "-c -f " DOOR_CONFIG " -C", " ")};
     int status = 0;
-    if (!binaries_find_haproxy(&arena, options, &command.program, err) ||
-        !runtime_create(folders_runtime(&arena, options), &folder, err) ||
-        !haproxy_files_write(made, &folder, err) || !haproxy_files_write_slot(0, &folder, err))
+    if (!runtime_create(base, &folder, err) || !haproxy_files_write(made, &folder, err) ||
+        !haproxy_files_write_slot(0, &folder, err))
         return false;
     texts_add(&arena, &command.arguments, folder.path);
     command.environment = process_environment(&arena, NULL);
@@ -197,11 +195,11 @@ bool haproxy_files_check(const struct haproxy_files *made, const struct options 
            (status == 0 || explain(made, buffer_text(&output), err));
 }
 
-bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets,
-                       const struct options *options, struct error *err)
+bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets, const char *haproxy,
+                       struct runtime_base base, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     struct haproxy_files made;
     return haproxy_files_make(&arena, plan, secrets, (struct door_facts){0}, &made, err) &&
-           haproxy_files_check(&made, options, err);
+           haproxy_files_check(&made, haproxy, base, err);
 }

@@ -30,9 +30,9 @@ bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct err
 
 /* Has HAProxy judge them in a folder of their own, and names the field that it objects to. Blocks
  * for as long as that takes, some 60 ms. */
-bool haproxy_files_check(const struct haproxy_files *made, const struct options *options,
-                         struct error *err);
+bool haproxy_files_check(const struct haproxy_files *made, const char *haproxy,
+                         struct runtime_base base, struct error *err);
 
 /* Makes and checks them as they are with no console. */
-bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets,
-                       const struct options *options, struct error *err);
+bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets, const char *haproxy,
+                       struct runtime_base base, struct error *err);

@@ -1,6 +1,5 @@
 #include "launcher/get/fetch.h"
 
-#include "launcher/get/targets.h"
 #include "lib/base/json.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
@@ -14,7 +13,6 @@
 
 struct fetch {
     struct arena *arena;
-    const struct options *options;
     struct query query;
     struct sources *sources;
     struct event_base *loop;
@@ -89,19 +87,18 @@ static void on_found(const struct resource *resource, const char *failure, void 
 {
     struct job *job = context;
     const struct fetch *fetch = job->fetch;
-    const struct options *options = fetch->options;
+    const struct query *query = &fetch->query;
     if (!resource) {
         end(job, failure);
         return;
     }
-    const char *namespace = options->namespace ? options->namespace : job->source->access.namespace;
+    const char *namespace = query->namespace ? query->namespace : job->source->access.namespace;
     job->source->resource = resource;
-    job->source->namespace = options->all_namespaces || !resource->is_namespaced ? NULL
-                             : namespace                                         ? namespace
-                                                                                 : "default";
+    if (resource->is_namespaced && !query->all_namespaces)
+        job->source->namespace = namespace ? namespace : "default";
     job->listing.path =
         resource_path(fetch->arena, resource, job->source->namespace, fetch->query.name);
-    job->listing.label = options->selector;
+    job->listing.label = query->selector;
     job->listing.accept = fetch->query.as_table ? LISTING_AS_TABLE : NULL;
     job->listing.on_page = on_page;
     job->listing.on_end = on_listed;
@@ -158,16 +155,14 @@ static void on_members_listed(const struct api_reply *last, void *context)
     if (failure)
         return;
     texts_sort(&fetch->members);
-    struct texts chosen = fetch->options->clusters.count > 0
-                              ? targets_names(fetch->arena, fetch->options)
-                              : fetch->members;
+    struct texts chosen = fetch->query.members.count > 0 ? fetch->query.members : fetch->members;
     FOR_EACH(name, &chosen)
         ask_member(fetch, job->source, *name);
 }
 
 static void query_source(struct fetch *fetch, struct get_source *source)
 {
-    enum scope scope = fetch->options->scope;
+    enum scope scope = fetch->query.scope;
     if (scope != SCOPE_MEMBERS)
         ask(fetch, source);
     if (scope != SCOPE_MEMBERS && scope != SCOPE_ALL)
@@ -212,15 +207,15 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
         if ((*job)->listing.on_page == on_page)
             json_array_clear((*job)->source->pages);
         end(*job, arena_format(fetch->arena, "%s within --timeout, %g s", (*job)->awaited,
-                               (double)fetch->options->get_timeout_ms / 1000));
+                               (double)fetch->query.timeout_ms / 1000));
     }
 }
 
 static void run(struct fetch *fetch)
 {
     struct event *deadline = memory_check(evtimer_new(fetch->loop, on_deadline, fetch));
-    if (fetch->options->get_timeout_ms > 0)
-        timer_set(deadline, fetch->options->get_timeout_ms);
+    if (fetch->query.timeout_ms > 0)
+        timer_set(deadline, fetch->query.timeout_ms);
     FOR_EACH(source, fetch->sources)
         if (!(*source)->failure)
             start(fetch, *source);
@@ -229,13 +224,12 @@ static void run(struct fetch *fetch)
     event_free(deadline);
 }
 
-bool fetch_run(struct arena *arena, const struct options *options, struct query query,
-               struct sources *sources, struct error *err)
+bool fetch_run(struct arena *arena, struct query query, struct sources *sources, struct error *err)
 {
     /* A little over, so that it is the fetch's own deadline that ends a request. */
-    int timeout_ms = options->get_timeout_ms > 0 ? (int)options->get_timeout_ms + 500 : INT_MAX;
+    int timeout_ms = query.timeout_ms > 0 ? (int)query.timeout_ms + 500 : INT_MAX;
     struct fetch fetch = {.arena = arena,
-                          .options = options,
+
                           .query = query,
                           .sources = sources,
                           .loop = memory_check(event_base_new()),

@@ -14,6 +14,14 @@ struct get_source {
     json_t *pages;         /* owned */
 };
 
+/* Which of a Karmada control plane and its members are asked. */
+enum scope {
+    SCOPE_HUB,
+    SCOPE_MEMBERS,
+    SCOPE_ALL,
+    SCOPE_NONE, /* there is no hub */
+};
+
 /* In the order in which they are shown. */
 struct sources {
     struct get_source **items;

@@ -11,7 +11,7 @@
 
 struct chooser {
     struct arena *arena;
-    const struct options *options;
+    const struct target_settings *settings;
     struct sources *sources;
     struct registry registry;
     struct kubeconfigs files;
@@ -19,22 +19,10 @@ struct chooser {
     struct table merged; /* the kubeconfigs that `up` added to, by path; each is read once */
 };
 
-struct texts targets_names(struct arena *arena, const struct options *options)
-{
-    struct texts names = {0};
-    FOR_EACH(list, &options->clusters) {
-        struct texts pieces = texts_split(arena, *list, ",");
-        FOR_EACH(piece, &pieces)
-            texts_add_once(arena, &names, text_trim(arena, *piece));
-    }
-    texts_sort(&names);
-    return names;
-}
-
 /* Only when needed, so that a spoilt kubeconfig does not hide the test clusters. */
 static bool load_files(struct chooser *chooser, struct error *err)
 {
-    struct texts paths = kubeconfig_paths(chooser->arena, chooser->options->kubeconfig);
+    struct texts paths = kubeconfig_paths(chooser->arena, chooser->settings->kubeconfig);
     chooser->has_files =
         chooser->has_files || kubeconfigs_load(chooser->arena, paths, &chooser->files, err);
     return chooser->has_files;
@@ -90,7 +78,7 @@ static bool read_named(struct chooser *chooser, const char *name, struct kubecon
 {
     struct arena *arena = chooser->arena;
     const struct cluster *cluster = registry_find(&chooser->registry, name);
-    bool prefers_context = chooser->options->kubeconfig || chooser->options->context;
+    bool prefers_context = chooser->settings->kubeconfig || chooser->settings->context;
     if ((!cluster || prefers_context) && !load_files(chooser, err))
         return false;
     struct texts known = kubeconfigs_contexts(arena, &chooser->files);
@@ -117,7 +105,7 @@ static void add(struct chooser *chooser, const char *name)
 
 static bool add_context(struct chooser *chooser, struct error *err)
 {
-    const char *name = chooser->options->context;
+    const char *name = chooser->settings->context;
     if (!load_files(chooser, err) || (!name && !kubeconfigs_current(&chooser->files, &name, err)))
         return false;
     add(chooser, name);
@@ -128,7 +116,7 @@ static bool add_context(struct chooser *chooser, struct error *err)
 static struct texts list_test_clusters(const struct chooser *chooser)
 {
     struct arena *arena = chooser->arena;
-    const char *given = chooser->options->kubeconfig;
+    const char *given = chooser->settings->kubeconfig;
     struct texts names = {0};
     FOR_EACH(cluster, &chooser->registry)
         if (is_running(arena, cluster) &&
@@ -138,25 +126,23 @@ static struct texts list_test_clusters(const struct chooser *chooser)
     return names;
 }
 
-bool targets_choose(struct arena *arena, const struct options *options, struct sources *sources,
-                    struct error *err)
+bool targets_choose(struct arena *arena, const struct target_settings *settings,
+                    struct sources *sources, struct error *err)
 {
-    struct chooser chooser = {.arena = arena, .options = options, .sources = sources};
-    if (options->kubeconfig && access(options->kubeconfig, R_OK) != 0)
-        return error_system(err, "--kubeconfig %s", options->kubeconfig);
-    struct texts names = targets_names(arena, options);
-    bool wants_context = options->scope != SCOPE_NONE || options->context;
-    if (options->clusters.count > 0 && names.count == 0)
-        return error_set(err, "--clusters names none");
+    struct chooser chooser = {.arena = arena, .settings = settings, .sources = sources};
+    if (settings->kubeconfig && access(settings->kubeconfig, R_OK) != 0)
+        return error_system(err, "--kubeconfig %s", settings->kubeconfig);
+    struct texts names = settings->names;
+    bool wants_context = settings->wants_hub || settings->context;
     /* Contexts can be read even where there is no folder for test clusters. */
-    if (!registry_read(&chooser.registry, arena, options, err) && names.count == 0 &&
-        !options->kubeconfig && !wants_context)
+    if (!registry_read(&chooser.registry, arena, settings->folders, err) && names.count == 0 &&
+        !settings->kubeconfig && !wants_context)
         return false;
     if (wants_context)
         return add_context(&chooser, err);
     if (names.count == 0)
         names = list_test_clusters(&chooser);
-    if (names.count == 0 && options->kubeconfig)
+    if (names.count == 0 && settings->kubeconfig)
         return add_context(&chooser, err);
     FOR_EACH(name, &names)
         add(&chooser, *name);

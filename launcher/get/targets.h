@@ -1,13 +1,18 @@
-/* Which clusters the options of `davit get` mean. */
+/* Finds the clusters that `davit get` is to ask, among test clusters and kubeconfig contexts. */
 #pragma once
 
-#include "launcher/cli/options.h"
 #include "launcher/get/source.h"
+#include "launcher/state/folders.h"
 
-/* The names of --clusters, sorted, each once. */
-struct texts targets_names(struct arena *arena, const struct options *options);
+struct target_settings {
+    const struct folder_settings *folders;
+    const char *kubeconfig; /* these two may be NULL */
+    const char *context;
+    struct texts names; /* none for every test cluster */
+    bool wants_hub;     /* the context alone, whose members `names` then picks from */
+};
 
-/* With --scope, it gives the hub alone. A name that is unknown or badly set up is a source that has
- * failed, so that the others still show. */
-bool targets_choose(struct arena *arena, const struct options *options, struct sources *sources,
-                    struct error *err);
+/* A name that is unknown or badly set up is a source that has failed, so that the others still
+ * show. */
+bool targets_choose(struct arena *arena, const struct target_settings *settings,
+                    struct sources *sources, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "launcher/state/folders.h"
 #include "lib/base/path.h"
+#include "lib/base/texts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,25 +79,25 @@ static bool find(struct arena *arena, struct program program, const char *given,
     return true;
 }
 
-bool binaries_find_apiserver(struct arena *arena, const struct options *options, const char **path,
-                             struct error *err)
+bool binaries_find_apiserver(struct arena *arena, const struct binary_settings *binaries,
+                             const char **path, struct error *err)
 {
     struct program program = {"kube-apiserver", "--apiserver", "TEST_ASSET_KUBE_APISERVER",
                               "run scripts/setup"};
-    return find(arena, program, options->apiserver, path, err);
+    return find(arena, program, binaries->apiserver, path, err);
 }
 
-bool binaries_find_etcd(struct arena *arena, const struct options *options, const char **path,
-                        struct error *err)
+bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binaries,
+                        const char **path, struct error *err)
 {
     struct program program = {"etcd", "--etcd", "TEST_ASSET_ETCD", "run scripts/setup"};
-    return find(arena, program, options->etcd, path, err);
+    return find(arena, program, binaries->etcd, path, err);
 }
 
-bool binaries_find_haproxy(struct arena *arena, const struct options *options, const char **path,
-                           struct error *err)
+bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,
+                           const char **path, struct error *err)
 {
     struct program program = {"haproxy", "--haproxy", "DAVIT_HAPROXY",
                               "install the haproxy package"};
-    return find(arena, program, options->haproxy, path, err);
+    return find(arena, program, binaries->haproxy, path, err);
 }

@@ -1,13 +1,20 @@
 /* Finds the programs that davit runs. */
 #pragma once
 
-#include "launcher/cli/options.h"
+#include "lib/base/arena.h"
 #include "lib/base/error.h"
 
+/* Each is a path or a name, or NULL to look for the usual one. */
+struct binary_settings {
+    const char *apiserver;
+    const char *etcd;
+    const char *haproxy;
+};
+
 /* Each gives an absolute path, and never davit itself. */
-bool binaries_find_apiserver(struct arena *arena, const struct options *options, const char **path,
-                             struct error *err);
-bool binaries_find_etcd(struct arena *arena, const struct options *options, const char **path,
-                        struct error *err);
-bool binaries_find_haproxy(struct arena *arena, const struct options *options, const char **path,
-                           struct error *err);
+bool binaries_find_apiserver(struct arena *arena, const struct binary_settings *binaries,
+                             const char **path, struct error *err);
+bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binaries,
+                        const char **path, struct error *err);
+bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,
+                           const char **path, struct error *err);

@@ -38,22 +38,24 @@ static struct manifests keep_apiservices(struct manifests all, struct findings *
     return kept;
 }
 
-static void warn_if_unused(const struct options *options, const char *option,
+static void warn_if_unused(const struct hook_settings *settings, const char *option,
                            const struct texts *paths, const char *hook, struct findings *findings)
 {
-    if (paths->count > 0 && texts_has(&options->skipped_hooks, hook))
+    if (paths->count > 0 && texts_has(&settings->skipped, hook))
         findings_add(findings, FATE_DROPPED, (struct origin){.path = option},
                      "has no effect, because hook %s is skipped", hook);
 }
 
-struct hook_manifests hook_manifests_read(const struct options *options, struct findings *findings)
+struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
+                                          struct findings *findings)
 {
-    struct hook_manifests setup = {0};
-    setup.manifests = read_paths("--manifests", &options->manifests, findings);
-    setup.apiservices =
-        keep_apiservices(read_paths("--apiservices", &options->apiservices, findings), findings);
-    warn_if_unused(options, "--manifests", &options->manifests, "openshift.io-bootstrap", findings);
-    warn_if_unused(options, "--apiservices", &options->apiservices, "openshift.io-apiservices",
+    struct hook_manifests read = {0};
+    read.manifests = read_paths("--manifests", &settings->manifests, findings);
+    read.apiservices =
+        keep_apiservices(read_paths("--apiservices", &settings->apiservices, findings), findings);
+    warn_if_unused(settings, "--manifests", &settings->manifests, "openshift.io-bootstrap",
                    findings);
-    return setup;
+    warn_if_unused(settings, "--apiservices", &settings->apiservices, "openshift.io-apiservices",
+                   findings);
+    return read;
 }

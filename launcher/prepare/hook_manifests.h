@@ -1,9 +1,14 @@
-/* What the options ask of the hooks, read and checked before anything starts. */
+/* The objects that the hooks are to apply, read and checked before anything starts. */
 #pragma once
 
 #include "flags/finding.h"
-#include "launcher/cli/options.h"
 #include "lib/kube/manifest.h"
+
+struct hook_settings {
+    struct texts manifests;
+    struct texts apiservices;
+    struct texts skipped;
+};
 
 struct hook_manifests {
     struct manifests manifests;
@@ -11,4 +16,5 @@ struct hook_manifests {
 };
 
 /* A path that is not there is an `invalid` finding. A bad file or object is only a warning. */
-struct hook_manifests hook_manifests_read(const struct options *options, struct findings *findings);
+struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
+                                          struct findings *findings);

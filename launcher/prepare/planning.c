@@ -5,10 +5,7 @@
 #include "flags/probe.h"
 #include "flags/translate.h"
 #include "flags/vet.h"
-#include "launcher/prepare/binaries.h"
 #include "launcher/prepare/credentials.h"
-#include "launcher/state/folders.h"
-#include "lib/base/log.h"
 #include "patches/front_door/plan.h"
 #include "patches/handlers.h"
 
@@ -30,58 +27,52 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     return plan;
 }
 
-bool planning_run(struct arena *arena, const struct options *options, struct planning *planning,
+bool planning_run(struct arena *arena, const struct plan_settings *settings,
+                  const struct folder_settings *folders, struct planning *planning,
                   struct error *err)
 {
     /* An answer can raise a question: a hidden flag is found first, and then its value is tried. */
     const int max_rounds = 4;
     int runs_left = 200; /* what is unanswered by then is left for the server to judge */
     struct capabilities *capabilities = &planning->capabilities;
-    const struct config *config = config_load(arena, &options->configs, &options->apiserver_flags);
+    const struct config *config =
+        config_load(arena, &settings->configs, &settings->apiserver_flags);
     if (!config->readable) {
-        planning->plan = plan_assemble(arena, config, capabilities, options->front_door);
+        planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
         return true;
     }
-    if (!binaries_find_apiserver(arena, options, &planning->apiserver, err))
+    if (!binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
 
-    struct cache cache = cache_open(arena, folders_cache(arena, options), planning->apiserver);
+    struct cache cache = cache_open(arena, folders_cache(arena, folders), planning->apiserver);
     bool learned = !cache_load(&cache, capabilities);
     if (learned && !probe_describe(planning->apiserver, capabilities, err))
         return false;
-    planning->plan = plan_assemble(arena, config, capabilities, options->front_door);
+    planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
     for (int round = 0; round < max_rounds && planning->plan->questions.count > 0; round++) {
         if (probe_answer(planning->apiserver, &planning->plan->questions, capabilities,
                          &runs_left) == 0)
             break;
         learned = true;
-        planning->plan = plan_assemble(arena, config, capabilities, options->front_door);
+        planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
     }
     if (learned)
         cache_store(&cache, capabilities);
     return true;
 }
 
-bool planning_resume(struct arena *arena, const struct options *options, struct planning *planning,
-                     struct error *err)
+bool planning_resume(struct arena *arena, const struct plan_settings *settings,
+                     struct planning *planning, struct error *err)
 {
-    const struct config *config = config_load(arena, &options->configs, &options->apiserver_flags);
+    const struct config *config =
+        config_load(arena, &settings->configs, &settings->apiserver_flags);
     if (config->readable && !planning->capabilities.facts)
         return error_set(err, "the config changed while it was being read; try again");
-    if (config->readable && !binaries_find_apiserver(arena, options, &planning->apiserver, err))
+    if (config->readable &&
+        !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
-    planning->plan = plan_assemble(arena, config, &planning->capabilities, options->front_door);
+    planning->plan = plan_assemble(arena, config, &planning->capabilities, settings->front_door);
     return true;
-}
-
-bool planning_run_or_log(struct arena *arena, const struct options *options,
-                         struct planning *planning)
-{
-    struct error err;
-    bool planned = planning_run(arena, options, planning, &err);
-    if (!planned)
-        log_error("%s", err.text);
-    return planned;
 }
 
 void planning_clear(struct planning *planning)

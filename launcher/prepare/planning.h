@@ -2,7 +2,16 @@
 #pragma once
 
 #include "flags/plan.h"
-#include "launcher/cli/options.h"
+#include "launcher/prepare/binaries.h"
+#include "launcher/state/folders.h"
+
+struct plan_settings {
+    struct texts configs;
+    struct texts apiserver_flags;
+    struct texts without; /* the restrictions whose loss is accepted */
+    struct binary_settings binaries;
+    bool front_door;
+};
 
 /* The pure part: the same config and capabilities always give the same plan. */
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
@@ -18,15 +27,12 @@ struct planning {
 
 /* Loads the config, asks the binary what it must, and plans. It fails only for lack of a usable
  * binary: a bad config gives a plan with findings. `planning` starts zeroed and must not move. */
-bool planning_run(struct arena *arena, const struct options *options, struct planning *planning,
+bool planning_run(struct arena *arena, const struct plan_settings *settings,
+                  const struct folder_settings *folders, struct planning *planning,
                   struct error *err);
 
 /* The same, asking nothing: `planning` has the capabilities that an earlier run learned. */
-bool planning_resume(struct arena *arena, const struct options *options, struct planning *planning,
-                     struct error *err);
-
-/* The same for a command that can only give up, with the failure logged. */
-bool planning_run_or_log(struct arena *arena, const struct options *options,
-                         struct planning *planning);
+bool planning_resume(struct arena *arena, const struct plan_settings *settings,
+                     struct planning *planning, struct error *err);
 
 void planning_clear(struct planning *planning);

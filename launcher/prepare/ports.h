@@ -2,17 +2,29 @@
 #pragma once
 
 #include "flags/plan.h"
-#include "launcher/cli/options.h"
 
-/* --webhook-port, or else the secure port plus one. */
-int ports_webhook(const struct plan *plan, const struct options *options);
+struct listener {
+    const char *owner;
+    struct address address;
+    struct origin origin;
+    bool is_shared;
+};
+
+struct listeners {
+    struct listener *items;
+    size_t count;
+};
+
+/* The plan's, and davit's own two, of which one with port 0 is left out. In the plan's arena. */
+struct listeners ports_list(const struct plan *plan, struct address status, int webhook_port);
 
 /* That no two are the same. */
-void ports_check_distinct(struct plan *plan, const struct options *options);
+void ports_check_distinct(const struct listeners *all, struct findings *findings);
 
-/* That they are free, but for those of the `running` plan, which may be NULL. Not for `check`,
- * which may run beside the server. */
-void ports_check_free(struct plan *plan, const struct plan *running, const struct options *options);
+/* That they are free, but for those that we hold. Not for `check`, which may run beside the server.
+ */
+void ports_check_free(const struct listeners *wanted, const struct listeners *held,
+                      struct findings *findings);
 
 /* Gives the children of a killed davit a moment to let go of theirs. Blocks. */
-void ports_await_free(const struct plan *plan, const struct options *options);
+void ports_await_free(const struct listeners *wanted);

@@ -1,9 +1,6 @@
 #include "launcher/prepare/preflight.h"
 
-#include "launcher/front_door/haproxy_files.h"
 #include "launcher/prepare/file_checks.h"
-#include "launcher/prepare/ports.h"
-#include "launcher/prepare/preflight_etcd.h"
 #include "lib/base/text.h"
 
 #include <string.h>
@@ -138,27 +135,9 @@ static void check_authorizers(struct plan *plan)
     }
 }
 
-/* With secrets of no worth, which only have to be well-formed. */
-static void check_door(struct plan *plan, const struct options *options)
+void preflight_check(struct plan *plan)
 {
-    struct secrets secrets;
-    struct error err;
-    if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
-        (!credentials_make_secrets(plan->arena, &secrets, &err) ||
-         !credentials_make_door_secrets(plan->arena, NULL, &secrets, &err) ||
-         !haproxy_files_try(plan, &secrets, options, &err)))
-        findings_add(&plan->findings, FATE_INVALID, (struct origin){0}, "%s", err.text);
-}
-
-const char *preflight_check(struct plan *plan, const struct options *options)
-{
-    if (!plan->config->readable)
-        return NULL;
     check_required(plan);
     check_authorizers(plan);
     check_files(plan);
-    ports_check_distinct(plan, options);
-    if (plan->door.wanted)
-        check_door(plan, options);
-    return plan->etcd.wanted ? preflight_check_etcd(plan, options) : NULL;
 }

@@ -1,9 +1,8 @@
-/* What must be true of this machine for a plan to run: its files, keys and certificates. */
+/* What kube-apiserver needs of a plan and of this machine: its files, keys and certificates. */
 #pragma once
 
 #include "flags/plan.h"
-#include "launcher/cli/options.h"
 
-/* Adds an `invalid` finding to the plan for each problem, and a `dropped` one for each warning.
- * Returns the etcd binary, if the plan needs one and there is one. */
-const char *preflight_check(struct plan *plan, const struct options *options);
+/* Adds an `invalid` finding to the plan for each problem, and a `dropped` one for each warning. The
+ * config must be readable. */
+void preflight_check(struct plan *plan);

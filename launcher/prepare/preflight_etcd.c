@@ -19,7 +19,7 @@ static void check_etcd_side(struct plan *plan, const char *certificate_flag, con
         file_check_authorities(plan, authority);
 }
 
-const char *preflight_check_etcd(struct plan *plan, const struct options *options)
+const char *preflight_check_etcd(struct plan *plan, const struct binary_settings *binaries)
 {
     check_etcd_side(plan, "cert-file", "key-file", "trusted-ca-file");
     check_etcd_side(plan, "peer-cert-file", "peer-key-file", "peer-trusted-ca-file");
@@ -47,7 +47,7 @@ const char *preflight_check_etcd(struct plan *plan, const struct options *option
 
     const char *binary = NULL;
     struct error err;
-    if (!binaries_find_etcd(plan->arena, options, &binary, &err))
+    if (!binaries_find_etcd(plan->arena, binaries, &binary, &err))
         findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
     return binary;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/texts.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,10 +31,10 @@ static const char *xdg_folder(struct arena *arena, const char *variable, const c
     return base ? path_resolve(arena, base, "davit") : NULL;
 }
 
-const char *folders_state(struct arena *arena, const struct options *options)
+const char *folders_state(struct arena *arena, const struct folder_settings *settings)
 {
-    if (options->state_dir)
-        return path_absolute(arena, options->state_dir);
+    if (settings->state)
+        return path_absolute(arena, settings->state);
     const char *path = systemd_folder(arena, "STATE_DIRECTORY");
     if (path)
         return path;
@@ -42,20 +43,19 @@ const char *folders_state(struct arena *arena, const struct options *options)
     return path && access(file_nearest(arena, path), W_OK) == 0 ? path : NULL;
 }
 
-const char *folders_temporary_state(struct arena *arena, const struct options *options)
+const char *folders_temporary_state(struct arena *arena, const struct folder_settings *settings)
 {
-    return path_resolve(arena, folders_runtime(arena, options).path, "davit-state");
+    return path_resolve(arena, folders_runtime(arena, settings).path, "davit-state");
 }
 
-const char *folders_cache(struct arena *arena, const struct options *options)
+const char *folders_cache(struct arena *arena, const struct folder_settings *settings)
 {
-    const char *path =
-        options->cache_dir ? options->cache_dir : systemd_folder(arena, "CACHE_DIRECTORY");
+    const char *path = settings->cache ? settings->cache : systemd_folder(arena, "CACHE_DIRECTORY");
     if (path)
         return path;
     /* A service that was given a state folder often has no home that it can write to. */
-    if (options->state_dir || systemd_folder(arena, "STATE_DIRECTORY"))
-        return path_resolve(arena, folders_state(arena, options), "cache");
+    if (settings->state || systemd_folder(arena, "STATE_DIRECTORY"))
+        return path_resolve(arena, folders_state(arena, settings), "cache");
     return xdg_folder(arena, "XDG_CACHE_HOME", ".cache");
 }
 
@@ -64,10 +64,10 @@ const char *folders_data(struct arena *arena)
     return xdg_folder(arena, "XDG_DATA_HOME", ".local/share");
 }
 
-struct runtime_base folders_runtime(struct arena *arena, const struct options *options)
+struct runtime_base folders_runtime(struct arena *arena, const struct folder_settings *settings)
 {
-    const char *given = options->runtime_dir ? path_absolute(arena, options->runtime_dir)
-                                             : systemd_folder(arena, "RUNTIME_DIRECTORY");
+    const char *given = settings->runtime ? path_absolute(arena, settings->runtime)
+                                          : systemd_folder(arena, "RUNTIME_DIRECTORY");
     if (given)
         return (struct runtime_base){given, false};
     /* After su, the variable still names the other user's folder. */

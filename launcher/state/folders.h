@@ -1,19 +1,28 @@
-/* Where davit keeps things: what the options say, then systemd's folders, then the XDG ones. */
+/* Where davit keeps things: where it is told to, then systemd's folders, then the XDG ones. */
 #pragma once
 
-#include "launcher/cli/options.h"
+#include "lib/base/arena.h"
+
+#include <stdbool.h>
+
+/* Each is NULL unless it was given. */
+struct folder_settings {
+    const char *state;
+    const char *runtime;
+    const char *cache;
+};
 
 /* These return paths that may not exist yet, or NULL where there is no home folder. */
-const char *folders_state(struct arena *arena, const struct options *options);
-const char *folders_cache(struct arena *arena, const struct options *options);
+const char *folders_state(struct arena *arena, const struct folder_settings *settings);
+const char *folders_cache(struct arena *arena, const struct folder_settings *settings);
 const char *folders_data(struct arena *arena);
 
 /* The state folder of a user who has none. */
-const char *folders_temporary_state(struct arena *arena, const struct options *options);
+const char *folders_temporary_state(struct arena *arena, const struct folder_settings *settings);
 
 struct runtime_base {
     const char *path;
     bool is_ours; /* davit chose the name, so it must check who owns it, and may remove it */
 };
 
-struct runtime_base folders_runtime(struct arena *arena, const struct options *options);
+struct runtime_base folders_runtime(struct arena *arena, const struct folder_settings *settings);

@@ -50,17 +50,17 @@ static bool lock(struct state_folder *folder, const char *path, struct error *er
     return check_format(folder, err);
 }
 
-bool state_folder_claim(struct state_folder *folder, const struct options *options,
+bool state_folder_claim(struct state_folder *folder, const struct folder_settings *settings,
                         struct error *err)
 {
     struct arena *arena = &folder->arena;
-    const char *path = folders_state(arena, options);
+    const char *path = folders_state(arena, settings);
     if (!path) {
-        struct runtime_base base = folders_runtime(arena, options);
+        struct runtime_base base = folders_runtime(arena, settings);
         if (!runtime_prepare_base(base, err))
             return error_set(err, "runtime folder: %s; choose another with --runtime-dir",
                              err->text);
-        path = folders_temporary_state(arena, options);
+        path = folders_temporary_state(arena, settings);
         folder->is_temporary = true;
         folder->base = base;
     }

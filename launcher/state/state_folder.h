@@ -19,7 +19,7 @@ struct state_folder {
     bool was_abandoned;       /* its last owner was killed */
 };
 
-bool state_folder_claim(struct state_folder *folder, const struct options *options,
+bool state_folder_claim(struct state_folder *folder, const struct folder_settings *settings,
                         struct error *err);
 bool state_folder_serve(const struct state_folder *folder, struct event_base *loop,
                         struct server_handler handler, struct server **server, struct error *err);

@@ -90,7 +90,7 @@ struct bulletin {
 };
 
 struct supervisor {
-    const struct options *options;
+    const struct run_settings *settings;
     struct supervision *given;
     struct revision *current;
     struct secrets secrets;

@@ -12,12 +12,13 @@ enum {
     TIME_LIMIT_MS = 120000
 };
 
-static void explore(const void *options)
+static void explore(const void *context)
 {
+    const struct run_settings *settings = context;
     AUTO_ARENA struct arena arena = {0};
     AUTO_PLANNING struct planning planning = {0};
     struct error err;
-    json_auto_t *report = planning_run(&arena, options, &planning, &err)
+    json_auto_t *report = planning_run(&arena, &settings->plan, &settings->folders, &planning, &err)
                               ? json_pack("{s:O*}", "facts", planning.capabilities.facts)
                               : json_pack("{s:o}", "failure", json_printable(err.text));
     json_dumpfd(report, STDOUT_FILENO, JSON_COMPACT);
@@ -30,13 +31,13 @@ static void on_deadline(evutil_socket_t fd, short what, void *scout)
     kill(((struct scout *)scout)->process.pid, SIGKILL);
 }
 
-bool scout_start(struct scout *scout, struct event_base *loop, const struct options *options,
+bool scout_start(struct scout *scout, struct event_base *loop, const struct run_settings *settings,
                  struct error *err)
 {
     scout->report = memfd_create("scout", MFD_CLOEXEC);
     if (scout->report < 0)
         return error_system(err, "make a file in memory");
-    if (!process_fork(explore, options, scout->report, &scout->process, err)) {
+    if (!process_fork(explore, settings, scout->report, &scout->process, err)) {
         file_close(&scout->report);
         return false;
     }
@@ -45,7 +46,7 @@ bool scout_start(struct scout *scout, struct event_base *loop, const struct opti
     return true;
 }
 
-bool scout_finish(struct scout *scout, struct arena *arena, const struct options *options,
+bool scout_finish(struct scout *scout, struct arena *arena, const struct run_settings *settings,
                   struct planning *planning, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -61,7 +62,7 @@ bool scout_finish(struct scout *scout, struct arena *arena, const struct options
     if (json_at(report, "failure"))
         return error_set(err, "%s", json_text_at(report, "failure"));
     planning->capabilities.facts = json_incref(json_at(report, "facts"));
-    return planning_resume(arena, options, planning, err);
+    return planning_resume(arena, &settings->plan, planning, err);
 }
 
 void scout_stop(struct scout *scout)

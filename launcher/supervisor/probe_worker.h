@@ -2,7 +2,7 @@
  * and the loop goes on supervising and answering the webhook. */
 #pragma once
 
-#include "launcher/prepare/planning.h"
+#include "launcher/supervisor/settings.h"
 #include "lib/base/process.h"
 
 #include <event2/event.h>
@@ -14,11 +14,11 @@ struct scout {
     struct event *deadline;
 };
 
-bool scout_start(struct scout *scout, struct event_base *loop, const struct options *options,
+bool scout_start(struct scout *scout, struct event_base *loop, const struct run_settings *settings,
                  struct error *err);
 
 /* Once it has been reaped: plans with what it learned, as `planning_run` would have. */
-bool scout_finish(struct scout *scout, struct arena *arena, const struct options *options,
+bool scout_finish(struct scout *scout, struct arena *arena, const struct run_settings *settings,
                   struct planning *planning, struct error *err);
 
 /* Harmless if it is not running. */

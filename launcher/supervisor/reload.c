@@ -51,15 +51,15 @@ static bool check_rereadable(const char *option, const struct texts *paths, stru
 static void begin(struct supervisor *supervisor)
 {
     struct reload *reload = &supervisor->reload;
-    const struct options *options = supervisor->options;
+    const struct run_settings *settings = supervisor->settings;
     struct error err;
     reload->is_wanted = false;
     reload->begun++;
-    lookout_mark(&supervisor->given->lookout, &options->configs);
-    if (!check_rereadable("-c", &options->configs, &err) ||
-        !check_rereadable("--manifests", &options->manifests, &err) ||
-        !check_rereadable("--apiservices", &options->apiservices, &err) ||
-        !scout_start(&reload->scout, supervisor->loop, options, &err))
+    lookout_mark(&supervisor->given->lookout, &settings->plan.configs);
+    if (!check_rereadable("-c", &settings->plan.configs, &err) ||
+        !check_rereadable("--manifests", &settings->hooks.manifests, &err) ||
+        !check_rereadable("--apiservices", &settings->hooks.apiservices, &err) ||
+        !scout_start(&reload->scout, supervisor->loop, settings, &err))
         refuse(reload, err.text);
 }
 
@@ -185,7 +185,7 @@ static void adopt(struct supervisor *supervisor, struct revision **revision)
         reload_record(&supervisor->reload, RELOAD_UNCHANGED, NULL);
     } else if (of_children == 0) {
         renew_hooks(supervisor, STEAL(*revision));
-    } else if (!revision_install(*revision, supervisor->options, &err)) {
+    } else if (!revision_install(*revision, supervisor->settings, &err)) {
         refuse(&supervisor->reload, err.text);
     } else if (difference.of_child[ROLE_ETCD].count == 0 && replacement_is_possible(supervisor)) {
         replacement_begin(supervisor, STEAL(*revision));
@@ -197,7 +197,7 @@ static void adopt(struct supervisor *supervisor, struct revision **revision)
 void reload_note_scout_exit(struct supervisor *supervisor)
 {
     struct reload *reload = &supervisor->reload;
-    const struct options *options = supervisor->options;
+    const struct run_settings *settings = supervisor->settings;
     /* A rollback has begun meanwhile, and what there is to compare with is about to change. */
     reload->is_wanted |= reload->next != NULL;
     if (supervisor->state.wish != WISH_RUN || reload->next) {
@@ -207,9 +207,11 @@ void reload_note_scout_exit(struct supervisor *supervisor)
     AUTO_REVISION struct revision *revision = revision_new();
     struct error err;
     bool is_good =
-        scout_finish(&reload->scout, &revision->arena, options, &revision->planning, &err) &&
-        revision_check(revision, options, supervisor->current, &err) &&
-        revision_compose(revision, &supervisor->secrets, &err);
+        scout_finish(&reload->scout, &revision->arena, settings, &revision->planning, &err);
+    if (is_good)
+        revision_inspect(revision, settings);
+    is_good = is_good && revision_check(revision, settings, supervisor->current, &err) &&
+              revision_compose(revision, &supervisor->secrets, &err);
     if (revision->plan)
         lookout_add_plan(&supervisor->given->lookout, revision->plan, !is_good);
     if (is_good)

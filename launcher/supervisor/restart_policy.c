@@ -4,6 +4,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
+#include <stdlib.h>
+
 enum {
     STEADY_AFTER_MS = 10000, /* ready for so long, it is out of any crash loop */
     CRASH_LOOP_FAILURES = 5,
@@ -12,7 +14,7 @@ enum {
 void fault_note(struct keeper *keeper, int exit_status, const char *reason)
 {
     struct supervisor *supervisor = keeper->supervisor;
-    enum restart_policy policy = supervisor->options->restart;
+    enum restart_policy policy = supervisor->settings->restart;
     bool is_proven = supervisor->current->programs[keeper->role].is_proven;
     if (keeper->state->is_condemned)
         return;
@@ -34,11 +36,11 @@ void fault_note(struct keeper *keeper, int exit_status, const char *reason)
     if (!is_proven && supervisor->reload.fallback) {
         reload_go_back(supervisor, reason);
     } else if (!is_proven || policy == RESTART_NEVER) {
-        supervisor_fail(supervisor, policy == RESTART_NEVER ? exit_status : STATUS_FAILURE, reason);
+        supervisor_fail(supervisor, policy == RESTART_NEVER ? exit_status : EXIT_FAILURE, reason);
     } else if (policy == RESTART_LIMITED && keeper->backoff.failures >= CRASH_LOOP_FAILURES) {
         AUTO_FREE char *verdict =
             memory_format("giving up after %d failures in a row: %s", CRASH_LOOP_FAILURES, reason);
-        supervisor_fail(supervisor, STATUS_FAILURE, verdict);
+        supervisor_fail(supervisor, EXIT_FAILURE, verdict);
     } else {
         log_warning("%s; restarting it in %.1f s", reason, (double)keeper->rest_ms / 1000);
         keeper->restarts++;

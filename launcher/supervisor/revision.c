@@ -2,6 +2,7 @@
 
 #include "admission/config/admission.h"
 #include "admission/config/webhook.h"
+#include "hooks/runner.h"
 #include "launcher/front_door/haproxy_files.h"
 #include "launcher/prepare/binaries.h"
 #include "launcher/prepare/ports.h"
@@ -29,24 +30,56 @@ static void note_program(struct revision *revision, enum role role, const char *
     revision->programs[role].stamp = file_content_stamp(&revision->arena, path);
 }
 
-bool revision_check(struct revision *revision, const struct options *options,
-                    const struct revision *running, struct error *err)
+/* With secrets of no worth, which only have to be well-formed. */
+static void check_door(struct revision *revision, const struct run_settings *settings)
+{
+    struct plan *plan = revision->planning.plan;
+    struct arena *arena = &revision->arena;
+    const char *haproxy = NULL;
+    struct secrets secrets;
+    struct error err;
+    if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
+        (!binaries_find_haproxy(arena, &settings->plan.binaries, &haproxy, &err) ||
+         !credentials_make_secrets(arena, &secrets, &err) ||
+         !credentials_make_door_secrets(arena, NULL, &secrets, &err) ||
+         !haproxy_files_try(plan, &secrets, haproxy, folders_runtime(arena, &settings->folders),
+                            &err)))
+        findings_add(&plan->findings, FATE_INVALID, (struct origin){0}, "%s", err.text);
+    note_program(revision, ROLE_DOOR, haproxy);
+}
+
+void revision_inspect(struct revision *revision, const struct run_settings *settings)
 {
     struct plan *plan = revision->planning.plan;
     revision->plan = plan;
-    note_program(revision, ROLE_APISERVER, revision->planning.apiserver);
-    note_program(revision, ROLE_ETCD, preflight_check(plan, options));
-    const char *haproxy = NULL;
-    if (plan->door.wanted && binaries_find_haproxy(&revision->arena, options, &haproxy, err))
-        note_program(revision, ROLE_DOOR, haproxy);
-    revision->hooks = hook_manifests_read(options, &plan->findings);
-    revision->webhook_port = ports_webhook(plan, options);
+    if (plan->config->readable) {
+        bool serves_webhook = plan->enforces_quota && !runner_skips_guard(&settings->hooks.skipped);
+        revision->webhook_port =
+            settings->webhook_port ? settings->webhook_port : plan_serving_address(plan).port + 1;
+        revision->listeners =
+            ports_list(plan, settings->status_address, serves_webhook ? revision->webhook_port : 0);
+        preflight_check(plan);
+        ports_check_distinct(&revision->listeners, &plan->findings);
+        note_program(revision, ROLE_APISERVER, revision->planning.apiserver);
+    }
+    if (plan->door.wanted)
+        check_door(revision, settings);
+    if (plan->etcd.wanted)
+        note_program(revision, ROLE_ETCD, preflight_check_etcd(plan, &settings->plan.binaries));
+    revision->hooks = hook_manifests_read(&settings->hooks, &plan->findings);
+}
+
+bool revision_check(struct revision *revision, const struct run_settings *settings,
+                    const struct revision *running, struct error *err)
+{
+    struct plan *plan = revision->planning.plan;
     if (running && running->programs[ROLE_APISERVER].is_proven)
         preflight_check_data_move(plan, running->plan);
     if (findings_count(&plan->findings, FATE_INVALID) == 0)
-        ports_check_free(plan, running ? running->plan : NULL, options);
-    return report_log(&plan->findings, &options->without, true).errors == 0 ||
-           error_set(err, "%s", report_first_error(&plan->findings, &options->without));
+        ports_check_free(&revision->listeners,
+                         running ? &running->listeners : &(struct listeners){0}, &plan->findings);
+    return report_log(&plan->findings, &settings->plan.without, true).errors == 0 ||
+           error_set(err, "%s", report_first_error(&plan->findings, &settings->plan.without));
 }
 
 bool revision_compose(struct revision *revision, const struct secrets *secrets, struct error *err)
@@ -73,11 +106,12 @@ bool revision_compose(struct revision *revision, const struct secrets *secrets, 
     return true;
 }
 
-bool revision_install(struct revision *revision, const struct options *options, struct error *err)
+bool revision_install(struct revision *revision, const struct run_settings *settings,
+                      struct error *err)
 {
     struct arena *arena = &revision->arena;
     struct runtime *runtime = &revision->runtime;
-    if (!runtime_create(folders_runtime(arena, options), runtime, err))
+    if (!runtime_create(folders_runtime(arena, &settings->folders), runtime, err))
         return false;
     FOR_EACH(file, &revision->files) {
         const char *text = revision->plan->enforces_quota && text_equal(file->name, ADMISSION_FILE)

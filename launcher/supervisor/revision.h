@@ -3,10 +3,10 @@
 #pragma once
 
 #include "launcher/prepare/credentials.h"
-#include "launcher/prepare/hook_manifests.h"
-#include "launcher/prepare/planning.h"
+#include "launcher/prepare/ports.h"
 #include "launcher/state/runtime_folder.h"
 #include "launcher/supervisor/lifecycle.h"
+#include "launcher/supervisor/settings.h"
 
 struct revision {
     struct arena arena;
@@ -14,6 +14,7 @@ struct revision {
     const struct plan *plan;
     struct hook_manifests hooks;
     int webhook_port;
+    struct listeners listeners;
     struct {
         const char *path; /* NULL if the plan has no such child */
         const char *file; /* what that led to at the time */
@@ -29,16 +30,20 @@ struct revision {
 /* Empty, for the caller to fill `planning` in. */
 struct revision *revision_new(void);
 
-/* Makes the checks of `davit check`, and checks the ports that `running`, which may be NULL, does
- * not hold. Logs the findings. On failure, `err` has the first that stands in the way. */
-bool revision_check(struct revision *revision, const struct options *options,
+/* Makes the checks of `davit check`, and adds what they find to the plan's findings. */
+void revision_inspect(struct revision *revision, const struct run_settings *settings);
+
+/* Then checks the ports that `running`, which may be NULL, does not hold. Logs the findings. On
+ * failure, `err` has the first that stands in the way. */
+bool revision_check(struct revision *revision, const struct run_settings *settings,
                     const struct revision *running, struct error *err);
 
 /* Works out the content of the files. */
 bool revision_compose(struct revision *revision, const struct secrets *secrets, struct error *err);
 
 /* Writes them into a new runtime folder, which goes when the revision does. */
-bool revision_install(struct revision *revision, const struct options *options, struct error *err);
+bool revision_install(struct revision *revision, const struct run_settings *settings,
+                      struct error *err);
 
 /* Frees it, and sets the variable to NULL. Accepts NULL. */
 void revision_release(struct revision **revision);

@@ -120,7 +120,7 @@ static void start(struct keeper *keeper)
     if (!read_peer(keeper, &err) ||
         !child_start(&keeper->child, supervisor->loop, &command, &err)) {
         error_write_prefix(&err, "%s", keeper->child.name);
-        fault_note(keeper, STATUS_FAILURE, err.text);
+        fault_note(keeper, EXIT_FAILURE, err.text);
         note_gone(keeper);
         return;
     }
@@ -176,7 +176,7 @@ static void abandon(struct keeper *keeper)
     AUTO_FREE char *reason =
         memory_format("%s is stuck in the kernel; not waiting for it", keeper->child.name);
     log_warning("%s", reason);
-    supervisor_fail(keeper->supervisor, STATUS_FAILURE, reason);
+    supervisor_fail(keeper->supervisor, EXIT_FAILURE, reason);
     set_phase(keeper, PHASE_DOWN);
 }
 
@@ -187,7 +187,7 @@ void keeper_take(struct keeper *keeper, enum action action)
     else if (action == ACTION_START)
         start(keeper);
     else if (action == ACTION_GIVE_UP)
-        fault_explain(keeper, STATUS_FAILURE,
+        fault_explain(keeper, EXIT_FAILURE,
                       keeper->role == ROLE_SPARE ? "was not ready in time"
                                                  : "was not ready after 5 minutes",
                       keeper->health.obstacle);
@@ -229,14 +229,14 @@ static void on_news(enum health_news news, void *context)
         keeper_reread_peer(keeper);
         break;
     case HEALTH_REFUSED:
-        fault_note(keeper, STATUS_FAILURE,
+        fault_note(keeper, EXIT_FAILURE,
                    blame_refusal(&arena, revision->plan, keeper_program(keeper), obstacle));
         break;
     case HEALTH_CHANGED:
         note_ailment(keeper);
         break;
     case HEALTH_DEAD:
-        fault_note(keeper, STATUS_FAILURE,
+        fault_note(keeper, EXIT_FAILURE,
                    arena_format(&arena, "%s has failed %s for %g s: %s", keeper->child.name,
                                 keeper->health.paths->alive,
                                 (double)keeper->health.timeout_ms / 1000, obstacle));
@@ -295,7 +295,7 @@ void keeper_open(struct supervisor *supervisor, enum role role)
         .child = {.name = role_name(role)},
         .health = {.name = role_name(role),
                    .api = {supervisor->http, &keeper->peer},
-                   .timeout_ms = supervisor->options->liveness_timeout_ms,
+                   .timeout_ms = supervisor->settings->liveness_timeout_ms,
                    .on_news = on_news,
                    .context = keeper},
         .deadline = memory_check(evtimer_new(supervisor->loop, on_deadline, keeper)),

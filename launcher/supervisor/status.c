@@ -134,7 +134,7 @@ json_t *snapshot_take(struct supervisor *supervisor)
     json_object_update_new(snapshot, json_pack("{s:b, s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "ready",
                                                lifecycle_is_ready(&supervisor->state), "pid",
                                                getpid(), "version", DAVIT_VERSION, "configs",
-                                               json_from_texts(&supervisor->options->configs),
+                                               json_from_texts(&supervisor->settings->plan.configs),
                                                "children", describe_children(supervisor), "hooks",
                                                describe_hooks(&supervisor->runner), "certificates",
                                                describe_certificates(&supervisor->expiry),

@@ -253,7 +253,7 @@ static bool open_loop(struct supervisor *supervisor, int signal_fd, struct error
 
 static bool open_status(struct supervisor *supervisor, struct error *err)
 {
-    struct address address = supervisor->options->status_address;
+    struct address address = supervisor->settings->status_address;
     const struct state_folder *folder = &supervisor->given->state_folder;
     struct server_handler public = {.serve = routes_serve_public, .context = supervisor};
     struct server_handler local = {.serve = routes_serve_local, .context = supervisor};
@@ -276,14 +276,14 @@ static void open_parts(struct supervisor *supervisor)
         .api = {supervisor->http, &supervisor->hook_peer},
         .webhook_client = supervisor->secrets.webhook_client.certificate,
     };
-    supervisor->runner = runner_make(&supervisor->world, &supervisor->options->skipped_hooks,
+    supervisor->runner = runner_make(&supervisor->world, &supervisor->settings->hooks.skipped,
                                      supervisor->hooks_changed);
     expiry_open(&supervisor->expiry, supervisor->loop);
     expiry_follow(&supervisor->expiry, supervisor->current->plan);
     bulletin_open(supervisor);
     if (supervisor->given->tenant)
         supervisor->given->tenant->on_open(supervisor->loop, supervisor->given->tenant->context);
-    if (supervisor->options->watch_config)
+    if (supervisor->settings->watch_config)
         lookout_start(&supervisor->given->lookout, supervisor->loop, on_config_change, supervisor);
 }
 
@@ -328,7 +328,7 @@ static bool run(struct supervisor *supervisor, int signal_fd, struct error *err)
                                                     folder->is_temporary ? NULL : folder->path,
                                                     &supervisor->secrets, err)) ||
         !revision_compose(supervisor->current, &supervisor->secrets, err) ||
-        !revision_install(supervisor->current, supervisor->options, err))
+        !revision_install(supervisor->current, supervisor->settings, err))
         return false;
     open_parts(supervisor);
     if (has_door && !door_open(supervisor, err))
@@ -338,17 +338,17 @@ static bool run(struct supervisor *supervisor, int signal_fd, struct error *err)
     return event_base_dispatch(supervisor->loop) >= 0 || error_system(err, "run the event loop");
 }
 
-int supervisor_run(struct supervision *supervision, const struct options *options)
+int supervisor_run(struct supervision *supervision, const struct run_settings *settings)
 {
     AUTO_CLOSE int signal_fd = catch_signals();
     CLEANUP(supervisor_clear)
-    struct supervisor supervisor = {.options = options,
+    struct supervisor supervisor = {.settings = settings,
                                     .given = supervision,
                                     .current = STEAL(supervision->first),
                                     .unready_since_ms = clock_now_ms()};
     struct error err;
     if (!run(&supervisor, signal_fd, &err))
-        supervisor_fail(&supervisor, STATUS_FAILURE, err.text);
+        supervisor_fail(&supervisor, EXIT_FAILURE, err.text);
     if (supervisor.failure)
         log_error("%s", supervisor.failure);
     else

@@ -9,7 +9,7 @@
 
 /* The owner of a throwaway cluster, which is never reloaded, and is killed rather than stopped. */
 struct tenant {
-    void (*adjust_plan)(struct plan *plan, const struct options *options);
+    void (*adjust_plan)(struct plan *plan, const struct binary_settings *binaries);
     void (*on_open)(struct event_base *loop, void *context);
     void (*on_state)(const json_t *state, void *context); /* whenever it may have changed */
     void (*on_close)(void *context);
@@ -29,8 +29,8 @@ struct supervision {
 
 /* `supervision` starts zeroed but for the tenant. Logs what is wrong, and makes nothing that a
  * signal would have to clean up after. */
-bool supervision_prepare(struct supervision *supervision, const struct options *options);
+bool supervision_prepare(struct supervision *supervision, const struct run_settings *settings);
 void supervision_clear(struct supervision *supervision);
 
 /* Returns davit's exit status once every child has ended, and logs why. */
-int supervisor_run(struct supervision *supervision, const struct options *options);
+int supervisor_run(struct supervision *supervision, const struct run_settings *settings);

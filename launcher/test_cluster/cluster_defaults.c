@@ -40,7 +40,7 @@ static void add_item(struct plan *plan, const char *flag, const char *item, cons
 }
 
 /* kube-apiserver's own test: older ones cannot be asked how far a watch has got. */
-static bool etcd_reports_progress(struct arena *arena, const struct options *options)
+static bool etcd_reports_progress(struct arena *arena, const struct binary_settings *binaries)
 {
     const int timeout_ms = 10000;
     struct command_line command = {.arguments = texts_of(arena, "--version"),
@@ -48,7 +48,7 @@ static bool etcd_reports_progress(struct arena *arena, const struct options *opt
     AUTO_BUFFER struct buffer output = {0};
     struct error err;
     int status = 0;
-    if (!binaries_find_etcd(arena, options, &command.program, &err) ||
+    if (!binaries_find_etcd(arena, binaries, &command.program, &err) ||
         !process_capture(&command, timeout_ms, &output, &status, &err))
         return false;
     struct texts words =
@@ -66,7 +66,7 @@ static void require_loopback(struct plan *plan, const char *host, struct origin 
                      host);
 }
 
-void cluster_defaults_adjust_plan(struct plan *plan, const struct options *options)
+void cluster_defaults_adjust_plan(struct plan *plan, const struct binary_settings *binaries)
 {
     if (!plan->config->readable)
         return;
@@ -77,7 +77,7 @@ void cluster_defaults_adjust_plan(struct plan *plan, const struct options *optio
     const char *stage = capabilities_gate_stage(plan->binary, "WatchList");
     if (stage && text_ends(stage, "default=true") && plan->etcd.wanted &&
         !plan_flag(plan, "emulated-version") && !mentions(plan, "feature-gates", "WatchList") &&
-        !etcd_reports_progress(plan->arena, options))
+        !etcd_reports_progress(plan->arena, binaries))
         add_item(plan, "feature-gates", "WatchList=false",
                  "test cluster: watches would time out on this etcd");
     plan_finish(plan);

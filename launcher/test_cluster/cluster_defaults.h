@@ -2,7 +2,7 @@
 #pragma once
 
 #include "flags/plan.h"
-#include "launcher/cli/options.h"
+#include "launcher/prepare/binaries.h"
 
 /* Trades durability and memory for time, through this process's environment. What the user has set
  * there stays. */
@@ -10,4 +10,4 @@ void cluster_defaults_set_environment(void);
 
 /* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps
  * its data elsewhere. */
-void cluster_defaults_adjust_plan(struct plan *plan, const struct options *options);
+void cluster_defaults_adjust_plan(struct plan *plan, const struct binary_settings *binaries);

@@ -40,10 +40,12 @@ static int hold_back_signals(sigset_t *first_mask)
 }
 
 bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
-                           const struct options *options, struct error *err)
+                           const struct run_settings *settings, int64_t timeout_ms,
+                           struct error *err)
 {
+    session->timeout_ms = timeout_ms;
     session->began_ms = clock_now_ms();
-    if (!cluster_spec_read(arena, options, &session->spec, err))
+    if (!cluster_spec_read(arena, settings, &session->spec, err))
         return false;
     session->arena = arena;
     session->interrupts = hold_back_signals(&session->first_mask);
@@ -54,7 +56,7 @@ bool cluster_session_obtain(struct cluster_session *session, const char *name, s
 {
     AUTO_REGISTRY struct registry registry = {0};
     const char *random = NULL;
-    if (!registry_open(&registry, session->arena, session->spec.options, err) ||
+    if (!registry_open(&registry, session->arena, &session->spec.settings->folders, err) ||
         (!name && !pki_make_token(session->arena, &random, err)))
         return false;
     const struct cluster *running = name ? registry_find(&registry, name) : NULL;
@@ -81,7 +83,7 @@ static const char *summary_of(const struct control_client *client)
 
 static enum control_event wait_until_ready(struct cluster_session *session)
 {
-    int64_t timeout_ms = session->spec.options->timeout_ms;
+    int64_t timeout_ms = session->timeout_ms;
     int64_t deadline_ms = timeout_ms > 0 ? session->began_ms + timeout_ms : INT64_MAX;
     bool has_terminal = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
     bool has_shown = false;
@@ -116,7 +118,7 @@ enum outcome cluster_session_await(struct cluster_session *session)
     cluster_log_repeat_failure(log);
     if (event == CONTROL_TIMED_OUT)
         log_error("the cluster was not ready within --timeout, %g s: %s",
-                  (double)session->spec.options->timeout_ms / 1000, summary_of(&session->client));
+                  (double)session->timeout_ms / 1000, summary_of(&session->client));
     return OUTCOME_FAILED;
 }
 
@@ -159,7 +161,7 @@ void cluster_session_end(struct cluster_session *session)
         struct error err;
         control_client_request_end(&session->client);
         control_client_await_end(&session->client, &session->cluster);
-        (void)registry_read(&registry, session->arena, session->spec.options,
+        (void)registry_read(&registry, session->arena, &session->spec.settings->folders,
                             &err); /* to tidy it */
     }
     control_client_close(&session->client);

@@ -14,6 +14,7 @@ struct cluster_session {
     bool is_held; /* by this command, so that it ends with it */
     bool is_from_pool;
     int64_t began_ms;
+    int64_t timeout_ms; /* for the cluster to be ready; 0 for none */
     sigset_t first_mask;
     int interrupts; /* a signalfd for the signals that end a command */
 };
@@ -22,7 +23,8 @@ struct cluster_session {
 
 /* Reads the spec, and from then on holds those signals back. `session` starts zeroed. */
 bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
-                           const struct options *options, struct error *err);
+                           const struct run_settings *settings, int64_t timeout_ms,
+                           struct error *err);
 
 /* Finds the cluster of that name, claims one from the pool, or starts one. A NULL name asks for one
  * that is lent, under a name of its own. */

@@ -59,7 +59,8 @@ static void add_named_files(struct buffer *facts, const struct cluster_spec *spe
     FOR_EACH(overlay, &spec->overlays)
         texts_add(&arena, &paths,
                   overlay->path ? overlay->path : hold_in_memory(&arena, overlay->text));
-    const struct config *config = config_load(&arena, &paths, &spec->options->apiserver_flags);
+    const struct config *config =
+        config_load(&arena, &paths, &spec->settings->plan.apiserver_flags);
     for (size_t i = 0; config->readable && i < field_count; i++)
         add_values(&arena, facts, &config->fields[i].values);
     FOR_EACH(argument, &config->arguments)
@@ -80,26 +81,26 @@ static void add_manifests(struct buffer *facts, const char *label,
     }
 }
 
-static void add_hook_manifests(struct buffer *facts, const struct options *options)
+static void add_hook_manifests(struct buffer *facts, const struct run_settings *settings)
 {
     AUTO_ARENA struct arena arena = {0};
     struct findings findings = {.arena = &arena};
-    struct hook_manifests setup = hook_manifests_read(options, &findings);
+    struct hook_manifests setup = hook_manifests_read(&settings->hooks, &findings);
     add_manifests(facts, "manifest", &setup.manifests);
     add_manifests(facts, "apiservice", &setup.apiservices);
     FOR_EACH(finding, &findings)
         add(facts, "problem", finding->reason);
-    add_all(facts, "skipped", &options->skipped_hooks);
+    add_all(facts, "skipped", &settings->hooks.skipped);
 }
 
 static bool add_environment(struct arena *arena, struct buffer *facts,
-                            const struct options *options, struct error *err)
+                            const struct run_settings *settings, struct error *err)
 {
     const char *apiserver = NULL;
     const char *etcd = NULL;
     struct stat network = {0};
-    if (!binaries_find_apiserver(arena, options, &apiserver, err) ||
-        !binaries_find_etcd(arena, options, &etcd, err))
+    if (!binaries_find_apiserver(arena, &settings->plan.binaries, &apiserver, err) ||
+        !binaries_find_etcd(arena, &settings->plan.binaries, &etcd, err))
         return false;
     add(facts, "davit", file_stamp(arena, "/proc/self/exe"));
     add(facts, "apiserver", file_content_stamp(arena, apiserver));
@@ -136,15 +137,15 @@ static bool read_overlay(struct arena *arena, const char *path, struct overlay *
 static bool make_key(struct arena *arena, struct cluster_spec *spec, struct error *err)
 {
     AUTO_BUFFER struct buffer facts = {0};
-    const struct options *options = spec->options;
-    if (!add_environment(arena, &facts, options, err))
+    const struct run_settings *settings = spec->settings;
+    if (!add_environment(arena, &facts, settings, err))
         return false;
     FOR_EACH(overlay, &spec->overlays)
         add(&facts, "overlay", overlay->text);
-    add_all(&facts, "flag", &options->apiserver_flags);
-    add_all(&facts, "without", &options->without);
+    add_all(&facts, "flag", &settings->plan.apiserver_flags);
+    add_all(&facts, "without", &settings->plan.without);
     add_named_files(&facts, spec);
-    add_hook_manifests(&facts, options);
+    add_hook_manifests(&facts, settings);
     spec->key = pki_digest(arena, facts.data);
     return true;
 }
@@ -159,24 +160,25 @@ static bool check_files(const char *option, const struct texts *paths, struct er
     return true;
 }
 
-bool cluster_spec_read(struct arena *arena, const struct options *options,
+bool cluster_spec_read(struct arena *arena, const struct run_settings *settings,
                        struct cluster_spec *spec, struct error *err)
 {
-    *spec = (struct cluster_spec){.options = options};
-    FOR_EACH(path, &options->configs) {
+    *spec = (struct cluster_spec){.settings = settings};
+    FOR_EACH(path, &settings->plan.configs) {
         struct overlay overlay;
         if (!read_overlay(arena, *path, &overlay, err))
             return false;
         LIST_APPEND(arena, &spec->overlays, overlay);
     }
-    return check_files("--manifests", &options->manifests, err) &&
-           check_files("--apiservices", &options->apiservices, err) && make_key(arena, spec, err);
+    return check_files("--manifests", &settings->hooks.manifests, err) &&
+           check_files("--apiservices", &settings->hooks.apiservices, err) &&
+           make_key(arena, spec, err);
 }
 
 bool cluster_spec_is_current(const struct cluster_spec *spec)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct cluster_spec again = {.options = spec->options};
+    struct cluster_spec again = {.settings = spec->settings};
     struct error err;
     FOR_EACH(overlay, &spec->overlays) {
         struct overlay copy = *overlay;

@@ -1,7 +1,7 @@
 /* What a test cluster is made from. Two with the same key are as good as each other. */
 #pragma once
 
-#include "launcher/cli/options.h"
+#include "launcher/supervisor/settings.h"
 #include "lib/base/error.h"
 
 struct overlay {
@@ -10,7 +10,7 @@ struct overlay {
 };
 
 struct cluster_spec {
-    const struct options *options;
+    const struct run_settings *settings;
     struct {
         struct overlay *items;
         size_t count;
@@ -18,7 +18,7 @@ struct cluster_spec {
     const char *key;
 };
 
-bool cluster_spec_read(struct arena *arena, const struct options *options,
+bool cluster_spec_read(struct arena *arena, const struct run_settings *settings,
                        struct cluster_spec *spec, struct error *err);
 
 /* Whether the files are still as they were when the key was made. */

@@ -29,14 +29,15 @@ enum inherited {
 };
 
 static bool write_files(struct arena *arena, const struct cluster *cluster,
-                        const struct cluster_spec *spec, struct options *options, struct error *err)
+                        const struct cluster_spec *spec, struct run_settings *settings,
+                        struct error *err)
 {
     struct scaffold_request request = {.data_folder = SCAFFOLD_ETCD_FOLDER};
     struct scaffold scaffold;
     for (size_t i = 0; i < SCAFFOLD_PORTS; i++)
         if (!port_reserve(&request.ports[i], err))
             return false;
-    if (!port_reserve(&options->webhook_port, err) ||
+    if (!port_reserve(&settings->webhook_port, err) ||
         !scaffold_make(arena, &request, &scaffold, err) ||
         !file_make_folders(cluster_file(arena, cluster, "pki"), 0700, err))
         return false;
@@ -44,14 +45,14 @@ static bool write_files(struct arena *arena, const struct cluster *cluster,
         if (!file_create(cluster_file(arena, cluster, file->name), file->text, 0600, err))
             return false;
 
-    options->configs = (struct texts){0};
-    texts_add(arena, &options->configs, cluster_file(arena, cluster, SCAFFOLD_CONFIG));
+    settings->plan.configs = (struct texts){0};
+    texts_add(arena, &settings->plan.configs, cluster_file(arena, cluster, SCAFFOLD_CONFIG));
     FOR_EACH(overlay, &spec->overlays) {
         const char *copy =
-            arena_format(arena, "%s/piped-%zu.yaml", cluster->folder, options->configs.count);
+            arena_format(arena, "%s/piped-%zu.yaml", cluster->folder, settings->plan.configs.count);
         if (!overlay->path && !file_create(copy, overlay->text, 0600, err))
             return false;
-        texts_add(arena, &options->configs, overlay->path ? overlay->path : copy);
+        texts_add(arena, &settings->plan.configs, overlay->path ? overlay->path : copy);
     }
     return true;
 }
@@ -75,26 +76,28 @@ static int supervise(const struct cluster *cluster, const struct cluster_spec *s
                      struct control_server *server)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct options options = *spec->options;
+    struct run_settings settings = *spec->settings;
     struct error err;
-    options.cache_dir = folders_cache(&arena, spec->options);
-    options.state_dir = cluster_file(&arena, cluster, "state");
+    settings.folders.cache = folders_cache(&arena, &spec->settings->folders);
+    settings.folders.state = cluster_file(&arena, cluster, "state");
     if (runtime_path_is_usable(cluster->folder))
-        options.runtime_dir = cluster->folder;
-    if (!write_files(&arena, cluster, spec, &options, &err))
-        return command_fail(&err);
+        settings.folders.runtime = cluster->folder;
+    if (!write_files(&arena, cluster, spec, &settings, &err)) {
+        log_error("%s", err.text);
+        return EXIT_FAILURE;
+    }
 
     struct tenant tenant = {cluster_defaults_adjust_plan, on_open, on_state, on_close, server};
     AUTO_SUPERVISION struct supervision supervision = {.tenant = &tenant};
-    if (!supervision_prepare(&supervision, &options))
-        return STATUS_FAILURE;
+    if (!supervision_prepare(&supervision, &settings))
+        return EXIT_FAILURE;
     /* A replacement reads its files while the command that claimed the last one is running. */
     if (cluster->pool_size > 0 && !cluster_spec_is_current(spec)) {
         log_error("a config or a manifest changed while the cluster was being made; try again");
-        return STATUS_FAILURE;
+        return EXIT_FAILURE;
     }
     cluster_defaults_set_environment();
-    return supervisor_run(&supervision, &options);
+    return supervisor_run(&supervision, &settings);
 }
 
 static int run_daemon(const struct cluster *cluster, const struct cluster_spec *spec)
@@ -102,7 +105,7 @@ static int run_daemon(const struct cluster *cluster, const struct cluster_spec *
     struct control_server server = {.socket = INHERITED_SOCKET, .idle_ms = cluster->pool_idle_ms};
     int status = supervise(cluster, spec, &server);
     /* With nobody there to be told why, the log is left for the next command to quote. */
-    if (status == STATUS_SUCCESS || !server.is_kept) {
+    if (status == EXIT_SUCCESS || !server.is_kept) {
         AUTO_ARENA struct arena arena = {0};
         cluster_remove(cluster->folder);
         rmdir(path_folder(&arena, cluster->folder));
@@ -135,7 +138,7 @@ static bool spawn(const struct cluster *cluster, const struct cluster_spec *spec
         pid_t daemon = setsid() < 0 ? -1 : fork();
         if (daemon == 0 && detach(descriptors))
             _exit(run_daemon(cluster, spec));
-        _exit(daemon > 0 ? STATUS_SUCCESS : STATUS_FAILURE);
+        _exit(daemon > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int status = 0;
     if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)

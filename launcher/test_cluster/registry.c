@@ -154,7 +154,7 @@ static bool take_lock(struct registry *registry, const char *path, bool is_tempo
 {
     for (int attempt = 0; attempt < 100; attempt++) {
         if ((is_temporary &&
-             !runtime_prepare_base(folders_runtime(registry->arena, registry->options), err)) ||
+             !runtime_prepare_base(folders_runtime(registry->arena, registry->settings), err)) ||
             !file_make_folders(path, 0700, err))
             continue;
         registry->lock = file_lock_folder(path, true);
@@ -165,30 +165,30 @@ static bool take_lock(struct registry *registry, const char *path, bool is_tempo
     return false;
 }
 
-static bool enter(struct registry *registry, struct arena *arena, const struct options *options,
-                  struct error *err)
+static bool enter(struct registry *registry, struct arena *arena,
+                  const struct folder_settings *settings, struct error *err)
 {
-    const char *state = folders_state(arena, options);
+    const char *state = folders_state(arena, settings);
     const char *path =
         state ? path_resolve(arena, state, "clusters")
-              : path_resolve(arena, folders_runtime(arena, options).path, "davit-clusters");
-    *registry = (struct registry){.arena = arena, .options = options};
+              : path_resolve(arena, folders_runtime(arena, settings).path, "davit-clusters");
+    *registry = (struct registry){.arena = arena, .settings = settings};
     if (!take_lock(registry, path, !state, err))
         return error_set(err, "state folder: %s; choose another with --state-dir", err->text);
     registry->path = path;
     return true;
 }
 
-bool registry_open(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err)
+bool registry_open(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err)
 {
-    return enter(registry, arena, options, err) && list(registry, true, err);
+    return enter(registry, arena, settings, err) && list(registry, true, err);
 }
 
-bool registry_peek(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err)
+bool registry_peek(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err)
 {
-    bool was_read = enter(registry, arena, options, err) && list(registry, false, err);
+    bool was_read = enter(registry, arena, settings, err) && list(registry, false, err);
     registry_close(registry);
     return was_read;
 }
@@ -197,7 +197,7 @@ void registry_close(struct registry *registry)
 {
     if (!registry->path)
         return;
-    struct runtime_base base = folders_runtime(registry->arena, registry->options);
+    struct runtime_base base = folders_runtime(registry->arena, registry->settings);
     if (rmdir(registry->path) == 0 && base.is_ours)
         rmdir(base.path);
     /* Not just closed, because a daemon that has only now been forked shares it. */
@@ -206,10 +206,10 @@ void registry_close(struct registry *registry)
     registry->path = NULL;
 }
 
-bool registry_read(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err)
+bool registry_read(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err)
 {
-    bool was_read = registry_open(registry, arena, options, err);
+    bool was_read = registry_open(registry, arena, settings, err);
     registry_close(registry);
     return was_read;
 }

@@ -27,7 +27,7 @@ struct cluster {
 
 struct registry {
     struct arena *arena;
-    const struct options *options;
+    const struct folder_settings *settings;
     const char *path;
     int lock;
     struct cluster *items; /* the oldest first */
@@ -37,19 +37,19 @@ struct registry {
 #define AUTO_REGISTRY CLEANUP(registry_close)
 
 /* Waits for the lock, sweeps, and lists the rest. `registry` starts zeroed. */
-bool registry_open(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err);
+bool registry_open(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err);
 
 /* Lets go of the lock. The list stays. Harmless if it is not open. */
 void registry_close(struct registry *registry);
 
 /* Lists them all, even those that are left over, and sweeps none. */
-bool registry_peek(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err);
+bool registry_peek(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err);
 
 /* Opens and closes it, for the list alone. */
-bool registry_read(struct registry *registry, struct arena *arena, const struct options *options,
-                   struct error *err);
+bool registry_read(struct registry *registry, struct arena *arena,
+                   const struct folder_settings *settings, struct error *err);
 
 struct cluster *registry_find(const struct registry *registry, const char *name);
 

@@ -41,5 +41,5 @@ void teardown_finish(struct teardown *teardown, struct registry *registry)
         control_client_close(&ending->client);
     }
     if (teardown->count > 0)
-        (void)registry_read(registry, registry->arena, registry->options, &err); /* to tidy it */
+        (void)registry_read(registry, registry->arena, registry->settings, &err); /* to tidy it */
 }

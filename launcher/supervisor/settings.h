@@ -1,0 +1,22 @@
+/* What a run is asked to do. It stays the same through every reload. */
+#pragma once
+
+#include "launcher/prepare/hook_manifests.h"
+#include "launcher/prepare/planning.h"
+
+enum restart_policy {
+    RESTART_LIMITED, /* until a crash loop */
+    RESTART_ALWAYS,
+    RESTART_NEVER,
+};
+
+struct run_settings {
+    struct folder_settings folders;
+    struct plan_settings plan;
+    struct hook_settings hooks;
+    struct address status_address; /* its port is 0 when there is none */
+    int webhook_port;              /* 0 for the secure port plus one */
+    enum restart_policy restart;
+    int64_t liveness_timeout_ms; /* 0 never to take a child for dead */
+    bool watch_config;
+};
