@@ -12,7 +12,7 @@ enum {
 struct state {
     json_t *roles; /* those that are not done */
     size_t next;
-    struct applier applier;
+    struct applier *applier;
 };
 
 static json_t *current_role(const struct hook *hook)
@@ -86,13 +86,13 @@ static void take_next_role(struct hook *hook)
 {
     struct state *state = hook->state;
     const json_t *role = current_role(hook);
-    if (!role && hook->context->manifests->count > 0 &&
-        hook->context->guard->health == HOOK_PENDING) {
+    if (!role && hook->context->inputs.manifests.count > 0 &&
+        hook_webhooks_are_pending(hook->context)) {
         hook_repeat(hook);
         return;
     }
     if (!role) {
-        applier_run(&state->applier);
+        applier_run(state->applier);
         return;
     }
     AUTO_FREE char *path =
@@ -111,15 +111,14 @@ static void start(struct hook *hook)
 {
     struct state *state = hook->state;
     state->roles = roles_make();
-    state->applier.hook = hook;
-    hook_show_problems(hook, hook->context->manifests);
-    applier_load(&state->applier, hook->context->manifests);
+    hook_show_problems(hook, &hook->context->inputs.manifests);
+    state->applier = applier_new(hook, &hook->context->inputs.manifests);
 }
 
 static void stop(struct hook *hook)
 {
     struct state *state = hook->state;
-    applier_clear(&state->applier);
+    applier_free(state->applier);
     json_decref(state->roles);
 }
 

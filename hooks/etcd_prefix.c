@@ -59,7 +59,7 @@ static void start(struct hook *hook)
 {
     struct state *state = hook->state;
     state->reported = json_object();
-    state->migration = (struct migration){.plan = hook->context->plan,
+    state->migration = (struct migration){.plan = hook->context->inputs.plan,
                                           .http = hook->context->api.http,
                                           .mode = MIGRATE_COPY,
                                           .on_move = on_move,
@@ -71,7 +71,7 @@ static void run(struct hook *hook)
 {
     struct state *state = hook->state;
     json_object_clear(state->reported);
-    if (migration_is_needed(hook->context->plan))
+    if (migration_is_needed(hook->context->inputs.plan))
         migration_start(&state->migration);
     else
         hook_succeed(hook);

@@ -1,5 +1,9 @@
 #include "hooks/runner.h"
 
+#include "hooks/common/hook.h"
+#include "hooks/common/namespace_cache.h"
+#include "hooks/webhook/listener.h"
+
 #include <stdlib.h>
 
 /* To add a hook, write its file and give it a row here. */
@@ -15,6 +19,14 @@
 HOOKS(DECLARE)
 static const struct hook_type *const types[] = {HOOKS(POINT_AT)};
 
+/* It serves every hook, but clusters have it stored under this name. */
+#define WEBHOOK_SECRET "davit-cluster-quota"
+
+struct runner {
+    struct runner_settings settings;
+    struct hook_context context;
+};
+
 struct texts runner_hook_names(struct arena *arena)
 {
     struct texts names = {0};
@@ -23,28 +35,55 @@ struct texts runner_hook_names(struct arena *arena)
     return names;
 }
 
-bool runner_skips_guard(const struct texts *skipped)
+static bool has_webhook(const struct hook_type *type, const struct plan *plan,
+                        const struct texts *skipped)
+{
+    return type->wants_webhook && type->wants_webhook(plan) && !texts_has(skipped, type->name);
+}
+
+bool runner_needs_webhook(const struct plan *plan, const struct texts *skipped)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (types[i]->guards_writes && texts_has(skipped, types[i]->name))
+        if (has_webhook(types[i], plan, skipped))
             return true;
     return false;
 }
 
-struct runner runner_make(struct hook_context *context, const struct texts *skipped,
-                          struct event *changed)
+static void on_health_changed(evutil_socket_t fd, short what, void *context)
 {
-    struct runner runner = {memory_alloc(COUNT_OF(types) * sizeof(struct hook)), 0};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        struct hook hook = {.type = types[i],
-                            .context = context,
-                            .is_skipped = texts_has(skipped, types[i]->name),
-                            .changed = changed};
-        if (types[i]->guards_writes)
-            context->guard = &runner.items[runner.count];
-        if (!hook.is_skipped || types[i]->guards_writes)
-            runner.items[runner.count++] = hook;
-    }
+    (void)fd;
+    (void)what;
+    const struct runner *runner = context;
+    runner->settings.on_health_change(runner->settings.context);
+}
+
+static void on_console_changed(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    const struct runner *runner = context;
+    runner->settings.on_console_change(runner->settings.context);
+}
+
+struct runner *runner_new(const struct runner_settings *settings)
+{
+    struct runner *runner = memory_alloc(sizeof *runner);
+    struct hook_context *context = &runner->context;
+    runner->settings = *settings;
+    *context = (struct hook_context){
+        .loop = settings->loop,
+        .api = settings->api,
+        .hooks.items = memory_alloc(COUNT_OF(types) * sizeof(struct hook)),
+        .namespaces = namespace_cache_new(settings->loop, settings->api),
+        .webhook = webhook_listener_new(context, WEBHOOK_SECRET, settings->webhook_client),
+        .console_changed =
+            memory_check(event_new(settings->loop, -1, 0, on_console_changed, runner)),
+        .health_changed = memory_check(event_new(settings->loop, -1, 0, on_health_changed, runner)),
+    };
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i]->wants_webhook || !texts_has(settings->skipped, types[i]->name))
+            context->hooks.items[context->hooks.count++] =
+                (struct hook){.type = types[i], .context = context};
     return runner;
 }
 
@@ -52,41 +91,112 @@ static enum hook_stage stage_of(const struct hook_type *type)
 {
     if (type->is_early)
         return HOOKS_EARLY;
-    return type->guards_writes ? HOOKS_SERVING : HOOKS_ALL;
+    return type->wants_webhook ? HOOKS_SERVING : HOOKS_ALL;
 }
 
-void runner_start(const struct runner *runner, enum hook_stage stage)
+static void start_those_due(struct hook_context *context)
 {
-    FOR_EACH(hook, runner)
-        if (!hook->state && stage_of(hook->type) <= stage)
+    if (context->stage >= HOOKS_SERVING)
+        webhook_listener_start(context->webhook);
+    FOR_EACH(hook, &context->hooks)
+        if (!hook->state && stage_of(hook->type) <= context->stage)
             hook_start(hook);
+}
+
+void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
+{
+    struct hook_context *context = &runner->context;
+    bool is_same_port = inputs->webhook_port == context->inputs.webhook_port;
+    FOR_EACH(hook, &context->hooks) {
+        bool had_webhook = hook->has_webhook;
+        bool will_have = has_webhook(hook->type, inputs->plan, runner->settings.skipped);
+        if (!hook->type->wants_webhook || !is_same_port || had_webhook != will_have)
+            hook_stop(hook);
+        hook->has_webhook = will_have;
+    }
+    context->inputs = *inputs;
+    webhook_listener_bind(context->webhook, inputs->webhook_port);
+    start_those_due(context);
+}
+
+void runner_start(struct runner *runner, enum hook_stage stage)
+{
+    runner->context.stage = stage;
+    start_those_due(&runner->context);
+}
+
+void runner_note_stopping(struct runner *runner)
+{
+    runner->context.server_is_stopping = true;
+}
+
+void runner_stop(struct runner *runner)
+{
+    struct hook_context *context = &runner->context;
+    FOR_EACH(hook, &context->hooks)
+        hook_stop(hook);
+    webhook_listener_stop(context->webhook);
+    context->stage = HOOKS_NONE;
+    context->server_is_stopping = false;
+}
+
+enum hook_stage runner_stage(const struct runner *runner)
+{
+    return runner->context.stage;
 }
 
 enum hook_health runner_health(const struct runner *runner)
 {
     enum hook_health worst = HOOK_READY;
-    FOR_EACH(hook, runner)
+    FOR_EACH(hook, &runner->context.hooks)
         if (hook->state && hook->health != HOOK_READY && worst != HOOK_FAILING)
             worst = hook->health;
     return worst;
 }
 
-void runner_stop(const struct runner *runner)
+const struct console_location *runner_console(const struct runner *runner)
 {
-    FOR_EACH(hook, runner)
-        hook_stop(hook);
+    return &runner->context.console;
 }
 
-void runner_stop_unguarding(const struct runner *runner)
+struct hook_statuses runner_status(struct arena *arena, const struct runner *runner)
 {
-    FOR_EACH(hook, runner)
-        if (!hook->type->guards_writes)
-            hook_stop(hook);
+    struct hook_statuses statuses = {0};
+    FOR_EACH(hook, &runner->context.hooks) {
+        bool is_ready = hook->health == HOOK_READY;
+        const char *problem = hook->health == HOOK_FAILING ? hook->reason : "not finished";
+        LIST_APPEND(
+            arena, &statuses,
+            {.name = hook->type->name,
+             .is_shown = !is_ready || !texts_has(runner->settings.skipped, hook->type->name),
+             .health = hook->health,
+             .problem = is_ready ? NULL : problem,
+             .notices = hook->notices,
+             .runs = hook->runs,
+             .failures = hook->failures});
+    }
+    return statuses;
 }
 
-void runner_clear(struct runner *runner)
+void runner_add_metrics(const struct runner *runner, struct buffer *text)
 {
+    FOR_EACH(hook, &runner->context.hooks)
+        if (hook->state && hook->type->add_metrics)
+            hook->type->add_metrics(hook, text);
+}
+
+void runner_free(struct runner *runner)
+{
+    if (!runner)
+        return;
+    struct hook_context *context = &runner->context;
     runner_stop(runner);
-    free(runner->items);
-    *runner = (struct runner){0};
+    webhook_listener_free(context->webhook);
+    namespace_cache_free(context->namespaces);
+    event_free(context->console_changed);
+    event_free(context->health_changed);
+    free(context->console.url);
+    free(context->console.host);
+    free(context->hooks.items);
+    free(runner);
 }

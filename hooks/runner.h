@@ -1,30 +1,65 @@
-/* The table of hooks, and the set of them that one davit runs. */
+/* The table of hooks, the set of them that one davit runs, and what they share. */
 #pragma once
 
-#include "hooks/common/hook.h"
+#include "hooks/common/context.h"
+#include "lib/base/buffer.h"
 
-struct runner {
-    struct hook *items; /* started or not */
+/* What these point to is borrowed for the life of the runner. */
+struct runner_settings {
+    struct event_base *loop;
+    struct api api;
+    const struct texts *skipped;
+    const char *webhook_client; /* the certificate that kube-apiserver shows to the webhook */
+    void (*on_health_change)(void *context);
+    void (*on_console_change)(void *context);
+    void *context;
+};
+
+/* How one hook stands. What it points to is borrowed until the loop next runs. */
+struct hook_status {
+    const char *name;
+    bool is_shown; /* a skipped one is, only until it has taken down what it once put up */
+    enum hook_health health;
+    const char *problem; /* why it is not ready, or NULL */
+    json_t *notices;     /* what is wrong with single objects, by subject; may be NULL */
+    uint64_t runs;
+    uint64_t failures;
+};
+
+struct hook_statuses {
+    struct hook_status *items;
     size_t count;
 };
 
+struct runner;
+
 struct texts runner_hook_names(struct arena *arena);
 
-/* Whether a hook that guards writes is among those skipped. */
-bool runner_skips_guard(const struct texts *skipped);
+/* Whether any hook that would run needs the webhook's port. */
+bool runner_needs_webhook(const struct plan *plan, const struct texts *skipped);
 
-/* `changed` is fired whenever a hook's health changes. The runner borrows it and the context. */
-struct runner runner_make(struct hook_context *context, const struct texts *skipped,
-                          struct event *changed);
+struct runner *runner_new(const struct runner_settings *settings);
+
+/* Binds the webhook's port, and starts again the hooks that are running, but for those that use the
+ * webhook and can carry on. What the last inputs pointed to may be freed afterwards. */
+void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs);
 
 /* Starts the hooks of this stage and the earlier ones, unless they are running. */
-void runner_start(const struct runner *runner, enum hook_stage stage);
+void runner_start(struct runner *runner, enum hook_stage stage);
 
-/* The worst health of the hooks that have started. */
-enum hook_health runner_health(const struct runner *runner);
+/* kube-apiserver has been told to stop, so from now on a failure is no news. */
+void runner_note_stopping(struct runner *runner);
 
-/* They can be started again. */
-void runner_stop(const struct runner *runner);
-void runner_stop_unguarding(const struct runner *runner); /* all but the one that guards writes */
+/* They can be started again. The webhook's port stays. */
+void runner_stop(struct runner *runner);
 
-void runner_clear(struct runner *runner);
+enum hook_stage runner_stage(const struct runner *runner);
+enum hook_health runner_health(const struct runner *runner); /* the worst of those that run */
+const struct console_location *runner_console(const struct runner *runner);
+struct hook_statuses runner_status(struct arena *arena, const struct runner *runner);
+
+/* Appends the metrics that single hooks have of their own. */
+void runner_add_metrics(const struct runner *runner, struct buffer *text);
+
+/* Accepts NULL. */
+void runner_free(struct runner *runner);

@@ -1,12 +1,17 @@
-#include "hooks/apiservices/controller.h"
-
+/* Creates and repairs the APIServices of --apiservices, but for those that a policy hands to an
+ * operator.
+ *
+ * Its watches only wake it. Each run reads afresh, the record first, and every write is against the
+ * version that was read. So a replica never undoes a newer decision with an older view, and never
+ * overwrites an APIService that the operator has claimed meanwhile. */
+#include "hooks/apiservices/handover.h"
+#include "hooks/common/hook.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/kube/object.h"
 
-#define APISERVICES "/apis/apiregistration.k8s.io/v1/apiservices"
 #define NAMESPACE "kube-system"
 #define CONFIG_MAPS "/api/v1/namespaces/" NAMESPACE "/configmaps"
 #define RECORD_NAME "davit-apiservices"
@@ -14,8 +19,28 @@
 enum {
     UNREADABLE_RETRY_MS = 2000,
     REFUSED_RETRY_MS = 30000,
-    FIGHT_WINDOW_MS = 10000,
+    REPAIR_WINDOW_MS = 10000,
     MAX_REPAIRS = 50, /* of one APIService in that time */
+};
+
+struct controller {
+    const struct handover_policy *policy;
+    json_t *wanted;  /* by name */
+    json_t *repairs; /* how many of each there have been lately */
+    int64_t window_ends_ms;
+    bool record_was_refused;
+
+    /* Of one run. */
+    struct arena arena;
+    json_t *config_map;
+    struct handover_record record;
+    bool has_record; /* false if the ConfigMap is not ours to write */
+    json_t *operator_resource;
+    bool knows_operator;
+    json_t *stored; /* by name */
+    struct texts names;
+    struct texts theirs;
+    size_t next;
 };
 
 /* A run is these steps, from the last in the file to the first. Each ends by taking the next. */
@@ -44,7 +69,7 @@ static bool may_repair(struct hook *hook, const char *name)
     struct controller *controller = hook->state;
     if (clock_now_ms() >= controller->window_ends_ms) {
         json_object_clear(controller->repairs);
-        controller->window_ends_ms = clock_now_ms() + FIGHT_WINDOW_MS;
+        controller->window_ends_ms = clock_now_ms() + REPAIR_WINDOW_MS;
     }
     json_int_t count = json_integer_value(json_object_get(controller->repairs, name)) + 1;
     json_object_set_new(controller->repairs, name, json_integer(count));
@@ -66,7 +91,7 @@ static void repair_next(struct hook *hook)
         if (!repaired || texts_has(&controller->theirs, name)) {
             hook_notice(hook, label_of(controller, name), NULL);
         } else if (may_repair(hook, name)) {
-            hook_store(hook, APISERVICES, repaired, on_repaired);
+            hook_store(hook, API_APISERVICES, repaired, on_repaired);
             return;
         }
     }
@@ -156,7 +181,7 @@ static void list_apiservices(struct hook *hook, const char *failure)
                         : NULL);
     if (failure)
         hook_wake(hook, UNREADABLE_RETRY_MS);
-    hook_send(hook, (struct api_request){.path = APISERVICES, .on_reply = on_listed});
+    hook_send(hook, (struct api_request){.path = API_APISERVICES, .on_reply = on_listed});
 }
 
 static void on_crd(const struct api_reply *reply, void *hook)
@@ -250,7 +275,7 @@ static void forget_run(struct controller *controller)
     controller->next = 0;
 }
 
-void controller_run(struct hook *hook)
+static void run(struct hook *hook)
 {
     struct controller *controller = hook->state;
     forget_run(controller);
@@ -263,42 +288,57 @@ void controller_run(struct hook *hook)
                   (struct api_request){.path = CONFIG_MAPS "/" RECORD_NAME, .on_reply = on_record});
 }
 
-static void on_change(const char *key, json_t *object, void *context)
+static void on_apiservice(const char *name, json_t *object, void *context)
 {
     (void)object;
-    const struct hook_watch *watch = context;
-    const struct controller *controller = watch->hook->state;
-    if (watch != &controller->apiservices || json_object_get(controller->wanted, key))
-        hook_wake(watch->hook, 0);
+    struct hook *hook = context;
+    const struct controller *controller = hook->state;
+    if (json_object_get(controller->wanted, name))
+        hook_wake(hook, 0);
 }
 
-void controller_start(struct hook *hook, const struct handover_policy *policy)
+static void on_operator_change(const char *name, json_t *object, void *hook)
+{
+    (void)name;
+    (void)object;
+    hook_wake(hook, 0);
+}
+
+static void start(struct hook *hook)
 {
     struct controller *controller = hook->state;
+    const struct handover_policy *policy = &oauth_handover;
     controller->policy = policy;
     controller->wanted = json_object();
     controller->repairs = json_object();
-    hook_show_problems(hook, hook->context->apiservices);
-    FOR_EACH(manifest, hook->context->apiservices)
+    hook_show_problems(hook, &hook->context->inputs.apiservices);
+    FOR_EACH(manifest, &hook->context->inputs.apiservices)
         json_object_set_new(controller->wanted, manifest->name, manifest_to_json(manifest));
     if (json_object_size(controller->wanted) == 0)
         return;
-    controller->apiservices = (struct hook_watch){
-        .spec = {.path = APISERVICES, .metadata_only = true, .on_change = on_change},
-        .is_required = true,
-    };
-    controller->operator_resources.spec = (struct watch_spec){.path = policy->collection,
-                                                              .name = policy->name,
-                                                              .metadata_only = true,
-                                                              .on_change = on_change};
-    hook_watch(hook, &controller->apiservices);
-    hook_watch(hook, &controller->operator_resources);
+    hook_watch(hook, (struct watch_spec){.path = API_APISERVICES,
+                                         .metadata_only = true,
+                                         .on_change = on_apiservice,
+                                         .context = hook});
+    hook_watch_optional(hook, (struct watch_spec){.path = policy->collection,
+                                                  .name = policy->name,
+                                                  .metadata_only = true,
+                                                  .on_change = on_operator_change,
+                                                  .context = hook});
 }
 
-void controller_stop(struct hook *hook)
+static void stop(struct hook *hook)
 {
     struct controller *controller = hook->state;
     forget_run(controller);
     json_decref(controller->wanted);
     json_decref(controller->repairs);
 }
+
+const struct hook_type apiservices_hook = {
+    .name = "openshift.io-apiservices",
+    .state_size = sizeof(struct controller),
+    .start = start,
+    .stop = stop,
+    .run = run,
+};

@@ -54,25 +54,25 @@ bool handover_update_record(struct arena *arena, struct handover_record *record,
                             const struct texts *names, const struct texts *theirs)
 {
     struct texts handed_over = {0};
-    struct texts news = {0};
+    struct texts changes_made = {0};
     FOR_EACH(name, &record->handed_over) {
         if (texts_has(names, *name) && !texts_has(theirs, *name))
-            texts_add(arena, &news, arena_format(arena, "took back %s", *name));
+            texts_add(arena, &changes_made, arena_format(arena, "took back %s", *name));
         else
             texts_add(arena, &handed_over, *name);
     }
     FOR_EACH(name, theirs) {
         if (!texts_has(&record->handed_over, *name)) {
-            texts_add(arena, &news, arena_format(arena, "handed over %s", *name));
+            texts_add(arena, &changes_made, arena_format(arena, "handed over %s", *name));
             texts_add(arena, &handed_over, *name);
         }
     }
-    if (news.count == 0)
+    if (changes_made.count == 0)
         return false;
     texts_sort(&handed_over);
     *record = (struct handover_record){
         handed_over, record->changes + 1,
-        arena_format(arena, "davit %s", texts_join(arena, &news, ", and "))};
+        arena_format(arena, "davit %s", texts_join(arena, &changes_made, ", and "))};
     return true;
 }
 

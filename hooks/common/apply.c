@@ -35,6 +35,20 @@ struct apply_task {
     bool is_over; /* applied, or refused for good */
 };
 
+struct applier {
+    struct hook *hook;
+    struct arena arena;
+    struct {
+        struct apply_task *items;
+        size_t count;
+    } tasks;
+    size_t next;
+    json_t *resources; /* what discovery said in this run, by group and version */
+    char *failure;     /* the first in this run that was not an object's own fault */
+    bool is_waiting;   /* for a CRD to be served */
+    struct api_call call;
+};
+
 static enum stage stage_of(const struct manifest *manifest)
 {
     if (text_equal(manifest->api_version, "v1") && text_equal(manifest->kind, "Namespace"))
@@ -63,8 +77,10 @@ static void add_waits(struct applier *applier, size_t crd_task)
                  .kind = arena_copy(arena, json_text_at(object, "spec.names.kind"))});
 }
 
-void applier_load(struct applier *applier, const struct manifests *manifests)
+struct applier *applier_new(struct hook *hook, const struct manifests *manifests)
 {
+    struct applier *applier = memory_alloc(sizeof *applier);
+    applier->hook = hook;
     applier->resources = json_object();
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         for (size_t i = 0; stage == STAGE_SERVED && i < applier->tasks.count; i++)
@@ -78,6 +94,7 @@ void applier_load(struct applier *applier, const struct manifests *manifests)
                              .api_version = manifest->api_version,
                              .kind = manifest->kind});
     }
+    return applier;
 }
 
 static struct apply_task *current(const struct applier *applier)
@@ -283,10 +300,11 @@ void applier_run(struct applier *applier)
     work(applier);
 }
 
-void applier_clear(struct applier *applier)
+void applier_free(struct applier *applier)
 {
     api_cancel(&applier->call);
     json_decref(applier->resources);
     free(applier->failure);
     arena_clear(&applier->arena);
+    free(applier);
 }

@@ -1,5 +1,6 @@
 #include "hooks/common/hook.h"
 
+#include "hooks/common/namespace_cache.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -16,9 +17,22 @@ enum {
     MAX_REPEATS = 1000,
 };
 
+struct hook_watch {
+    struct hook *hook;
+    struct watch_spec wanted; /* the hook's own */
+    struct watch_spec spec;   /* the same with our callbacks */
+    struct watch *watch;      /* NULL for a subscription to the namespace cache */
+    bool is_required;
+    bool has_synced;
+    char *failure;
+    struct hook_watch *next;
+};
+
+/* While the server is starting or stopping, a failure is no news. */
 static bool is_excused(const struct hook *hook)
 {
-    return hook->context->is_leaving || (hook->context->is_warming && !hook->type->is_early);
+    return hook->context->server_is_stopping ||
+           (hook->context->stage == HOOKS_SERVING && !hook->type->is_early);
 }
 
 static void update_health(struct hook *hook)
@@ -41,7 +55,7 @@ static void update_health(struct hook *hook)
         log_info("hook %s has recovered", hook->type->name);
     memory_set_text(&hook->reason, failure);
     if (health != hook->health)
-        event_active(hook->changed, 0, 0);
+        event_active(hook->context->health_changed, 0, 0);
     hook->health = health;
 }
 
@@ -150,7 +164,7 @@ void hook_keep_notices(struct hook *hook, const json_t *subjects)
 
 void hook_send(struct hook *hook, struct api_request request)
 {
-    request.context = hook;
+    request.context = request.context ? request.context : hook;
     api_send(&hook->context->api, &request, &hook->call);
 }
 
@@ -158,14 +172,9 @@ void hook_store(struct hook *hook, const char *collection, const json_t *object,
                 void (*on_reply)(const struct api_reply *reply, void *hook))
 {
     AUTO_ARENA struct arena arena = {0};
-    bool exists = *json_text_at(object, "metadata.resourceVersion") != '\0';
-    const char *name = api_escape(&arena, json_text_at(object, "metadata.name"));
-    const char *path = arena_format(&arena, "%s%s%s?fieldManager=davit&fieldValidation=Strict",
-                                    collection, exists ? "/" : "", exists ? name : "");
-    hook_send(hook, (struct api_request){.method = exists ? "PUT" : "POST",
-                                         .path = path,
-                                         .body = object,
-                                         .on_reply = on_reply});
+    struct api_request request = api_store_request(&arena, collection, object);
+    request.on_reply = on_reply;
+    hook_send(hook, request);
 }
 
 bool hook_is_bad_object(const struct api_reply *reply)
@@ -191,30 +200,78 @@ static void on_watch_health(const char *failure, void *context)
     update_health(watch->hook);
 }
 
-void hook_watch(struct hook *hook, struct hook_watch *watch)
+static void on_watch_change(const char *key, json_t *object, void *context)
 {
-    watch->hook = hook;
+    const struct hook_watch *watch = context;
+    watch->wanted.on_change(key, object, watch->wanted.context);
+}
+
+static struct hook_watch *add_watch(struct hook *hook, struct watch_spec spec, bool is_required)
+{
+    struct hook_watch *watch = memory_alloc(sizeof *watch);
+    *watch =
+        (struct hook_watch){.hook = hook, .wanted = spec, .spec = spec, .is_required = is_required};
+    watch->spec.on_change = on_watch_change;
     watch->spec.on_health = on_watch_health;
     watch->spec.context = watch;
-    watch->watch = watch_start(hook->context->loop, hook->context->api, &watch->spec);
     LL_APPEND(hook->watches, watch);
+    return watch;
 }
 
-void hook_describe_metric(struct buffer *text, const char *name, const char *type, const char *help)
+static void start_watch(struct hook_watch *watch)
 {
-    buffer_format(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+    const struct hook_context *context = watch->hook->context;
+    watch->watch = watch_start(context->loop, context->api, &watch->spec);
 }
 
-const char *hook_problem(const struct hook *hook)
+void hook_watch(struct hook *hook, struct watch_spec spec)
 {
-    if (hook->health == HOOK_READY)
-        return NULL;
-    return hook->health == HOOK_FAILING ? hook->reason : "not finished";
+    start_watch(add_watch(hook, spec, true));
 }
 
-bool hook_is_shown(const struct hook *hook)
+void hook_watch_optional(struct hook *hook, struct watch_spec spec)
 {
-    return !hook->is_skipped || hook->health != HOOK_READY;
+    start_watch(add_watch(hook, spec, false));
+}
+
+void hook_watch_namespaces(struct hook *hook,
+                           void (*on_change)(const char *name, json_t *metadata, void *context),
+                           void *context)
+{
+    struct watch_spec spec = {.on_change = on_change, .context = context};
+    namespace_cache_subscribe(hook->context->namespaces, &add_watch(hook, spec, true)->spec);
+}
+
+static void wake(const char *key, json_t *object, void *hook)
+{
+    (void)key;
+    (void)object;
+    hook_wake(hook, 0);
+}
+
+void hook_wake_on_change(struct hook *hook, const char *collection, const char *name)
+{
+    hook_watch(hook, (struct watch_spec){.path = collection,
+                                         .name = name,
+                                         .metadata_only = true,
+                                         .on_change = wake,
+                                         .context = hook});
+}
+
+bool hook_is_synced(const struct hook *hook)
+{
+    for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next)
+        if (watch->is_required && (!watch->has_synced || watch->failure))
+            return false;
+    return hook->watches != NULL;
+}
+
+bool hook_webhooks_are_pending(const struct hook_context *context)
+{
+    FOR_EACH(hook, &context->hooks)
+        if (hook->type->wants_webhook && hook->health == HOOK_PENDING)
+            return true;
+    return false;
 }
 
 void hook_start(struct hook *hook)
@@ -233,9 +290,13 @@ void hook_stop(struct hook *hook)
     if (!hook->state)
         return;
     api_cancel(&hook->call);
-    for (struct hook_watch *watch = hook->watches; watch; watch = watch->next) {
+    while (hook->watches) {
+        struct hook_watch *watch = hook->watches;
+        hook->watches = watch->next;
+        namespace_cache_unsubscribe(hook->context->namespaces, &watch->spec);
         watch_stop(watch->watch);
         free(watch->failure);
+        free(watch);
     }
     if (hook->type->stop)
         hook->type->stop(hook);
@@ -246,8 +307,8 @@ void hook_stop(struct hook *hook)
     free(hook->state);
     *hook = (struct hook){.type = hook->type,
                           .context = hook->context,
-                          .is_skipped = hook->is_skipped,
-                          .changed = hook->changed,
+                          .has_webhook = hook->has_webhook,
+
                           .runs = hook->runs,
                           .failures = hook->failures};
 }

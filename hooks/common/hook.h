@@ -6,47 +6,18 @@
  * hook_fail. */
 #pragma once
 
-#include "flags/plan.h"
+#include "hooks/common/context.h"
 #include "lib/base/backoff.h"
 #include "lib/base/buffer.h"
-#include "lib/kube/manifest.h"
 #include "lib/kube/watch.h"
-
-/* All that hooks share. It outlives them. */
-struct hook_context {
-    struct event_base *loop;
-    struct api api;
-    const struct plan *plan;
-    const struct manifests *manifests;
-    const struct manifests *apiservices;
-    int webhook_port;
-    const char *webhook_client; /* the certificate that kube-apiserver shows to the webhook */
-    const struct hook *guard;   /* the hook that guards writes */
-    bool is_warming;            /* kube-apiserver answers, but is not ready */
-    bool is_leaving;            /* it has been told to stop; in both cases a failure is no news */
-    char *console_url;  /* owned; the console hook writes it, and it is NULL while there is none */
-    char *console_host; /* likewise, of its Service */
-    int console_port;
-    struct event *console_changed; /* fired when these change, unless it is NULL */
-};
-
-/* Which hooks have been started. */
-enum hook_stage {
-    HOOKS_NONE,
-    HOOKS_EARLY,   /* those that kube-apiserver waits for */
-    HOOKS_SERVING, /* and the one that guards writes, so that it is there when the server is ready
-                    */
-    HOOKS_ALL,
-};
-
-struct hook;
 
 struct hook_type {
     const char *name;
     bool is_early; /* it needs only etcd, and kube-apiserver waits for it */
-    /* Writes can fail until it has run, so others wait for it. Even when skipped it is started, to
-     * take down what an earlier run put up. */
-    bool guards_writes;
+    /* NULL unless it may answer on the webhook. Such a hook starts before the server is ready, as
+     * writes can fail until it has run. It starts even when it is off or skipped, to take down what
+     * an earlier run put up. */
+    bool (*wants_webhook)(const struct plan *plan);
     size_t state_size;                /* of `hook->state`, which starts zeroed */
     void (*start)(struct hook *hook); /* these two may be NULL */
     void (*stop)(struct hook *hook);
@@ -54,32 +25,13 @@ struct hook_type {
     void (*add_metrics)(const struct hook *hook, struct buffer *text); /* may be NULL */
 };
 
-enum hook_health {
-    HOOK_PENDING,
-    HOOK_READY,
-    HOOK_FAILING,
-};
-
-/* The hook fills the first part. */
-struct hook_watch {
-    struct watch_spec spec; /* without on_health and context */
-    bool is_required;       /* the hook is not ready without it */
-
-    struct hook *hook;
-    struct watch *watch;
-    bool has_synced;
-    char *failure;
-    struct hook_watch *next;
-};
-
 struct hook {
     const struct hook_type *type;
     struct hook_context *context;
-    bool is_skipped;
-    void *state; /* NULL until it starts */
+    bool has_webhook; /* it wants it, and is not skipped */
+    void *state;      /* NULL until it starts */
 
     /* Only the runner changes the rest. */
-    struct event *changed; /* borrowed; fired when `health` changes */
     struct event *timer;
     struct api_call call;
     struct hook_watch *watches;
@@ -115,7 +67,8 @@ void hook_show_problems(struct hook *hook, const struct manifests *manifests);
 /* Withdraws every notice whose subject, made printable, is not a key of `subjects`. */
 void hook_keep_notices(struct hook *hook, const json_t *subjects);
 
-/* Sends a request whose reply gets the hook as its context. One at a time. */
+/* Sends a request whose reply gets the hook as its context, unless it names another. One at a time.
+ */
 void hook_send(struct hook *hook, struct api_request request);
 
 /* Creates the object in `collection`, or replaces it if it has a resourceVersion. */
@@ -125,19 +78,22 @@ void hook_store(struct hook *hook, const char *collection, const json_t *object,
 /* Whether a failed write is the object's own fault, and not the server's or davit's. */
 bool hook_is_bad_object(const struct api_reply *reply);
 
-/* Starts a watch that lives in the hook's state, and ends with the hook. Its callbacks get the
- * hook_watch as their context. */
-void hook_watch(struct hook *hook, struct hook_watch *watch);
+/* These start a watch that ends with the hook, which is not ready without it. The spec's
+ * `on_health` is not used. */
+void hook_watch(struct hook *hook, struct watch_spec spec);
+void hook_wake_on_change(struct hook *hook, const char *collection, const char *name);
+void hook_watch_namespaces(struct hook *hook,
+                           void (*on_change)(const char *name, json_t *metadata, void *context),
+                           void *context); /* through the shared cache */
 
-/* Appends the two lines that go before a metric's samples. */
-void hook_describe_metric(struct buffer *text, const char *name, const char *type,
-                          const char *help);
+/* The same for a watch that the hook can do without. */
+void hook_watch_optional(struct hook *hook, struct watch_spec spec);
 
-/* Why it is not ready, or NULL. */
-const char *hook_problem(const struct hook *hook);
+/* Whether it has watches, and each that it needs has told it of everything and is not failing. */
+bool hook_is_synced(const struct hook *hook);
 
-/* A skipped hook is shown only until it has taken down what it once put up. */
-bool hook_is_shown(const struct hook *hook);
+/* Whether a write could still fail for want of a hook that answers on the webhook. */
+bool hook_webhooks_are_pending(const struct hook_context *context);
 
 /* For the runner. */
 void hook_start(struct hook *hook);

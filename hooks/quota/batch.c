@@ -1,218 +1,332 @@
-/* A round judges every waiting review against drafts of the ledgers, writes the drafts, and only
- * then answers. A review that rests on a draft which lost a race is judged again in the next. */
-#include "hooks/quota/controller.h"
+#include "hooks/quota/batch.h"
 
+#include "admission/quota/decision.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
+#include "lib/base/prometheus.h"
+#include "lib/base/text.h"
 
+#include <stdlib.h>
 #include <utlist.h>
 
 enum {
-    TIMEOUT_US = 8000000, /* within the ten seconds that kube-apiserver gives us */
-    WRITE_TIMEOUT_MS = 5000,
-    REST_MS = 1000,
+    REVIEW_TIMEOUT_US = 8000000 /* within the ten seconds that kube-apiserver gives us */
 };
 
-void rounds_wake(struct office *office)
+enum result {
+    RESULT_ALLOWED,
+    RESULT_DENIED,
+    RESULT_ERROR,
+    RESULT_COUNT,
+};
+
+/* What this batch makes of one ledger. */
+struct draft {
+    const char *name;
+    json_t *content; /* NULL if the ledger is not stored, or cannot be read */
+    bool is_lost;
+};
+
+/* A review that waits for the ledgers. */
+struct pending {
+    struct webhook_review *review;
+    int64_t arrived_us;
+    struct quota_request request;
+    bool is_judged; /* in the batch under way */
+    enum quota_verdict verdict;
+    struct buffer message;
+    json_t *consulted; /* the names of the ledgers that the verdict rests on, as keys */
+    json_t *charged;   /* and of those that it has charged in any batch */
+    struct pending *prev;
+    struct pending *next;
+};
+
+struct batch {
+    struct hook *hook;
+    const struct store *store;
+    struct ledgers *ledgers;
+    struct leader *leader;
+    struct event *start;
+    struct pending *pending; /* the oldest first */
+    struct map drafts;       /* by the name of the ledger */
+    struct arena arena;      /* of the drafts */
+    size_t writes_under_way;
+    int64_t results[RESULT_COUNT];
+    struct histogram latency;
+};
+
+static void count_result(struct batch *batch, int code, int64_t latency_us)
 {
-    event_active(office->round, EV_TIMEOUT, 0);
+    enum result refusal = code == 403 ? RESULT_DENIED : RESULT_ERROR;
+    batch->results[code == WEBHOOK_ALLOWED ? RESULT_ALLOWED : refusal]++;
+    prometheus_observe(&batch->latency, latency_us);
 }
 
-static struct ledger *open_draft(struct office *office, struct quota *quota)
+static void answer(struct batch *batch, struct pending *pending, int code, const char *message)
 {
-    struct ledger *ledger = books_ledger(office, quota->ledger_name);
-    if (!ledger->draft) {
-        ledger->draft = ledger->content ? ledger_copy(ledger->content) : NULL;
-        holder_settle(office, quota, ledger);
+    webhook_answer(pending->review, code, message);
+    count_result(batch, code, clock_now_us() - pending->arrived_us);
+    DL_DELETE(batch->pending, pending);
+    quota_request_clear(&pending->request);
+    buffer_clear(&pending->message);
+    json_decref(pending->consulted);
+    json_decref(pending->charged);
+    free(pending);
+}
+
+static struct draft *add_draft(struct batch *batch, const char *name)
+{
+    json_t *stored = ledgers_get(batch->ledgers, name)->content;
+    struct draft *draft = arena_alloc(&batch->arena, sizeof *draft);
+    draft->name = arena_copy(&batch->arena, name);
+    draft->content = stored ? ledger_copy(stored) : NULL;
+    map_add(&batch->drafts, name, draft);
+    return draft;
+}
+
+static void release_draft(void *draft)
+{
+    json_decref(((struct draft *)draft)->content);
+}
+
+static struct draft *open_draft(struct batch *batch, const struct quota *quota)
+{
+    struct draft *draft = map_get(&batch->drafts, quota->ledger_name);
+    if (!draft) {
+        draft = add_draft(batch, quota->ledger_name);
+        leader_settle(batch->leader, quota, &draft->content);
     }
-    return ledger;
+    return draft;
 }
 
-static enum quota_verdict consult(struct office *office, struct quota *quota, struct review *review,
-                                  struct usage *charge, struct buffer *message)
+static enum quota_verdict consult(struct batch *batch, const struct quota *quota,
+                                  struct pending *pending, struct usage *charge)
 {
-    const json_t *draft = open_draft(office, quota)->draft;
+    const json_t *draft = open_draft(batch, quota)->content;
     bool is_current = ledger_generation(draft) == quota->generation;
     enum quota_verdict verdict = quota_decide(quota->name, &quota->spec, is_current ? draft : NULL,
-                                              &review->request, charge, message);
+                                              &pending->request, charge, &pending->message);
     if (charge->count > 0)
-        json_object_set(review->consulted, quota->ledger_name, json_true());
+        json_object_set(pending->consulted, quota->ledger_name, json_true());
     return verdict;
 }
 
-/* An earlier round charged some of its ledgers, and lost the race for another. An update's charge
- * may be shared with a rival that will land, so it is left to lapse. */
-static void refund(struct office *office, struct review *review)
+/* An earlier batch charged some of its ledgers, and lost the race for another. An update's charge
+ * may be shared with another update that will land, so it is left to lapse. */
+static void refund(struct batch *batch, struct pending *pending)
 {
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(review->charged, name, value) {
-        struct ledger *ledger = books_ledger(office, name);
-        if (!ledger->draft && ledger->content)
-            ledger->draft = ledger_copy(ledger->content);
-        if (review->request.is_create)
-            ledger_refund(ledger->draft, review->request.target.key);
-        json_object_set(review->consulted, name, json_true());
+    json_object_foreach(pending->charged, name, value) {
+        struct draft *draft = map_get(&batch->drafts, name);
+        draft = draft ? draft : add_draft(batch, name);
+        if (pending->request.is_create)
+            ledger_refund(draft->content, pending->request.target.key);
+        json_object_set(pending->consulted, name, json_true());
     }
 }
 
-static void charge_all(struct office *office, struct review *review, json_t *charges)
+static void charge_all(struct batch *batch, struct pending *pending, json_t *charges)
 {
     const char *name = NULL;
     json_t *amounts = NULL;
     json_object_foreach(charges, name, amounts) {
+        const struct draft *draft = map_get(&batch->drafts, name);
         AUTO_USAGE struct usage charge = {0};
         usage_add_json(&charge, amounts);
-        ledger_charge(books_ledger(office, name)->draft, &review->request.target, &charge);
-        json_object_set(review->charged, name, json_true());
+        ledger_charge(draft->content, &pending->request.target, &charge);
+        json_object_set(pending->charged, name, json_true());
     }
 }
 
-static void judge(struct office *office, struct review *review)
+static void judge(struct batch *batch, struct pending *pending)
 {
-    const struct party *namespace =
-        mapping_namespace(&office->mapping, review->request.target.namespace);
+    const struct mapping *mapping = store_mapping(batch->store);
+    const char *namespace = pending->request.target.namespace;
     json_auto_t *charges = json_object();
-    json_object_clear(review->consulted);
-    buffer_clear(&review->message);
-    review->is_judged = true;
-    review->verdict = QUOTA_ALLOWS;
-    if (!namespace || !books_are_synced(office)) {
-        review->verdict = QUOTA_UNKNOWN;
-        buffer_add_text(&review->message, "cluster quotas are not known yet for this namespace");
+    json_object_clear(pending->consulted);
+    buffer_clear(&pending->message);
+    pending->is_judged = true;
+    pending->verdict = QUOTA_ALLOWS;
+    if (!mapping_has_namespace(mapping, namespace) || !hook_is_synced(batch->hook)) {
+        pending->verdict = QUOTA_UNKNOWN;
+        buffer_add_text(&pending->message, "cluster quotas are not known yet for this namespace");
         return;
     }
-    const struct party *party = NULL;
-    MAP_EACH(party, &namespace->partners) {
-        struct quota *quota = map_get(&office->quotas, party->name);
+    const struct map *names = mapping_quotas_of(mapping, namespace);
+    const char *name = NULL;
+    MAP_EACH(name, names) {
+        const struct quota *quota = store_quota(batch->store, name);
         AUTO_USAGE struct usage charge = {0};
-        review->verdict = consult(office, quota, review, &charge, &review->message);
-        if (review->verdict != QUOTA_ALLOWS)
+        pending->verdict = consult(batch, quota, pending, &charge);
+        if (pending->verdict != QUOTA_ALLOWS)
             break;
         if (charge.count > 0)
             json_object_set_new(charges, quota->ledger_name, usage_to_json(&charge));
     }
-    if (review->verdict == QUOTA_DENIES)
-        refund(office, review);
-    else if (review->verdict == QUOTA_ALLOWS && !review->request.is_dry_run)
-        charge_all(office, review, charges);
+    if (pending->verdict == QUOTA_DENIES)
+        refund(batch, pending);
+    else if (pending->verdict == QUOTA_ALLOWS && !pending->request.is_dry_run)
+        charge_all(batch, pending, charges);
 }
 
-static bool rests_on_lost_draft(struct office *office, const struct review *review)
+static bool rests_on_lost_draft(const struct batch *batch, const struct pending *pending)
 {
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(review->consulted, name, value)
-        if (books_ledger(office, name)->draft_is_lost)
+    json_object_foreach(pending->consulted, name, value) {
+        const struct draft *draft = map_get(&batch->drafts, name);
+        if (draft->is_lost)
             return true;
+    }
     return false;
 }
 
 /* Returns whether the review should be judged again at once. */
-static bool conclude(struct office *office, struct review *review)
+static bool conclude(struct batch *batch, struct pending *pending)
 {
-    bool is_open = !review->is_judged || rests_on_lost_draft(office, review);
-    bool is_late = clock_now_us() - review->arrived_us > TIMEOUT_US;
-    review->is_judged = false;
+    bool is_open = !pending->is_judged || rests_on_lost_draft(batch, pending);
+    bool is_late = clock_now_us() - pending->arrived_us > REVIEW_TIMEOUT_US;
+    pending->is_judged = false;
     if (is_open && is_late)
-        webhook_answer(office, review, 503, "the quota's ledger could not be written in time");
-    else if (!is_open && review->verdict == QUOTA_ALLOWS)
-        webhook_answer(office, review, 200, NULL);
-    else if (!is_open && (review->verdict == QUOTA_DENIES || is_late))
-        webhook_answer(office, review, 403, buffer_text(&review->message));
+        answer(batch, pending, 503, "the quota's ledger could not be written in time");
+    else if (!is_open && pending->verdict == QUOTA_ALLOWS)
+        answer(batch, pending, WEBHOOK_ALLOWED, NULL);
+    else if (!is_open && (pending->verdict == QUOTA_DENIES || is_late))
+        answer(batch, pending, 403, buffer_text(&pending->message));
     return is_open && !is_late;
 }
 
-/* After a round that wrote nothing, another would end the same way, so the next waits for a tick.
+/* After a batch that wrote nothing, another would end the same way, so the next waits for a tick.
  */
-static void finish_round(struct office *office, bool has_written)
+static void finish(struct batch *batch, bool has_written)
 {
-    struct review *review = NULL;
-    struct review *next = NULL;
-    struct ledger *ledger = NULL;
+    struct pending *pending = NULL;
+    struct pending *next = NULL;
     bool has_more = false;
-    DL_FOREACH_SAFE(office->reviews, review, next)
-    {
-        has_more |= conclude(office, review);
-    }
-    MAP_EACH(ledger, &office->ledgers) {
-        json_decref(STEAL(ledger->draft));
-        ledger->draft_is_lost = false;
-        if (ledger->version == 0 && clock_now_ms() >= ledger->rests_until_ms)
-            books_forget_ledger(map_remove(&office->ledgers, ledger->name));
-    }
+    DL_FOREACH_SAFE(batch->pending, pending, next)
+        has_more |= conclude(batch, pending);
+    map_clear(&batch->drafts, release_draft);
+    arena_clear(&batch->arena);
+    ledgers_prune(batch->ledgers);
     if (has_more && has_written)
-        rounds_wake(office);
+        batch_wake(batch);
 }
 
-static void finish_write(struct ledger *ledger)
+static void on_written(const char *name, bool is_stored, void *context)
 {
-    if (--ledger->office->writes_under_way == 0)
-        finish_round(ledger->office, true);
+    struct batch *batch = context;
+    struct draft *draft = map_get(&batch->drafts, name);
+    draft->is_lost = !is_stored;
+    if (--batch->writes_under_way == 0)
+        finish(batch, true);
 }
 
-static void send_about(struct ledger *ledger, const char *method, const json_t *body,
-                       void (*on_reply)(const struct api_reply *reply, void *ledger))
-{
-    bool is_new = body && ledger->version == 0;
-    AUTO_FREE char *path =
-        memory_format(LEDGER_COLLECTION "%s%s", is_new ? "" : "/", is_new ? "" : ledger->name);
-    struct api_request request = {.method = is_new ? "POST" : method,
-                                  .path = path,
-                                  .body = body,
-                                  .timeout_ms = WRITE_TIMEOUT_MS,
-                                  .on_reply = on_reply,
-                                  .context = ledger};
-    api_send(&ledger->office->hook->context->api, &request, &ledger->call);
-}
-
-static void on_read_again(const struct api_reply *reply, void *ledger)
-{
-    if (!reply->failure || reply->status == 404)
-        books_adopt_ledger(ledger, reply->failure ? NULL : reply->object);
-    finish_write(ledger);
-}
-
-static void on_written(const struct api_reply *reply, void *context)
-{
-    struct ledger *ledger = context;
-    bool is_race = reply->status == 409 || reply->status == 404;
-    AUTO_FREE char *subject = memory_format(WRITE_SUBJECT, ledger->name);
-    hook_notice(ledger->office->hook, subject, is_race ? NULL : reply->failure);
-    ledger->rests_until_ms = reply->failure && !is_race ? clock_now_ms() + REST_MS : 0;
-    ledger->draft_is_lost = reply->failure != NULL;
-    if (reply->failure) {
-        send_about(ledger, "GET", NULL, on_read_again);
-        return;
-    }
-    books_adopt_ledger(ledger, reply->object);
-    finish_write(ledger);
-}
-
-void rounds_run(evutil_socket_t fd, short what, void *context)
+static void on_start(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    struct office *office = context;
-    struct quota *quota = NULL;
-    struct ledger *ledger = NULL;
-    if (office->writes_under_way > 0)
+    struct batch *batch = context;
+    const struct quota *quota = NULL;
+    struct draft *draft = NULL;
+    if (batch->writes_under_way > 0)
         return;
-    for (struct review *review = office->reviews; review; review = review->next)
-        judge(office, review);
-    MAP_EACH(quota, &office->quotas)
-        if (holder_wants_to_settle(office, quota))
-            open_draft(office, quota);
-    MAP_EACH(ledger, &office->ledgers) {
-        if (!ledger->draft || json_equal(ledger->draft, ledger->content))
+    for (struct pending *pending = batch->pending; pending; pending = pending->next)
+        judge(batch, pending);
+    MAP_EACH(quota, store_quotas(batch->store))
+        if (leader_wants_to_settle(batch->leader, quota))
+            open_draft(batch, quota);
+    MAP_EACH(draft, &batch->drafts) {
+        if (!draft->content ||
+            json_equal(draft->content, ledgers_get(batch->ledgers, draft->name)->content))
             continue;
-        ledger->draft_is_lost = clock_now_ms() < ledger->rests_until_ms;
-        if (ledger->draft_is_lost)
-            continue;
-        json_auto_t *config_map = ledger_encode(ledger->name, ledger->version, ledger->draft);
-        send_about(ledger, "PUT", config_map, on_written);
-        office->writes_under_way++;
+        draft->is_lost =
+            !ledgers_write(batch->ledgers, draft->name, draft->content, on_written, batch);
+        batch->writes_under_way += !draft->is_lost;
     }
-    if (office->writes_under_way == 0)
-        finish_round(office, false);
+    if (batch->writes_under_way == 0)
+        finish(batch, false);
+}
+
+void batch_wake(struct batch *batch)
+{
+    event_active(batch->start, EV_TIMEOUT, 0);
+}
+
+static void answer_at_once(struct batch *batch, struct webhook_review *review, int code,
+                           const char *message)
+{
+    count_result(batch, code, 0);
+    webhook_answer(review, code, message);
+}
+
+void batch_add(struct batch *batch, struct webhook_review *review, const json_t *request)
+{
+    struct quota_request parsed;
+    struct error err;
+    if (text_equal(json_text_at(request, "userInfo.username"), OWN_USER)) {
+        answer_at_once(batch, review, WEBHOOK_ALLOWED, NULL);
+        return;
+    }
+    enum quota_reading reading = quota_request_read(request, time(NULL), &parsed, &err);
+    if (reading == QUOTA_MALFORMED) {
+        count_result(batch, 400, 0);
+        webhook_reject(review, err.text);
+    } else if (reading == QUOTA_TOO_LARGE) {
+        answer_at_once(batch, review, 403, err.text);
+    } else if (!quota_request_matters(&parsed)) {
+        quota_request_clear(&parsed);
+        answer_at_once(batch, review, WEBHOOK_ALLOWED, NULL);
+    } else {
+        struct pending *pending = memory_alloc(sizeof *pending);
+        *pending = (struct pending){.review = review,
+                                    .arrived_us = clock_now_us(),
+                                    .request = parsed,
+                                    .consulted = json_object(),
+                                    .charged = json_object()};
+        DL_APPEND(batch->pending, pending);
+        batch_wake(batch);
+    }
+}
+
+bool batch_has_reviews(const struct batch *batch)
+{
+    return batch->pending != NULL;
+}
+
+void batch_add_metrics(const struct batch *batch, struct buffer *text)
+{
+    static const char *const names[RESULT_COUNT] = {"allowed", "denied", "error"};
+    static const struct batch unused;
+    batch = batch ? batch : &unused;
+    prometheus_describe(text, "davit_quota_decisions_total", "Reviews of usage, by result.");
+    for (size_t i = 0; i < RESULT_COUNT; i++)
+        prometheus_add_sample(text, "davit_quota_decisions_total", "result", names[i],
+                              batch->results[i]);
+    prometheus_add_histogram(text, "davit_quota_decision_seconds",
+                             "From a review's arrival to its answer.", &batch->latency);
+}
+
+struct batch *batch_new(struct hook *hook, const struct store *store, struct ledgers *ledgers,
+                        struct leader *leader)
+{
+    struct batch *batch = memory_alloc(sizeof *batch);
+    *batch = (struct batch){
+        .hook = hook,
+        .store = store,
+        .ledgers = ledgers,
+        .leader = leader,
+        .start = memory_check(evtimer_new(hook->context->loop, on_start, batch)),
+    };
+    return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+    while (batch->pending)
+        answer(batch, batch->pending, 503, "davit is stopping");
+    map_clear(&batch->drafts, release_draft);
+    arena_clear(&batch->arena);
+    event_free(batch->start);
+    free(batch);
 }

@@ -254,21 +254,21 @@ void counter_add_usage(const struct counter *counter, const char *namespace,
     }
 }
 
-enum sighting counter_sight(const struct counter *counter, const char *charge_key,
-                            const json_t *charge)
+enum charge_state counter_find_charge(const struct counter *counter, const char *charge_key,
+                                      const json_t *charge)
 {
     AUTO_FREE char *uid = memory_check(strndup(charge_key, strcspn(charge_key, "/")));
     if (json_object_get(counter->tombstones[0], uid) ||
         json_object_get(counter->tombstones[1], uid))
-        return SIGHTING_DELETED;
+        return CHARGE_DELETED;
     AUTO_FREE char *key =
         memory_format("%s/%s", json_text_at(charge, "namespace"), json_text_at(charge, "name"));
     const struct object *object = map_get(&counter->objects, key);
     /* If a later version is another write's, then the charged one can no longer land. */
     int64_t replaced = 0;
     text_parse_integer(text_after(charge_key + strlen(uid), "/"), &replaced);
-    return object && text_equal(object->uid, uid) && object->version > replaced ? SIGHTING_PRESENT
-                                                                                : SIGHTING_NONE;
+    return object && text_equal(object->uid, uid) && object->version > replaced ? CHARGE_COUNTED
+                                                                                : CHARGE_UNSEEN;
 }
 
 void counter_tick(struct counter *counter)

@@ -21,10 +21,10 @@ struct counter_owner {
     void *context;
 };
 
-enum sighting {
-    SIGHTING_NONE,
-    SIGHTING_PRESENT,
-    SIGHTING_DELETED,
+enum charge_state {
+    CHARGE_UNSEEN,
+    CHARGE_COUNTED,
+    CHARGE_DELETED,
 };
 
 struct counter;
@@ -40,8 +40,8 @@ void counter_add_usage(const struct counter *counter, const char *namespace,
                        const struct quota_spec *spec, struct usage *usage);
 
 /* Whether the count already reflects the write that a ledger's charge is for. */
-enum sighting counter_sight(const struct counter *counter, const char *charge_key,
-                            const json_t *charge);
+enum charge_state counter_find_charge(const struct counter *counter, const char *charge_key,
+                                      const json_t *charge);
 
 /* Call it now and then: it frees pods whose time is up, and forgets old deletions. */
 void counter_tick(struct counter *counter);

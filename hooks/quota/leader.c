@@ -1,32 +1,51 @@
-/* A new holder first writes its term into every ledger, which the old one then refuses to settle,
+/* A new leader first writes its term into every ledger, which the old one then refuses to settle,
  * and only after that lists the objects. So its count has all that the old one had seen, and it
  * never lowers usage from an older view. */
-#include "hooks/quota/controller.h"
+#include "hooks/quota/leader.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/json.h"
-#include "lib/base/text.h"
+#include "lib/kube/lease.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#define LEASE_NAME "davit-cluster-quota"
 
 enum {
     SETTLE_MS = 200,
     CHARGE_LIFE_MS = 45000, /* kube-apiserver gives up on a write after 34 s */
 };
 
-void holder_note_change(struct office *office, struct quota *quota, const char *namespace)
+struct leader {
+    struct hook *hook;
+    const struct store *store;
+    const struct ledgers *ledgers;
+    struct leader_events events;
+    struct lease *lease;
+    int64_t term;        /* while counting: the term that every ledger was fenced with */
+    struct map counters; /* by resource */
+    struct map counts;   /* by the name of the quota */
+};
+
+/* What is known of one quota. */
+struct count {
+    struct map shares; /* the usage of each namespace that has any */
+    struct usage total;
+    json_t *stale_shares; /* the namespaces whose share must be worked out again, as keys */
+    json_t *first_seen;   /* when each charge was, by its review */
+    bool must_start_over; /* its ledger was not yet fenced when the counting began */
+    int64_t settled_ms;
+};
+
+static struct count *count_of(struct leader *leader, const struct quota *quota)
 {
-    if (office->term == 0)
-        return;
-    office_stir(office);
-    if (namespace)
-        json_object_set(quota->stale_shares, namespace, json_true());
-    quota->needs_publishing = true;
+    struct count *count = map_get(&leader->counts, quota->name);
+    if (!count) {
+        count = memory_alloc(sizeof *count);
+        count->stale_shares = json_object();
+        map_add(&leader->counts, quota->name, count);
+    }
+    return count;
 }
 
 static void free_share(void *share)
@@ -35,85 +54,120 @@ static void free_share(void *share)
     free(share);
 }
 
-void holder_forget_shares(struct quota *quota)
+static void forget_shares(struct count *count)
 {
-    map_clear(&quota->shares, free_share);
-    usage_clear(&quota->total);
+    map_clear(&count->shares, free_share);
+    usage_clear(&count->total);
 }
 
-void holder_recount(struct office *office, struct quota *quota)
+static void free_count(void *value)
 {
-    const struct party *party = mapping_quota(&office->mapping, quota->name);
-    const struct party *namespace = NULL;
-    holder_note_change(office, quota, NULL);
-    quota->settled_ms = 0;
-    if (party)
-        MAP_EACH(namespace, &party->partners)
-            holder_note_change(office, quota, namespace->name);
+    struct count *count = value;
+    forget_shares(count);
+    json_decref(count->stale_shares);
+    json_decref(count->first_seen);
+    free(count);
+}
+
+void leader_note_selection(struct leader *leader, const struct quota *quota, const char *namespace)
+{
+    if (leader->term == 0)
+        return;
+    json_object_set(count_of(leader, quota)->stale_shares, namespace, json_true());
+    leader->events.on_usage(quota, leader->events.context);
+}
+
+static void settle_soon(struct leader *leader, const struct quota *quota)
+{
+    count_of(leader, quota)->settled_ms = 0;
+    if (leader->term != 0)
+        leader->events.on_usage(quota, leader->events.context);
+}
+
+void leader_note_spec(struct leader *leader, const struct quota *quota)
+{
+    const struct map *selected = mapping_namespaces_of(store_mapping(leader->store), quota->name);
+    const char *namespace = NULL;
+    settle_soon(leader, quota);
+    MAP_EACH(namespace, selected)
+        leader_note_selection(leader, quota, namespace);
+}
+
+void leader_note_removed(struct leader *leader, const struct quota *quota)
+{
+    free_count(count_of(leader, quota));
+    map_remove(&leader->counts, quota->name);
 }
 
 static void on_count_changed(const char *namespace, void *context)
 {
-    struct office *office = context;
-    struct quota *quota = NULL;
-    const struct party *party = namespace ? mapping_namespace(&office->mapping, namespace) : NULL;
-    const struct party *partner = NULL;
-    if (party)
-        MAP_EACH(partner, &party->partners)
-            holder_note_change(office, map_get(&office->quotas, partner->name), namespace);
-    if (namespace)
+    struct leader *leader = context;
+    if (namespace) {
+        const struct map *names = mapping_quotas_of(store_mapping(leader->store), namespace);
+        const char *name = NULL;
+        MAP_EACH(name, names)
+            leader_note_selection(leader, store_quota(leader->store, name), namespace);
         return;
-    MAP_EACH(quota, &office->quotas) {
-        holder_note_change(office, quota, NULL);
-        quota->settled_ms = 0;
     }
-    rounds_wake(office);
+    const struct quota *quota = NULL;
+    MAP_EACH(quota, store_quotas(leader->store))
+        settle_soon(leader, quota);
+    leader->events.on_counter_state(leader->events.context);
 }
 
-static bool selects(const struct office *office, const struct quota *quota, const char *namespace)
+static bool selects(const struct leader *leader, const struct quota *quota, const char *namespace)
 {
-    const struct party *party = mapping_quota(&office->mapping, quota->name);
-    return party && map_get(&party->partners, namespace);
+    return map_get(mapping_namespaces_of(store_mapping(leader->store), quota->name), namespace);
 }
 
-void holder_update_shares(const struct office *office, struct quota *quota)
+static struct count *update_shares(struct leader *leader, const struct quota *quota)
 {
+    struct count *count = count_of(leader, quota);
     const char *namespace = NULL;
     json_t *value = NULL;
-    json_object_foreach(quota->stale_shares, namespace, value) {
-        struct usage *share = map_remove(&quota->shares, namespace);
+    json_object_foreach(count->stale_shares, namespace, value) {
+        struct usage *share = map_remove(&count->shares, namespace);
         const struct counter *counter = NULL;
         share = share ? share : memory_alloc(sizeof *share);
-        usage_add(&quota->total, share, -1);
+        usage_add(&count->total, share, -1);
         usage_clear(share);
-        if (selects(office, quota, namespace))
-            MAP_EACH(counter, &office->counters)
+        if (selects(leader, quota, namespace))
+            MAP_EACH(counter, &leader->counters)
                 counter_add_usage(counter, namespace, &quota->spec, share);
-        usage_add(&quota->total, share, 1);
+        usage_add(&count->total, share, 1);
         if (share->count > 0)
-            map_add(&quota->shares, namespace, share);
+            map_add(&count->shares, namespace, share);
         else
             free(share);
     }
-    json_object_clear(quota->stale_shares);
+    json_object_clear(count->stale_shares);
+    return count;
 }
 
-enum counter_state holder_state_of(const struct office *office, const char *name)
+const struct usage *leader_usage(struct leader *leader, const struct quota *quota,
+                                 const char *namespace)
+{
+    const struct count *count = update_shares(leader, quota);
+    return namespace ? map_get(&count->shares, namespace) : &count->total;
+}
+
+enum counter_state leader_counter_state(const struct leader *leader, const char *name)
 {
     const char *resource = footprint_resource_of(name);
-    return resource ? counter_state(map_get(&office->counters, resource)) : COUNTER_UNCOUNTABLE;
+    return resource ? counter_state(map_get(&leader->counters, resource)) : COUNTER_UNCOUNTABLE;
 }
 
-static void settle_totals(const struct office *office, const struct quota *quota, json_t *draft)
+static void settle_totals(struct leader *leader, const struct quota *quota, json_t *draft)
 {
+    const struct usage *total = leader_usage(leader, quota, NULL);
     bool is_same_spec = ledger_generation(draft) == quota->generation;
     AUTO_USAGE struct usage before = {0};
     AUTO_USAGE struct usage settled = {0};
     json_t *uncounted = json_array();
     usage_add_json(&before, is_same_spec ? json_at(draft, "settled") : NULL);
     FOR_EACH(limit, &quota->spec.hard) {
-        enum counter_state state = holder_state_of(office, limit->name);
-        const struct quantity *counted = usage_find(&quota->total, limit->name);
+        enum counter_state state = leader_counter_state(leader, limit->name);
+        const struct quantity *counted = usage_find(total, limit->name);
         if (state == COUNTER_UNCOUNTABLE)
             json_array_append_new(uncounted, json_string(limit->name));
         else if (state == COUNTER_SYNCED)
@@ -126,162 +180,185 @@ static void settle_totals(const struct office *office, const struct quota *quota
     json_object_set_new(draft, "uncounted", uncounted);
 }
 
-static bool is_spent(const struct office *office, const struct quota *quota, const char *key,
+static bool is_spent(const struct leader *leader, const struct quota *quota, const char *key,
                      const json_t *charge, int64_t age_ms)
 {
     const char *resource = json_text_at(charge, "resource");
-    const struct counter *counter = map_get(&office->counters, resource);
+    const struct counter *counter = map_get(&leader->counters, resource);
     if (counter_state(counter) != COUNTER_SYNCED)
-        return age_ms > CHARGE_LIFE_MS && !json_object_get(office->limited, resource);
-    enum sighting sighting = counter_sight(counter, key, charge);
+        return age_ms > CHARGE_LIFE_MS && !json_object_get(store_limited(leader->store), resource);
+    enum charge_state state = counter_find_charge(counter, key, charge);
     /* Another replica may have seen the namespace join before we have. */
-    return age_ms > CHARGE_LIFE_MS || sighting == SIGHTING_DELETED ||
-           (sighting == SIGHTING_PRESENT &&
-            selects(office, quota, json_text_at(charge, "namespace")));
+    return age_ms > CHARGE_LIFE_MS || state == CHARGE_DELETED ||
+           (state == CHARGE_COUNTED && selects(leader, quota, json_text_at(charge, "namespace")));
 }
 
 /* Ages are by this replica's own clock, from when it first saw each charge. */
-static void drop_spent_charges(const struct office *office, struct quota *quota, json_t *draft)
+static void drop_spent_charges(struct leader *leader, const struct quota *quota, json_t *draft)
 {
-    json_auto_t *earlier = quota->first_seen;
+    struct count *count = count_of(leader, quota);
+    json_auto_t *earlier = count->first_seen;
     json_t *charges = json_at(draft, "charges");
     const char *key = NULL;
     json_t *charge = NULL;
     void *next = NULL;
     int64_t now_ms = clock_now_ms();
-    quota->first_seen = json_object();
+    count->first_seen = json_object();
     json_object_foreach_safe(charges, next, key, charge) {
         const char *review = json_text_at(charge, "review");
         const json_t *seen = json_object_get(earlier, review);
         int64_t seen_ms = seen ? json_integer_value(seen) : now_ms;
-        json_object_set_new(quota->first_seen, review, json_integer(seen_ms));
-        if (is_spent(office, quota, key, charge, now_ms - seen_ms))
+        json_object_set_new(count->first_seen, review, json_integer(seen_ms));
+        if (is_spent(leader, quota, key, charge, now_ms - seen_ms))
             json_object_del(charges, key);
     }
 }
 
-static void stop_counting(struct office *office)
+static void stop_counting(struct leader *leader)
 {
-    office->term = 0;
-    map_clear(&office->counters, counter_stop);
+    leader->term = 0;
+    map_clear(&leader->counters, counter_stop);
 }
 
-void holder_settle(struct office *office, struct quota *quota, struct ledger *ledger)
+void leader_settle(struct leader *leader, const struct quota *quota, json_t **draft)
 {
-    int64_t term = lease_term(office->lease);
-    if (term == 0 || !books_are_synced(office))
+    int64_t term = lease_term(leader->lease);
+    if (term == 0 || !hook_is_synced(leader->hook))
         return;
-    quota->settled_ms = clock_now_ms();
-    if (ledger->version == 0)
-        ledger->draft = ledger_new(term);
-    if (!ledger->draft || ledger_term(ledger->draft) > term)
+    struct count *count = count_of(leader, quota);
+    count->settled_ms = clock_now_ms();
+    if (ledgers_get(leader->ledgers, quota->ledger_name)->version == 0)
+        *draft = ledger_new(term);
+    if (!*draft || ledger_term(*draft) > term)
         return;
-    if (ledger_term(ledger->draft) < term) {
-        json_object_set_new(ledger->draft, "term", json_integer(term));
-        quota->needs_new_count = true;
+    if (ledger_term(*draft) < term) {
+        json_object_set_new(*draft, "term", json_integer(term));
+        count->must_start_over = true;
         return;
     }
-    if (quota->needs_new_count)
-        stop_counting(office);
-    if (office->term != term || ledger_generation(ledger->draft) > quota->generation)
+    if (count->must_start_over)
+        stop_counting(leader);
+    if (leader->term != term || ledger_generation(*draft) > quota->generation)
         return;
-    holder_update_shares(office, quota);
-    settle_totals(office, quota, ledger->draft);
-    drop_spent_charges(office, quota, ledger->draft);
+    settle_totals(leader, quota, *draft);
+    drop_spent_charges(leader, quota, *draft);
 }
 
-bool holder_wants_to_settle(const struct office *office, const struct quota *quota)
+bool leader_wants_to_settle(const struct leader *leader, const struct quota *quota)
 {
-    return lease_term(office->lease) != 0 && clock_now_ms() - quota->settled_ms >= SETTLE_MS;
+    const struct count *count = map_get(&leader->counts, quota->name);
+    return leader_holds_lease(leader) &&
+           (!count || clock_now_ms() - count->settled_ms >= SETTLE_MS);
 }
 
-static const struct ledger *unfenced_ledger(const struct office *office, const struct quota *quota,
-                                            int64_t term)
+static bool is_unfenced(const struct stored_ledger *ledger, int64_t term)
 {
-    const struct ledger *ledger = map_get(&office->ledgers, quota->ledger_name);
-    return ledger && ledger->content && ledger_term(ledger->content) < term ? ledger : NULL;
+    return ledger->content && ledger_term(ledger->content) < term;
 }
 
 /* One that cannot be written holds up only its own quota. */
-static bool has_fenced_all(const struct office *office, int64_t term)
+static bool has_fenced_all(const struct leader *leader, int64_t term)
 {
     const struct quota *quota = NULL;
-    MAP_EACH(quota, &office->quotas) {
-        const struct ledger *ledger = unfenced_ledger(office, quota, term);
-        if (ledger && ledger->rests_until_ms == 0)
+    MAP_EACH(quota, store_quotas(leader->store)) {
+        const struct stored_ledger *ledger = ledgers_get(leader->ledgers, quota->ledger_name);
+        if (is_unfenced(ledger, term) && ledger->retry_at_ms == 0)
             return false;
     }
     return true;
 }
 
-static void keep_counting(struct office *office, int64_t term)
+static void start_counting(struct leader *leader, int64_t term)
 {
-    const struct hook_context *context = office->hook->context;
-    struct counter_owner owner = {context->loop, context->api, on_count_changed, office};
+    const struct quota *quota = NULL;
+    stop_counting(leader);
+    leader->term = term;
+    MAP_EACH(quota, store_quotas(leader->store)) {
+        struct count *count = count_of(leader, quota);
+        count->must_start_over =
+            is_unfenced(ledgers_get(leader->ledgers, quota->ledger_name), term);
+        forget_shares(count); /* a namespace may have left while we were not counting */
+        leader_note_spec(leader, quota);
+    }
+}
+
+static void tick_counters(struct leader *leader)
+{
+    const struct hook_context *context = leader->hook->context;
+    struct counter_owner owner = {context->loop, context->api, on_count_changed, leader};
+    json_t *limited = store_limited(leader->store);
     struct counter *counter = NULL;
-    struct quota *quota = NULL;
     const char *resource = NULL;
     json_t *value = NULL;
-    if (office->term != term) {
-        stop_counting(office);
-        office->term = term;
-        MAP_EACH(quota, &office->quotas) {
-            quota->needs_new_count = unfenced_ledger(office, quota, term) != NULL;
-            holder_forget_shares(quota); /* a namespace may have left while we were not counting */
-            holder_recount(office, quota);
-        }
-    }
-    MAP_EACH(counter, &office->counters) {
-        if (json_object_get(office->limited, counter_resource(counter)))
+    MAP_EACH(counter, &leader->counters) {
+        if (json_object_get(limited, counter_resource(counter)))
             counter_tick(counter);
         else
-            counter_stop(map_remove(&office->counters, counter_resource(counter)));
+            counter_stop(map_remove(&leader->counters, counter_resource(counter)));
     }
-    json_object_foreach(office->limited, resource, value)
-        if (!map_get(&office->counters, resource))
-            map_add(&office->counters, resource, counter_start(resource, owner));
+    json_object_foreach(limited, resource, value)
+        if (!map_get(&leader->counters, resource))
+            map_add(&leader->counters, resource, counter_start(resource, owner));
 }
 
-/* The same after a restart, and different for any two that can run at once: they cannot share a
- * kernel, a network namespace and the webhook's port. */
-static struct lease *stand_for_election(const struct hook_context *context)
+static void resign(struct leader *leader)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    AUTO_BUFFER struct buffer boot = {0};
-    struct stat network = {0};
-    struct error err;
-    gethostname(host, sizeof host - 1);
-    if (!file_read("/proc/sys/kernel/random/boot_id", &boot, &err) ||
-        stat("/proc/self/ns/net", &network) != 0)
-        buffer_format(&boot, "%" PRId64, clock_now_us());
-    AUTO_FREE char *printable = text_printable(host);
-    AUTO_FREE char *identity =
-        memory_format("%s_%016" PRIx64 "_%ju_%d", printable, text_hash(buffer_text(&boot)),
-                      (uintmax_t)network.st_ino, context->webhook_port);
-    return lease_start(context->loop, context->api, LEDGER_NAMESPACE, REGISTRATION_NAME, identity);
+    stop_counting(leader);
+    lease_stop(STEAL(leader->lease));
 }
 
-void holder_tick(struct office *office)
+void leader_tick(struct leader *leader)
 {
+    const struct hook_context *context = leader->hook->context;
     /* With no quota there is no election, so that an idle cluster sees no writes. */
-    if (map_count(&office->quotas) + map_count(&office->ledgers) == 0) {
-        holder_stop(office);
+    if (map_count(store_quotas(leader->store)) + map_count(ledgers_all(leader->ledgers)) == 0) {
+        resign(leader);
         return;
     }
     /* Until the server is ready, discovery may not know a resource that has to be counted. */
-    if (office->hook->context->is_warming)
+    if (context->stage != HOOKS_ALL)
         return;
-    if (!office->lease)
-        office->lease = stand_for_election(office->hook->context);
-    int64_t term = lease_term(office->lease);
-    if (term != 0 && has_fenced_all(office, term))
-        keep_counting(office, term);
-    else
-        stop_counting(office);
+    if (!leader->lease) {
+        AUTO_FREE char *identity = lease_make_identity(context->inputs.webhook_port);
+        leader->lease =
+            lease_start(context->loop, context->api, LEDGER_NAMESPACE, LEASE_NAME, identity);
+    }
+    int64_t term = lease_term(leader->lease);
+    if (term == 0 || !has_fenced_all(leader, term)) {
+        stop_counting(leader);
+        return;
+    }
+    if (leader->term != term)
+        start_counting(leader, term);
+    tick_counters(leader);
 }
 
-void holder_stop(struct office *office)
+bool leader_holds_lease(const struct leader *leader)
 {
-    stop_counting(office);
-    lease_stop(STEAL(office->lease));
+    return lease_term(leader->lease) != 0;
+}
+
+bool leader_is_changing(const struct leader *leader)
+{
+    return leader->term != lease_term(leader->lease);
+}
+
+bool leader_is_counting(const struct leader *leader)
+{
+    return leader->term != 0 && !leader_is_changing(leader);
+}
+
+struct leader *leader_new(struct hook *hook, const struct store *store,
+                          const struct ledgers *ledgers, struct leader_events events)
+{
+    struct leader *leader = memory_alloc(sizeof *leader);
+    *leader = (struct leader){.hook = hook, .store = store, .ledgers = ledgers, .events = events};
+    return leader;
+}
+
+void leader_free(struct leader *leader)
+{
+    resign(leader);
+    map_clear(&leader->counts, free_count);
+    free(leader);
 }

@@ -27,6 +27,28 @@ struct terms {
     size_t count;
 };
 
+/* A namespace or a quota. */
+struct entry {
+    json_t *facts;            /* a namespace's metadata, or a quota's selector */
+    struct index_link *links; /* one for each term under which it is in the index */
+    size_t link_count;
+    struct map matches; /* the names of those of the other side that it is mapped to */
+    char name[];
+};
+
+struct mapping_side {
+    struct map entries;
+    struct map index; /* from a term to its bucket */
+};
+
+struct mapping {
+    struct mapping_side namespaces;
+    struct mapping_side quotas;
+    size_t pair_count;
+    void (*on_pair_changed)(const char *quota, const char *namespace, void *context);
+    void *context;
+};
+
 struct bucket {
     struct index_link *links;
     size_t count;
@@ -34,7 +56,7 @@ struct bucket {
 };
 
 struct index_link {
-    struct party *party;
+    struct entry *entry;
     struct bucket *bucket;
     struct index_link *prev;
     struct index_link *next;
@@ -129,21 +151,21 @@ static struct terms quota_terms(struct arena *arena, const struct mapping *mappi
     return best;
 }
 
-static void leave_index(struct mapping_side *side, struct party *party)
+static void leave_index(struct mapping_side *side, struct entry *entry)
 {
-    for (size_t i = 0; i < party->link_count; i++) {
-        struct bucket *bucket = party->links[i].bucket;
-        DL_DELETE(bucket->links, &party->links[i]);
+    for (size_t i = 0; i < entry->link_count; i++) {
+        struct bucket *bucket = entry->links[i].bucket;
+        DL_DELETE(bucket->links, &entry->links[i]);
         if (--bucket->count == 0)
             free(map_remove(&side->index, bucket->term));
     }
-    free(STEAL(party->links));
-    party->link_count = 0;
+    free(STEAL(entry->links));
+    entry->link_count = 0;
 }
 
-static void enter_index(struct mapping_side *side, struct party *party, const struct terms *terms)
+static void enter_index(struct mapping_side *side, struct entry *entry, const struct terms *terms)
 {
-    party->links = memory_alloc(terms->count * sizeof *party->links);
+    entry->links = memory_alloc(terms->count * sizeof *entry->links);
     FOR_EACH(term, terms) {
         struct bucket *bucket = map_get(&side->index, term->text);
         if (!bucket) {
@@ -151,106 +173,130 @@ static void enter_index(struct mapping_side *side, struct party *party, const st
             memcpy(bucket->term, term->text, strlen(term->text) + 1);
             map_add(&side->index, term->text, bucket);
         }
-        struct index_link *link = &party->links[party->link_count++];
-        *link = (struct index_link){.party = party, .bucket = bucket};
+        struct index_link *link = &entry->links[entry->link_count++];
+        *link = (struct index_link){.entry = entry, .bucket = bucket};
         DL_APPEND(bucket->links, link);
         bucket->count++;
     }
 }
 
-static void reconsider(struct mapping *mapping, struct party *quota, struct party *namespace)
+static void reconsider(struct mapping *mapping, struct entry *quota, struct entry *namespace)
 {
-    bool matches =
+    bool is_match =
         quota->facts && namespace->facts && quota_selects(quota->facts, namespace->facts);
-    if (matches == (map_get(&quota->partners, namespace->name) != NULL))
+    if (is_match == (map_get(&quota->matches, namespace->name) != NULL))
         return;
-    if (matches) {
-        map_add(&quota->partners, namespace->name, namespace);
-        map_add(&namespace->partners, quota->name, quota);
+    if (is_match) {
+        map_add(&quota->matches, namespace->name, namespace->name);
+        map_add(&namespace->matches, quota->name, quota->name);
         mapping->pair_count++;
     } else {
-        map_remove(&quota->partners, namespace->name);
-        map_remove(&namespace->partners, quota->name);
+        map_remove(&quota->matches, namespace->name);
+        map_remove(&namespace->matches, quota->name);
         mapping->pair_count--;
     }
     if (mapping->on_pair_changed)
         mapping->on_pair_changed(quota->name, namespace->name, mapping->context);
 }
 
-static void free_party(void *value)
+static void free_entry(void *value)
 {
-    struct party *party = value;
-    json_decref(party->facts);
-    free(party->links);
-    map_clear(&party->partners, NULL);
-    free(party);
+    struct entry *entry = value;
+    json_decref(entry->facts);
+    free(entry->links);
+    map_clear(&entry->matches, NULL);
+    free(entry);
 }
 
-/* Takes over `facts`. */
-static void set_party(struct mapping *mapping, bool is_quota, const char *name, json_t *facts)
+static void set_entry(struct mapping *mapping, bool is_quota, const char *name, json_t *facts)
 {
     struct mapping_side *own = is_quota ? &mapping->quotas : &mapping->namespaces;
     const struct mapping_side *other = is_quota ? &mapping->namespaces : &mapping->quotas;
-    struct party *party = map_get(&own->parties, name);
-    if (party ? json_equal(party->facts, facts) : !facts) {
-        json_decref(facts);
+    struct entry *entry = map_get(&own->entries, name);
+    if (entry ? json_equal(entry->facts, facts) : !facts)
         return;
+    if (!entry) {
+        entry = memory_alloc(sizeof *entry + strlen(name) + 1);
+        memcpy(entry->name, name, strlen(name) + 1);
+        map_add(&own->entries, name, entry);
     }
-    if (!party) {
-        party = memory_alloc(sizeof *party + strlen(name) + 1);
-        memcpy(party->name, name, strlen(name) + 1);
-        map_add(&own->parties, name, party);
+    json_decref(entry->facts);
+    entry->facts = json_incref(facts);
+    const char *matched = NULL;
+    MAP_EACH(matched, &entry->matches) {
+        struct entry *match = map_get(&other->entries, matched);
+        reconsider(mapping, is_quota ? entry : match, is_quota ? match : entry);
     }
-    json_decref(party->facts);
-    party->facts = facts;
-    struct party *partner = NULL;
-    MAP_EACH(partner, &party->partners)
-        reconsider(mapping, is_quota ? party : partner, is_quota ? partner : party);
-    leave_index(own, party);
+    leave_index(own, entry);
     if (!facts) {
-        free_party(map_remove(&own->parties, name));
+        free_entry(map_remove(&own->entries, name));
         return;
     }
     AUTO_ARENA struct arena arena = {0};
     struct terms terms =
         is_quota ? quota_terms(&arena, mapping, facts) : namespace_terms(&arena, facts);
-    enter_index(own, party, &terms);
+    enter_index(own, entry, &terms);
     FOR_EACH(term, &terms) {
         const struct bucket *candidates = map_get(&other->index, term->text);
         for (struct index_link *link = candidates ? candidates->links : NULL; link;
              link = link->next)
-            reconsider(mapping, is_quota ? party : link->party, is_quota ? link->party : party);
+            reconsider(mapping, is_quota ? entry : link->entry, is_quota ? link->entry : entry);
     }
 }
 
-void mapping_set_namespace(struct mapping *mapping, const char *name, const json_t *metadata)
+void mapping_set_namespace(struct mapping *mapping, const char *name, json_t *metadata)
 {
-    json_t *facts = metadata ? json_object() : NULL;
-    json_object_set(facts, "labels", json_object_get(metadata, "labels"));
-    json_object_set(facts, "annotations", json_object_get(metadata, "annotations"));
-    set_party(mapping, false, name, facts);
+    set_entry(mapping, false, name, metadata);
 }
 
 void mapping_set_quota(struct mapping *mapping, const char *name, json_t *selector)
 {
-    set_party(mapping, true, name, json_incref(selector));
+    set_entry(mapping, true, name, selector);
 }
 
-const struct party *mapping_namespace(const struct mapping *mapping, const char *name)
+bool mapping_has_namespace(const struct mapping *mapping, const char *name)
 {
-    return map_get(&mapping->namespaces.parties, name);
+    return map_get(&mapping->namespaces.entries, name) != NULL;
 }
 
-const struct party *mapping_quota(const struct mapping *mapping, const char *name)
+static const struct map *matches_of(const struct mapping_side *side, const char *name)
 {
-    return map_get(&mapping->quotas.parties, name);
+    static const struct map none;
+    const struct entry *entry = map_get(&side->entries, name);
+    return entry ? &entry->matches : &none;
 }
 
-void mapping_clear(struct mapping *mapping)
+const struct map *mapping_quotas_of(const struct mapping *mapping, const char *namespace)
+{
+    return matches_of(&mapping->namespaces, namespace);
+}
+
+const struct map *mapping_namespaces_of(const struct mapping *mapping, const char *quota)
+{
+    return matches_of(&mapping->quotas, quota);
+}
+
+struct mapping_size mapping_size(const struct mapping *mapping)
+{
+    return (struct mapping_size){map_count(&mapping->namespaces.entries),
+                                 map_count(&mapping->quotas.entries), mapping->pair_count};
+}
+
+struct mapping *mapping_new(void (*on_pair_changed)(const char *quota, const char *namespace,
+                                                    void *context),
+                            void *context)
+{
+    struct mapping *mapping = memory_alloc(sizeof *mapping);
+    mapping->on_pair_changed = on_pair_changed;
+    mapping->context = context;
+    return mapping;
+}
+
+void mapping_free(struct mapping *mapping)
 {
     map_clear(&mapping->namespaces.index, free);
     map_clear(&mapping->quotas.index, free);
-    map_clear(&mapping->namespaces.parties, free_party);
-    map_clear(&mapping->quotas.parties, free_party);
-    mapping->pair_count = 0;
+    map_clear(&mapping->namespaces.entries, free_entry);
+    map_clear(&mapping->quotas.entries, free_entry);
+    free(mapping);
 }

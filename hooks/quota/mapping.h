@@ -5,36 +5,31 @@
 #include "lib/base/map.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 
-/* A namespace or a quota. */
-struct party {
-    json_t *facts;            /* a namespace's metadata, or a quota's selector */
-    struct index_link *links; /* one for each term under which it is in the index */
-    size_t link_count;
-    struct map partners; /* the parties of the other side that it is mapped to */
-    char name[];
+struct mapping_size {
+    size_t namespaces;
+    size_t quotas;
+    size_t pairs;
 };
 
-struct mapping_side {
-    struct map parties;
-    struct map index; /* from a term to its parties */
-};
+struct mapping;
 
-/* Starts zeroed, but for the callback, which may be NULL and must not change the mapping. */
-struct mapping {
-    struct mapping_side namespaces;
-    struct mapping_side quotas;
-    size_t pair_count;
-    void (*on_pair_changed)(const char *quota, const char *namespace, void *context);
-    void *context;
-};
+/* The callback may be NULL, and must not change the mapping. */
+struct mapping *mapping_new(void (*on_pair_changed)(const char *quota, const char *namespace,
+                                                    void *context),
+                            void *context);
+void mapping_free(struct mapping *mapping);
 
-/* NULL removes it. A selector must be valid. */
-void mapping_set_namespace(struct mapping *mapping, const char *name, const json_t *metadata);
+/* Each keeps a reference, to JSON that must not change. NULL removes it. A selector must be valid.
+ */
+void mapping_set_namespace(struct mapping *mapping, const char *name, json_t *metadata);
 void mapping_set_quota(struct mapping *mapping, const char *name, json_t *selector);
 
-/* NULL if it is not known. */
-const struct party *mapping_namespace(const struct mapping *mapping, const char *name);
-const struct party *mapping_quota(const struct mapping *mapping, const char *name);
+bool mapping_has_namespace(const struct mapping *mapping, const char *name);
 
-void mapping_clear(struct mapping *mapping);
+/* Sets of names: each is both key and value. They are empty for what is not known. */
+const struct map *mapping_quotas_of(const struct mapping *mapping, const char *namespace);
+const struct map *mapping_namespaces_of(const struct mapping *mapping, const char *quota);
+
+struct mapping_size mapping_size(const struct mapping *mapping);

@@ -1,5 +1,6 @@
-#include "hooks/quota/controller.h"
+#include "hooks/quota/status.h"
 
+#include "hooks/quota/resource.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -7,6 +8,7 @@
 #include "lib/kube/object.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
     PUBLISH_MS = 1000,
@@ -14,103 +16,155 @@ enum {
     ORPHAN_MS = 2000, /* the watch on quotas may lag behind the one on ledgers */
 };
 
-uint64_t publisher_hash_status(const json_t *status)
+/* What has been said of one quota. */
+struct entry {
+    const struct quota *quota;
+    bool is_stale;
+    uint64_t stored_hash;   /* of its status */
+    uint64_t reported_hash; /* of the last problem that was made an Event */
+    int64_t due_ms;
+};
+
+struct status_writer {
+    struct status_sources sources;
+    struct map entries; /* by the name of the quota, the longest unserved first */
+    json_t *orphans;    /* since when each ledger has had no quota */
+    struct api_call call;
+    char *subject; /* the name of the quota that the call is about, or NULL */
+};
+
+static uint64_t hash_status(const json_t *status)
 {
     AUTO_FREE char *text = json_dumps(status, JSON_COMPACT | JSON_SORT_KEYS);
     return text_hash(text ? text : "");
 }
 
-static json_t *format_share(const struct office *office, const struct quota *quota, json_t *hard,
-                            const struct usage *share)
+static struct entry *entry_of(struct status_writer *writer, const struct quota *quota)
 {
+    struct entry *entry = map_get(&writer->entries, quota->name);
+    if (!entry) {
+        entry = memory_alloc(sizeof *entry);
+        entry->quota = quota;
+        map_add(&writer->entries, quota->name, entry);
+    }
+    return entry;
+}
+
+static void notice(const struct status_writer *writer, const char *name, const char *failure)
+{
+    AUTO_FREE char *subject = memory_format("status of ClusterResourceQuota %s", name);
+    hook_notice(writer->sources.hook, subject, failure);
+}
+
+void status_writer_note_usage(struct status_writer *writer, const struct quota *quota)
+{
+    entry_of(writer, quota)->is_stale = true;
+}
+
+void status_writer_note_stored(struct status_writer *writer, const struct quota *quota,
+                               const json_t *status)
+{
+    struct entry *entry = entry_of(writer, quota);
+    uint64_t hash = hash_status(status);
+    entry->is_stale = entry->is_stale || hash != entry->stored_hash;
+    entry->stored_hash = hash;
+}
+
+void status_writer_note_removed(struct status_writer *writer, const struct quota *quota)
+{
+    notice(writer, quota->name, NULL);
+    free(map_remove(&writer->entries, quota->name));
+}
+
+/* `namespace` is NULL for the total. */
+static json_t *format_share(struct leader *leader, const struct quota *quota, json_t *hard,
+                            const char *namespace)
+{
+    const struct usage *share = leader_usage(leader, quota, namespace);
     AUTO_USAGE struct usage used = {0};
     FOR_EACH(limit, &quota->spec.hard) {
         const struct quantity *amount = share ? usage_find(share, limit->name) : NULL;
-        if (holder_state_of(office, limit->name) == COUNTER_SYNCED)
+        if (leader_counter_state(leader, limit->name) == COUNTER_SYNCED)
             *usage_open(&used, limit->name) = amount ? *amount : quantity_of(0);
     }
     return json_pack("{s:O, s:o}", "hard", hard, "used", usage_to_json(&used));
 }
 
-static json_t *format_status(const struct office *office, const struct quota *quota)
+static json_t *format_status(const struct status_sources *sources, const struct quota *quota)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct party *party = mapping_quota(&office->mapping, quota->name);
-    const struct party *namespace = NULL;
+    const struct map *selected = mapping_namespaces_of(store_mapping(sources->store), quota->name);
+    const char *namespace = NULL;
     struct texts names = {0};
-    if (party)
-        MAP_EACH(namespace, &party->partners)
-            texts_add(&arena, &names, namespace->name);
+    MAP_EACH(namespace, selected)
+        texts_add(&arena, &names, namespace);
     texts_sort(&names);
     json_auto_t *hard = usage_to_json(&quota->spec.hard);
     json_t *shares = json_array();
     FOR_EACH(name, &names)
-        json_array_append_new(
-            shares, json_pack("{s:s, s:o}", "namespace", *name, "status",
-                              format_share(office, quota, hard, map_get(&quota->shares, *name))));
-    return json_pack("{s:o, s:o}", "total", format_share(office, quota, hard, &quota->total),
+        json_array_append_new(shares, json_pack("{s:s, s:o}", "namespace", *name, "status",
+                                                format_share(sources->leader, quota, hard, *name)));
+    return json_pack("{s:o, s:o}", "total", format_share(sources->leader, quota, hard, NULL),
                      "namespaces", shares);
 }
 
 /* So that a status that equals the spec means that it is enforced. */
-static bool is_in_force(const struct office *office, const struct quota *quota)
+static bool is_in_force(const struct status_sources *sources, const struct quota *quota)
 {
-    const struct ledger *ledger = map_get(&office->ledgers, quota->ledger_name);
-    const json_t *content = ledger ? ledger->content : NULL;
+    const json_t *ledger = ledgers_get(sources->ledgers, quota->ledger_name)->content;
     FOR_EACH(limit, &quota->spec.hard) {
         const char *resource = footprint_resource_of(limit->name);
-        enum counter_state state = holder_state_of(office, limit->name);
+        enum counter_state state = leader_counter_state(sources->leader, limit->name);
         if (state == COUNTER_PENDING ||
-            (resource && !json_object_get(office->enforced, resource)) ||
-            (state == COUNTER_SYNCED && !json_object_get(json_at(content, "settled"), limit->name)))
+            (resource && !rules_are_in_effect(sources->rules, resource)) ||
+            (state == COUNTER_SYNCED && !json_object_get(json_at(ledger, "settled"), limit->name)))
             return false;
     }
-    return ledger_generation(content) == quota->generation;
+    return ledger_generation(ledger) == quota->generation;
 }
 
-static void on_published(const struct api_reply *reply, void *context)
+static void on_reply(const struct api_reply *reply, void *context)
 {
-    struct office *office = context;
-    AUTO_FREE char *name = STEAL(office->publishing_name);
-    struct quota *quota = name ? map_get(&office->quotas, name) : NULL;
+    struct status_writer *writer = context;
+    AUTO_FREE char *name = STEAL(writer->subject);
+    struct entry *entry = name ? map_get(&writer->entries, name) : NULL;
     /* 409 is an Event that exists, and 404 a quota or a ledger that has gone. */
     const char *failure = reply->status == 409 || reply->status == 404 ? NULL : reply->failure;
-    if (quota) {
-        AUTO_FREE char *subject = memory_format(STATUS_SUBJECT, name);
-        hook_notice(office->hook, subject, failure);
-    }
-    if (quota && failure) {
-        quota->needs_publishing = true;
-        quota->reported_hash = 0;
-        quota->publish_after_ms = clock_now_ms() + RETRY_MS;
+    if (entry)
+        notice(writer, name, failure);
+    if (entry && failure) {
+        entry->is_stale = true;
+        entry->reported_hash = 0;
+        entry->due_ms = clock_now_ms() + RETRY_MS;
     }
     if (!reply->failure)
-        publisher_run(office);
+        status_writer_run(writer);
 }
 
-static void send_about(struct office *office, const struct quota *quota, struct api_request request)
+static void send_about(struct status_writer *writer, const struct quota *quota,
+                       struct api_request request)
 {
-    memory_set_text(&office->publishing_name, quota ? quota->name : NULL);
-    request.on_reply = on_published;
-    request.context = office;
-    api_send(&office->hook->context->api, &request, &office->publishing);
+    memory_set_text(&writer->subject, quota ? quota->name : NULL);
+    request.on_reply = on_reply;
+    request.context = writer;
+    api_send(&writer->sources.hook->context->api, &request, &writer->call);
 }
 
-static bool publish_status(struct office *office, struct quota *quota)
+static bool publish_status(struct status_writer *writer, struct entry *entry)
 {
-    if (!quota->needs_publishing || !is_in_force(office, quota))
+    const struct quota *quota = entry->quota;
+    if (!entry->is_stale || !is_in_force(&writer->sources, quota))
         return false;
-    holder_update_shares(office, quota);
-    json_auto_t *status = format_status(office, quota);
-    quota->needs_publishing = false;
-    if (publisher_hash_status(status) == quota->status_hash)
+    json_auto_t *status = format_status(&writer->sources, quota);
+    entry->is_stale = false;
+    if (hash_status(status) == entry->stored_hash)
         return false;
-    quota->publish_after_ms = clock_now_ms() + PUBLISH_MS;
+    entry->due_ms = clock_now_ms() + PUBLISH_MS;
     AUTO_ARENA struct arena arena = {0};
     json_auto_t *patch =
         json_pack("[{s:s, s:s, s:s}, {s:s, s:s, s:O}]", "op", "test", "path", "/metadata/uid",
                   "value", quota->uid, "op", "add", "path", "/status", "value", status);
-    send_about(office, quota,
+    send_about(writer, quota,
                (struct api_request){.method = "PATCH",
                                     .path = arena_format(&arena, QUOTA_COLLECTION "/%s/status",
                                                          api_escape(&arena, quota->name)),
@@ -120,12 +174,12 @@ static bool publish_status(struct office *office, struct quota *quota)
     return true;
 }
 
-static const char *find_problem(struct arena *arena, const struct office *office,
+static const char *find_problem(struct arena *arena, const struct leader *leader,
                                 const struct quota *quota)
 {
     struct texts names = {0};
     FOR_EACH(limit, &quota->spec.hard) {
-        enum counter_state state = holder_state_of(office, limit->name);
+        enum counter_state state = leader_counter_state(leader, limit->name);
         if (state == COUNTER_PENDING)
             return NULL;
         if (state == COUNTER_FAILING)
@@ -138,62 +192,90 @@ static const char *find_problem(struct arena *arena, const struct office *office
     return arena_format(arena, "nothing here can count: %.800s", texts_join(arena, &names, ", "));
 }
 
-/* The Event is named for its message, so that another holder does not make it again. */
-static bool report_problem(struct office *office, struct quota *quota)
+/* The Event is named for its message, so that another leader does not make it again. */
+static bool report_problem(struct status_writer *writer, struct entry *entry)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *problem = find_problem(&arena, office, quota);
-    if (!problem || text_hash(problem) == quota->reported_hash)
+    const struct quota *quota = entry->quota;
+    const char *problem = find_problem(&arena, writer->sources.leader, quota);
+    if (!problem || text_hash(problem) == entry->reported_hash)
         return false;
-    quota->reported_hash = text_hash(problem);
+    entry->reported_hash = text_hash(problem);
     if (!quota->problem)
         log_warning("ClusterResourceQuota %s: %s", quota->name, problem);
     json_auto_t *event = object_new_event(
-        arena_format(&arena, "%s.%016" PRIx64, quota->ledger_name, quota->reported_hash),
+        arena_format(&arena, "%s.%016" PRIx64, quota->ledger_name, entry->reported_hash),
         json_pack("{s:s, s:s, s:s, s:s}", "apiVersion", QUOTA_GROUP "/v1", "kind",
                   "ClusterResourceQuota", "name", quota->name, "uid", quota->uid),
         "Warning", quota->problem ? "InvalidQuota" : "UncountedResource", problem);
-    send_about(office, quota,
+    send_about(writer, quota,
                (struct api_request){
                    .method = "POST", .path = "/api/v1/namespaces/default/events", .body = event});
     return true;
 }
 
-static void delete_an_orphan(struct office *office)
+static void update_orphans(struct status_writer *writer)
 {
-    struct quota *quota = NULL;
-    struct ledger *ledger = NULL;
-    int64_t now_ms = clock_now_ms();
-    MAP_EACH(quota, &office->quotas)
-        if ((ledger = map_get(&office->ledgers, quota->ledger_name)))
-            ledger->owned_ms = now_ms;
-    MAP_EACH(ledger, &office->ledgers) {
-        if (ledger->owned_ms != 0 && now_ms - ledger->owned_ms <= ORPHAN_MS)
-            continue;
-        bool is_orphan = ledger->owned_ms != 0 && ledger->content;
-        ledger->owned_ms = now_ms;
-        if (is_orphan) {
-            AUTO_FREE char *path = memory_format(LEDGER_COLLECTION "/%s", ledger->name);
-            send_about(office, NULL, (struct api_request){.method = "DELETE", .path = path});
+    json_auto_t *earlier = writer->orphans;
+    const struct stored_ledger *ledger = NULL;
+    const struct quota *quota = NULL;
+    writer->orphans = json_object();
+    MAP_EACH(ledger, ledgers_all(writer->sources.ledgers)) {
+        json_t *since = json_object_get(earlier, ledger->name);
+        if (ledger->content)
+            json_object_set_new(writer->orphans, ledger->name,
+                                since ? json_incref(since) : json_integer(clock_now_ms()));
+    }
+    MAP_EACH(quota, store_quotas(writer->sources.store))
+        json_object_del(writer->orphans, quota->ledger_name);
+}
+
+static void delete_an_orphan(struct status_writer *writer)
+{
+    const char *name = NULL;
+    json_t *since = NULL;
+    update_orphans(writer);
+    json_object_foreach(writer->orphans, name, since) {
+        if (clock_now_ms() - json_integer_value(since) > ORPHAN_MS) {
+            AUTO_FREE char *path = memory_format(LEDGER_COLLECTION "/%s", name);
+            json_integer_set(since, clock_now_ms());
+            send_about(writer, NULL, (struct api_request){.method = "DELETE", .path = path});
             return;
         }
     }
 }
 
-void publisher_run(struct office *office)
+void status_writer_run(struct status_writer *writer)
 {
-    if (office->publishing.transfer || office->term == 0 ||
-        office->term != lease_term(office->lease) || !books_are_synced(office))
+    if (writer->call.transfer || !leader_is_counting(writer->sources.leader) ||
+        !hook_is_synced(writer->sources.hook))
         return;
-    struct quota *quota = NULL;
+    struct entry *entry = NULL;
     int64_t now_ms = clock_now_ms();
-    MAP_EACH(quota, &office->quotas) {
-        if (now_ms >= quota->publish_after_ms &&
-            (report_problem(office, quota) || publish_status(office, quota))) {
+    MAP_EACH(entry, &writer->entries) {
+        if (now_ms >= entry->due_ms &&
+            (report_problem(writer, entry) || publish_status(writer, entry))) {
             /* To the back, so that busy ones cannot starve the rest. */
-            map_add(&office->quotas, quota->name, map_remove(&office->quotas, quota->name));
+            const char *name = entry->quota->name;
+            map_add(&writer->entries, name, map_remove(&writer->entries, name));
             return;
         }
     }
-    delete_an_orphan(office);
+    delete_an_orphan(writer);
+}
+
+struct status_writer *status_writer_new(struct status_sources sources)
+{
+    struct status_writer *writer = memory_alloc(sizeof *writer);
+    writer->sources = sources;
+    return writer;
+}
+
+void status_writer_free(struct status_writer *writer)
+{
+    api_cancel(&writer->call);
+    map_clear(&writer->entries, free);
+    json_decref(writer->orphans);
+    free(writer->subject);
+    free(writer);
 }

@@ -22,11 +22,11 @@ static bool write_files(struct supervisor *supervisor, bool *has_changed, struct
 {
     struct door *door = &supervisor->door;
     const struct revision *revision = supervisor->current;
-    const struct hook_context *world = &supervisor->world;
+    const struct console_location *console = runner_console(supervisor->runner);
     AUTO_ARENA struct arena arena = {0};
-    struct door_facts facts = {.console_url = world->console_url ? world->console_url
-                                                                 : revision->plan->console_url,
-                               .console_service = {world->console_host, world->console_port}};
+    struct door_facts facts = {.console_url =
+                                   console->url ? console->url : revision->plan->console_url,
+                               .console_service = {console->host, console->port}};
     struct haproxy_files made;
     struct texts sources = haproxy_files_sources(&arena, revision->plan);
     const char *authorities = NULL;
@@ -65,17 +65,10 @@ void door_refresh(struct supervisor *supervisor)
     }
 }
 
-static void on_source_changed(void *supervisor)
+void door_on_source_changed(void *supervisor)
 {
     door_refresh(supervisor);
     supervisor_advance(supervisor);
-}
-
-static void on_console_changed(evutil_socket_t fd, short what, void *supervisor)
-{
-    (void)fd;
-    (void)what;
-    on_source_changed(supervisor);
 }
 
 struct command_line door_command(struct arena *arena, const struct supervisor *supervisor)
@@ -103,8 +96,6 @@ bool door_open(struct supervisor *supervisor, struct error *err)
     AUTO_ARENA struct arena arena = {0};
     bool has_changed = false;
     steering_open(supervisor);
-    supervisor->world.console_changed =
-        memory_check(event_new(supervisor->loop, -1, 0, on_console_changed, supervisor));
     /* Where nothing listens, until the first server is ready in the other. */
     door->slot = 1;
     if (!runtime_create(folders_runtime(&arena, &supervisor->settings->folders), &door->folder,
@@ -112,7 +103,7 @@ bool door_open(struct supervisor *supervisor, struct error *err)
         !haproxy_files_write_slot(door->slot, &door->folder, err) ||
         !write_files(supervisor, &has_changed, err))
         return false;
-    lookout_start(&door->lookout, supervisor->loop, on_source_changed, supervisor);
+    lookout_start(&door->lookout, supervisor->loop, door_on_source_changed, supervisor);
     return true;
 }
 
@@ -125,7 +116,6 @@ void door_close(struct supervisor *supervisor)
     lookout_clear(&door->lookout);
     runtime_remove(&door->folder);
     event_free(door->timer);
-    event_free(supervisor->world.console_changed);
     arena_clear(&door->round_arena);
     free(door->digest);
 }

@@ -2,7 +2,7 @@
  * is kept apart from what is, running apart from ready, and each child has one deadline. */
 #pragma once
 
-#include "hooks/common/hook.h"
+#include "hooks/common/context.h"
 
 /* Children start in this order, and stop in the reverse. */
 enum role {

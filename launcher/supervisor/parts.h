@@ -11,6 +11,7 @@
 #include "launcher/supervisor/revision.h"
 #include "launcher/supervisor/storage_wait.h"
 #include "launcher/supervisor/supervisor.h"
+#include "lib/base/backoff.h"
 #include "lib/net/line_request.h"
 #include "lib/net/server.h"
 
@@ -101,15 +102,13 @@ struct supervisor {
     struct http_peer hook_peer;         /* a copy of kube-apiserver's, which stays where it is */
     struct door door;
     struct storage_wait storage_wait;
-    struct hook_context world;
-    struct runner runner;
+    struct runner *runner;
     struct reload reload;
     struct bulletin bulletin;
     struct expiry expiry;
 
     struct event_base *loop;
     struct event *signals;
-    struct event *hooks_changed;
     struct event *delay_end;
     struct http_client *http;
     struct server *public_status;
@@ -126,7 +125,7 @@ struct supervisor {
 void supervisor_advance(struct supervisor *supervisor);
 void supervisor_fail(struct supervisor *supervisor, int exit_status, const char *reason);
 void supervisor_note_unready(struct supervisor *supervisor);
-void supervisor_start_hooks(struct supervisor *supervisor, enum hook_stage stage);
+void supervisor_set_hook_inputs(struct supervisor *supervisor);
 
 /* keeper.c: starts, stops and restarts one child. */
 void keeper_open(struct supervisor *supervisor, enum role role);
@@ -171,6 +170,7 @@ bool door_open(struct supervisor *supervisor, struct error *err);
 struct command_line door_command(struct arena *arena, const struct supervisor *supervisor);
 struct http_peer door_peer(struct arena *arena, const struct door *door);
 void door_refresh(struct supervisor *supervisor);
+void door_on_source_changed(void *supervisor);
 void door_close(struct supervisor *supervisor);
 
 /* steering.c: HAProxy's workers. With `rescues`, requests that wait for a server go there too. */

@@ -122,6 +122,7 @@ void reload_switch(struct supervisor *supervisor)
         if (supervisor->state.children[role].is_outdated)
             keeper_enlist(supervisor->keepers[role]);
     expiry_follow(&supervisor->expiry, supervisor->current->plan);
+    supervisor_set_hook_inputs(supervisor);
     door_refresh(supervisor);
 }
 
@@ -136,16 +137,9 @@ void reload_go_back(struct supervisor *supervisor, const char *reason)
 
 void reload_take_over(struct supervisor *supervisor, struct revision *revision)
 {
-    const struct revision *old = supervisor->current;
-    /* The quota webhook runs on if it can, for both servers. */
-    if (old->webhook_port == revision->webhook_port &&
-        old->plan->enforces_quota == revision->plan->enforces_quota)
-        runner_stop_unguarding(&supervisor->runner);
-    else
-        runner_stop(&supervisor->runner);
     supervisor->current = revision;
     expiry_follow(&supervisor->expiry, revision->plan);
-    supervisor_start_hooks(supervisor, supervisor->state.hooks);
+    supervisor_set_hook_inputs(supervisor);
     supervisor_note_unready(supervisor);
     door_refresh(supervisor);
 }

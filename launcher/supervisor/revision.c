@@ -53,7 +53,7 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
     struct plan *plan = revision->planning.plan;
     revision->plan = plan;
     if (plan->config->readable) {
-        bool serves_webhook = plan->enforces_quota && !runner_skips_guard(&settings->hooks.skipped);
+        bool serves_webhook = runner_needs_webhook(plan, &settings->hooks.skipped);
         revision->webhook_port =
             settings->webhook_port ? settings->webhook_port : plan_serving_address(plan).port + 1;
         revision->listeners =

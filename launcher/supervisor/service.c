@@ -147,7 +147,8 @@ static void terminate(struct keeper *keeper)
                         is_sound(keeper) ? launch_grace_ms(plan, keeper->role) : BRIEF_GRACE_MS);
     if (delay_ms > 0) {
         timer_set(supervisor->delay_end, delay_ms + DELAY_MARGIN_MS);
-        supervisor->state.in_delay = supervisor->world.is_leaving = true;
+        supervisor->state.in_delay = true;
+        runner_note_stopping(supervisor->runner);
         log_info("stopping %s, which serves on for %g s", keeper->child.name,
                  (double)delay_ms / 1000);
     } else {

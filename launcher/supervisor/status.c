@@ -43,9 +43,10 @@ static const char *first_problem(struct arena *arena, const struct supervisor *s
         if (keeper->state->phase != PHASE_UNUSED && snapshot_problem(keeper))
             return arena_format(arena, "; %s: %s", role_name(role), snapshot_problem(keeper));
     }
-    FOR_EACH(hook, &supervisor->runner)
+    struct hook_statuses hooks = runner_status(arena, supervisor->runner);
+    FOR_EACH(hook, &hooks)
         if (hook->health == HOOK_FAILING)
-            return arena_format(arena, "; hook %s: %s", hook->type->name, hook->reason);
+            return arena_format(arena, "; hook %s: %s", hook->name, hook->problem);
     const char *reason = supervisor->reload.reason;
     return reason ? arena_format(arena, "; the last reload failed: %s", reason) : "";
 }
@@ -97,13 +98,15 @@ static json_t *describe_children(const struct supervisor *supervisor)
 static json_t *describe_hooks(const struct runner *runner)
 {
     json_t *hooks = json_array();
-    FOR_EACH(hook, runner)
-        if (hook_is_shown(hook))
+    AUTO_ARENA struct arena arena = {0};
+    struct hook_statuses all = runner_status(&arena, runner);
+    FOR_EACH(hook, &all)
+        if (hook->is_shown)
             json_array_append_new(
                 hooks,
-                json_pack("{s:s, s:b, s:o*, s:o}", "name", hook->type->name, "ready",
-                          !hook_problem(hook), "problem", optional_text(hook_problem(hook)),
-                          "warnings", hook->notices ? json_copy(hook->notices) : json_object()));
+                json_pack("{s:s, s:b, s:o*, s:o}", "name", hook->name, "ready", !hook->problem,
+                          "problem", optional_text(hook->problem), "warnings",
+                          hook->notices ? json_copy(hook->notices) : json_object()));
     return hooks;
 }
 
@@ -136,7 +139,7 @@ json_t *snapshot_take(struct supervisor *supervisor)
                                                getpid(), "version", DAVIT_VERSION, "configs",
                                                json_from_texts(&supervisor->settings->plan.configs),
                                                "children", describe_children(supervisor), "hooks",
-                                               describe_hooks(&supervisor->runner), "certificates",
+                                               describe_hooks(supervisor->runner), "certificates",
                                                describe_certificates(&supervisor->expiry),
                                                "lastReload", describe_reload(&supervisor->reload)));
     return snapshot;

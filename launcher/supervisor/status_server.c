@@ -16,12 +16,14 @@ static void add_checks(const struct supervisor *supervisor, struct buffer *lines
     for (enum role role = 0; role < ROLE_SPARE; role++)
         if (supervisor->state.children[role].phase != PHASE_UNUSED)
             add_check(lines, "", role_name(role), snapshot_problem(supervisor->keepers[role]));
-    FOR_EACH(hook, &supervisor->runner) {
+    AUTO_ARENA struct arena arena = {0};
+    struct hook_statuses hooks = runner_status(&arena, supervisor->runner);
+    FOR_EACH(hook, &hooks) {
         const char *subject = NULL;
         json_t *notice = NULL;
-        if (!hook_is_shown(hook))
+        if (!hook->is_shown)
             continue;
-        add_check(lines, "poststarthook/", hook->type->name, hook_problem(hook));
+        add_check(lines, "poststarthook/", hook->name, hook->problem);
         json_object_foreach(hook->notices, subject, notice)
             buffer_format(lines, "   warning: %s: %s\n", subject, json_string_value(notice));
     }
@@ -76,7 +78,7 @@ void routes_serve_public(const struct server_request *request, struct server_res
         response->content_type = "text/plain; version=0.0.4; charset=utf-8";
         metrics_format(supervisor, &response->body);
     } else if (text_equal(request->path, "/")) {
-        serve_root(supervisor->world.console_url, request, response);
+        serve_root(runner_console(supervisor->runner)->url, request, response);
     } else {
         response->status = 404;
         buffer_add_text(&response->body, "Not found. Try /livez, /readyz or /metrics.\n");

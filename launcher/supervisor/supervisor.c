@@ -34,17 +34,14 @@ void supervisor_note_unready(struct supervisor *supervisor)
     supervisor->state.announced = false;
 }
 
-void supervisor_start_hooks(struct supervisor *supervisor, enum hook_stage stage)
+void supervisor_set_hook_inputs(struct supervisor *supervisor)
 {
     const struct revision *revision = supervisor->current;
-    supervisor->world.plan = revision->plan;
-    supervisor->world.manifests = &revision->hooks.manifests;
-    supervisor->world.apiservices = &revision->hooks.apiservices;
-    supervisor->world.webhook_port = revision->webhook_port;
-    supervisor->world.is_warming = stage == HOOKS_SERVING;
-    supervisor->world.is_leaving = false;
-    supervisor->state.hooks = stage;
-    runner_start(&supervisor->runner, stage);
+    bool has_port = runner_needs_webhook(revision->plan, &supervisor->settings->hooks.skipped);
+    runner_set_inputs(supervisor->runner,
+                      &(struct hook_inputs){revision->plan, revision->hooks.manifests,
+                                            revision->hooks.apiservices,
+                                            has_port ? revision->webhook_port : 0});
 }
 
 static void set_storage(struct supervisor *supervisor, enum storage_stage stage)
@@ -99,11 +96,11 @@ static bool take(struct supervisor *supervisor, struct step step)
     case ACTION_START_HOOKS:
         if (keeper->state->phase == PHASE_DOWN)
             keeper_set_deadline(keeper, EARLY_HOOK_TIMEOUT_MS);
-        supervisor_start_hooks(supervisor, supervisor->state.hooks + 1);
+        runner_start(supervisor->runner, ++supervisor->state.hooks);
         break;
     case ACTION_STOP_HOOKS:
         supervisor->state.hooks = HOOKS_NONE;
-        runner_stop(&supervisor->runner);
+        runner_stop(supervisor->runner);
         break;
     case ACTION_ANNOUNCE:
         announce(supervisor);
@@ -141,7 +138,7 @@ static void observe(struct supervisor *supervisor)
 {
     struct lifecycle *state = &supervisor->state;
     const struct door *door = &supervisor->door;
-    state->hook_health = runner_health(&supervisor->runner);
+    state->hook_health = runner_health(supervisor->runner);
     state->is_door_elsewhere =
         door->timer && door->slot != supervisor->keepers[ROLE_APISERVER]->slot;
     state->is_door_behind = state->is_door_elsewhere || door->has_failed_reload ||
@@ -162,10 +159,8 @@ void supervisor_advance(struct supervisor *supervisor)
     }
 }
 
-static void on_hooks_changed(evutil_socket_t fd, short what, void *supervisor)
+static void on_hooks_changed(void *supervisor)
 {
-    (void)fd;
-    (void)what;
     supervisor_advance(supervisor);
 }
 
@@ -246,7 +241,6 @@ static bool open_loop(struct supervisor *supervisor, int signal_fd, struct error
     supervisor->signals =
         memory_check(event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, supervisor));
     event_add(supervisor->signals, NULL);
-    supervisor->hooks_changed = memory_check(event_new(loop, -1, 0, on_hooks_changed, supervisor));
     supervisor->delay_end = memory_check(evtimer_new(loop, on_delay_end, supervisor));
     return http_client_new(loop, &supervisor->http, err);
 }
@@ -271,13 +265,15 @@ static void open_parts(struct supervisor *supervisor)
                                                      .http = supervisor->http,
                                                      .on_up = on_storage_up,
                                                      .context = supervisor};
-    supervisor->world = (struct hook_context){
-        .loop = supervisor->loop,
-        .api = {supervisor->http, &supervisor->hook_peer},
-        .webhook_client = supervisor->secrets.webhook_client.certificate,
-    };
-    supervisor->runner = runner_make(&supervisor->world, &supervisor->settings->hooks.skipped,
-                                     supervisor->hooks_changed);
+    supervisor->runner = runner_new(
+        &(struct runner_settings){.loop = supervisor->loop,
+                                  .api = {supervisor->http, &supervisor->hook_peer},
+                                  .skipped = &supervisor->settings->hooks.skipped,
+                                  .webhook_client = supervisor->secrets.webhook_client.certificate,
+                                  .on_health_change = on_hooks_changed,
+                                  .on_console_change = door_on_source_changed,
+                                  .context = supervisor});
+    supervisor_set_hook_inputs(supervisor);
     expiry_open(&supervisor->expiry, supervisor->loop);
     expiry_follow(&supervisor->expiry, supervisor->current->plan);
     bulletin_open(supervisor);
@@ -295,7 +291,7 @@ static void supervisor_clear(struct supervisor *supervisor)
         supervisor->given->tenant->on_close(supervisor->given->tenant->context);
     server_stop(supervisor->public_status);
     server_stop(supervisor->local_status);
-    runner_clear(&supervisor->runner);
+    runner_free(supervisor->runner);
     door_close(supervisor);
     storage_wait_stop(&supervisor->storage_wait);
     reload_close(&supervisor->reload);
@@ -306,14 +302,11 @@ static void supervisor_clear(struct supervisor *supervisor)
     http_client_free(supervisor->http);
     if (supervisor->signals) {
         event_free(supervisor->signals);
-        event_free(supervisor->hooks_changed);
         event_free(supervisor->delay_end);
     }
     log_detach();
     if (supervisor->loop)
         event_base_free(supervisor->loop);
-    free(supervisor->world.console_url);
-    free(supervisor->world.console_host);
     free(supervisor->failure);
     arena_clear(&supervisor->arena);
 }

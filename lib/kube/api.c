@@ -124,6 +124,16 @@ bool api_fetch(const struct http_peer *peer, struct api_request request, json_t 
     return fetch.object != NULL;
 }
 
+struct api_request api_store_request(struct arena *arena, const char *collection,
+                                     const json_t *object)
+{
+    bool exists = *json_text_at(object, "metadata.resourceVersion") != '\0';
+    const char *name = api_escape(arena, json_text_at(object, "metadata.name"));
+    const char *path = arena_format(arena, "%s%s%s?fieldManager=davit&fieldValidation=Strict",
+                                    collection, exists ? "/" : "", exists ? name : "");
+    return (struct api_request){.method = exists ? "PUT" : "POST", .path = path, .body = object};
+}
+
 const char *api_escape(struct arena *arena, const char *text)
 {
     return arena_take(arena, memory_check(evhttp_encode_uri(text)));

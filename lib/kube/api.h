@@ -7,6 +7,7 @@
 
 #define API_METADATA_ONLY(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1,application/json"
 #define API_APPLY_PATCH "application/apply-patch+yaml"
+#define API_APISERVICES "/apis/apiregistration.k8s.io/v1/apiservices"
 #define API_CRDS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 /* Borrows both, which must outlive its calls. */
@@ -53,6 +54,10 @@ void api_cancel(struct api_call *call);
  */
 bool api_fetch(const struct http_peer *peer, struct api_request request, json_t **object,
                struct error *err);
+
+/* A request that creates the object in `collection`, or replaces it if it has a resourceVersion. */
+struct api_request api_store_request(struct arena *arena, const char *collection,
+                                     const json_t *object);
 
 /* The text as one segment of a path, or one value of a query. */
 const char *api_escape(struct arena *arena, const char *text);

@@ -1,12 +1,17 @@
 #include "lib/kube/lease.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/base/timer.h"
 #include "lib/kube/object.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     DURATION_S = 10,
@@ -100,6 +105,21 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     struct api_request request = {
         .path = lease->path, .timeout_ms = TRUSTED_MS, .on_reply = on_read, .context = lease};
     api_send(&lease->api, &request, &lease->call);
+}
+
+char *lease_make_identity(int port)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    AUTO_BUFFER struct buffer boot = {0};
+    struct stat network = {0};
+    struct error err;
+    gethostname(host, sizeof host - 1);
+    if (!file_read("/proc/sys/kernel/random/boot_id", &boot, &err) ||
+        stat("/proc/self/ns/net", &network) != 0)
+        buffer_format(&boot, "%" PRId64, clock_now_us());
+    AUTO_FREE char *printable = text_printable(host);
+    return memory_format("%s_%016" PRIx64 "_%ju_%d", printable, text_hash(buffer_text(&boot)),
+                         (uintmax_t)network.st_ino, port);
 }
 
 struct lease *lease_start(struct event_base *loop, struct api api, const char *namespace,

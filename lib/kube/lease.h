@@ -6,6 +6,10 @@
 
 struct lease;
 
+/* The same after a restart, and different for any two that can run at once: they cannot share a
+ * kernel, a network namespace and `port`, on which the caller listens. The caller frees it. */
+char *lease_make_identity(int port);
+
 /* Copies its texts. A leader that starts again under the same identity takes over at once. */
 struct lease *lease_start(struct event_base *loop, struct api api, const char *namespace,
                           const char *name, const char *identity);

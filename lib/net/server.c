@@ -22,6 +22,7 @@ enum {
 
 struct server {
     struct evhttp *http;
+    struct evconnlistener *listener; /* which `http` owns */
     SSL_CTX *tls;
     struct server_handler handler;
 };
@@ -74,8 +75,9 @@ static void on_request(struct evhttp_request *exchange, void *context)
 /* Never NULL, for which libevent would serve the connection in plain text. */
 static struct bufferevent *wrap_in_tls(struct event_base *loop, void *context)
 {
+    const struct server *server = context;
     struct bufferevent *stream = memory_check(
-        bufferevent_openssl_socket_new(loop, -1, memory_check(SSL_new(context)),
+        bufferevent_openssl_socket_new(loop, -1, memory_check(SSL_new(server->tls)),
                                        BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
     bufferevent_openssl_set_allow_dirty_shutdown(stream, 1);
     return stream;
@@ -101,31 +103,37 @@ static void pause_accepting(struct evconnlistener *listener, void *context)
 }
 
 /* Takes over the listener. */
-static bool start(struct evconnlistener *listener, struct server_handler handler,
-                  struct server **server, struct error *err)
+static struct server *start(struct evconnlistener *listener, struct server_handler handler)
 {
     struct event_base *loop = evconnlistener_get_base(listener);
-    SSL_CTX *tls = NULL;
-    if (handler.tls && !tls_make_context(handler.tls, &tls, err)) {
-        evconnlistener_free(listener);
-        return false;
-    }
     evconnlistener_set_error_cb(listener, pause_accepting);
 
     struct server *made = memory_alloc(sizeof *made);
     made->handler = handler;
-    made->tls = tls;
+    made->listener = listener;
     made->http = memory_check(evhttp_new(loop));
     evhttp_set_allowed_methods(
         made->http, handler.max_body_bytes ? EVHTTP_REQ_POST : EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(made->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(made->http, (ev_ssize_t)handler.max_body_bytes);
-    evhttp_set_timeout(made->http, tls ? TLS_IDLE_LIMIT_S : IDLE_LIMIT_S);
-    assert(tls || !handler.max_body_bytes);
-    evhttp_set_bevcb(made->http, tls ? wrap_in_tls : bound_input, tls);
+    evhttp_set_timeout(made->http, handler.uses_tls ? TLS_IDLE_LIMIT_S : IDLE_LIMIT_S);
+    assert(handler.uses_tls || !handler.max_body_bytes);
+    evhttp_set_bevcb(made->http, handler.uses_tls ? wrap_in_tls : bound_input, made);
     evhttp_set_gencb(made->http, on_request, made);
     memory_check(evhttp_bind_listener(made->http, listener));
-    *server = made;
+    if (handler.uses_tls)
+        evconnlistener_disable(listener);
+    return made;
+}
+
+bool server_use_tls(struct server *server, const struct server_tls *tls, struct error *err)
+{
+    SSL_CTX *context = NULL;
+    if (!tls_make_context(tls, &context, err))
+        return false;
+    SSL_CTX_free(server->tls); /* each open connection has a reference of its own */
+    server->tls = context;
+    evconnlistener_enable(server->listener);
     return true;
 }
 
@@ -144,7 +152,8 @@ bool server_start(struct event_base *loop, struct address address, struct server
     if (!listener)
         return error_system(err, "listen on %s", text);
     setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return start(listener, handler, server, err);
+    *server = start(listener, handler);
+    return true;
 }
 
 bool server_start_local(struct event_base *loop, const char *path, struct server_handler handler,
@@ -153,9 +162,10 @@ bool server_start_local(struct event_base *loop, const char *path, struct server
     int fd = local_listen(path);
     if (fd < 0)
         return error_system(err, "listen on %s", path);
-    return start(memory_check(evconnlistener_new(
-                     loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd)),
-                 handler, server, err);
+    *server = start(memory_check(evconnlistener_new(
+                        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd)),
+                    handler);
+    return true;
 }
 
 void server_stop(struct server *server)

@@ -31,8 +31,8 @@ struct server_handler {
     void (*serve)(const struct server_request *request, struct server_response *response,
                   void *context);
     void *context;
-    const struct server_tls *tls; /* NULL for plain HTTP; only read while starting */
-    size_t max_body_bytes;        /* 0 to take GET and HEAD, else to take POST */
+    bool uses_tls;         /* connections then wait until `server_use_tls` */
+    size_t max_body_bytes; /* 0 to take GET and HEAD, else to take POST */
 };
 
 struct server;
@@ -44,6 +44,9 @@ bool server_start(struct event_base *loop, struct address address, struct server
 /* On a new Unix socket that only this user can reach. The caller removes it. */
 bool server_start_local(struct event_base *loop, const char *path, struct server_handler handler,
                         struct server **server, struct error *err);
+
+/* Starts to accept connections, or changes the certificate for those to come. */
+bool server_use_tls(struct server *server, const struct server_tls *tls, struct error *err);
 
 /* Safe even if the client has gone. */
 void server_reply(struct server_exchange *exchange, struct server_response *response);

@@ -80,13 +80,14 @@ int main(void)
     int64_t indexed_us[ROUNDS];
     int64_t every_pair_us[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        CLEANUP(mapping_clear) struct mapping mapping = {0};
+        struct mapping *mapping = mapping_new(NULL, NULL);
         int64_t start_us = clock_now_us();
-        map_by_index(&inputs, &mapping);
+        map_by_index(&inputs, mapping);
         indexed_us[round] = clock_now_us() - start_us;
-        if (test_every_pair(&inputs) != mapping.pair_count)
+        if (test_every_pair(&inputs) != mapping_size(mapping).pairs)
             return 1;
         every_pair_us[round] = clock_now_us() - start_us - indexed_us[round];
+        mapping_free(mapping);
     }
     printf("every pair %.0f ms, indexed %.0f ms: %.0f times as fast\n", median_ms(every_pair_us),
            median_ms(indexed_us), median_ms(every_pair_us) / median_ms(indexed_us));

@@ -48,7 +48,7 @@ TEST(the_incremental_mapping_equals_one_made_from_scratch)
     bool told[SIDE][SIDE] = {0};
     json_t *selectors[SIDE] = {0};
     json_t *namespaces[SIDE] = {0};
-    struct mapping mapping = {.on_pair_changed = toggle, .context = told};
+    struct mapping *mapping = mapping_new(toggle, told);
     uint32_t seed = 6;
     size_t pairs_seen = 0;
     for (int step = 0; step < 5000; step++) {
@@ -57,28 +57,28 @@ TEST(the_incremental_mapping_equals_one_made_from_scratch)
         if (next_random(&seed) % 2) {
             json_decref(selectors[index]);
             selectors[index] = removes ? NULL : random_selector(&seed);
-            mapping_set_quota(&mapping, names[index], selectors[index]);
+            mapping_set_quota(mapping, names[index], selectors[index]);
         } else {
             json_decref(namespaces[index]);
             namespaces[index] =
                 removes ? NULL : json_pack("{s:o}", "labels", random_pairs(&seed, 4));
             json_object_set_new(namespaces[index], "annotations", random_pairs(&seed, 4));
-            mapping_set_namespace(&mapping, names[index], namespaces[index]);
+            mapping_set_namespace(mapping, names[index], namespaces[index]);
         }
         size_t pairs = 0;
         for (size_t q = 0; q < SIDE; q++) {
             for (size_t n = 0; n < SIDE; n++) {
                 bool expected =
                     selectors[q] && namespaces[n] && quota_selects(selectors[q], namespaces[n]);
-                const struct party *quota = mapping_quota(&mapping, names[q]);
-                const struct party *namespace = mapping_namespace(&mapping, names[n]);
-                assert_int_equal(quota && map_get(&quota->partners, names[n]), expected);
-                assert_int_equal(namespace && map_get(&namespace->partners, names[q]), expected);
+                const struct map *selected = mapping_namespaces_of(mapping, names[q]);
+                const struct map *selecting = mapping_quotas_of(mapping, names[n]);
+                assert_int_equal(map_get(selected, names[n]) != NULL, expected);
+                assert_int_equal(map_get(selecting, names[q]) != NULL, expected);
                 assert_int_equal(told[q][n], expected);
                 pairs += expected;
             }
         }
-        assert_int_equal(mapping.pair_count, pairs);
+        assert_int_equal(mapping_size(mapping).pairs, pairs);
         pairs_seen += pairs;
     }
     assert_true(pairs_seen > 10000);
@@ -86,7 +86,7 @@ TEST(the_incremental_mapping_equals_one_made_from_scratch)
         json_decref(selectors[i]);
         json_decref(namespaces[i]);
     }
-    mapping_clear(&mapping);
+    mapping_free(mapping);
 }
 
 int main(void)

@@ -1,0 +1,28 @@
+/* What the leader tells the cluster: each quota's status, and Events for its problems. It also
+ * deletes the ledgers of quotas that are gone. One request at a time. */
+#pragma once
+
+#include "hooks/quota/leader.h"
+#include "hooks/quota/rules.h"
+
+/* All are borrowed. */
+struct status_sources {
+    struct hook *hook;
+    const struct store *store;
+    const struct ledgers *ledgers;
+    struct leader *leader;
+    const struct rules *rules;
+};
+
+struct status_writer;
+
+struct status_writer *status_writer_new(struct status_sources sources);
+void status_writer_free(struct status_writer *writer);
+
+/* Sends what is due, if this replica leads. */
+void status_writer_run(struct status_writer *writer);
+
+void status_writer_note_usage(struct status_writer *writer, const struct quota *quota);
+void status_writer_note_stored(struct status_writer *writer, const struct quota *quota,
+                               const json_t *status);
+void status_writer_note_removed(struct status_writer *writer, const struct quota *quota);

@@ -1,0 +1,44 @@
+/* The cluster's quotas and the namespaces that each selects, kept current by watches. */
+#pragma once
+
+#include "admission/quota/spec.h"
+#include "hooks/common/hook.h"
+#include "hooks/quota/mapping.h"
+
+/* The store owns it, and others only read it. */
+struct quota {
+    char *name;
+    char *uid;
+    char *ledger_name;
+    int64_t generation;
+    struct quota_spec spec; /* zeroed if it is invalid */
+    char *problem;          /* why it is invalid, or NULL */
+};
+
+/* Each comes when the store already shows the change. */
+struct store_events {
+    void (*on_namespace)(void *context);
+    /* The quota now selects the namespace, or no longer does. */
+    void (*on_selection)(const struct quota *quota, const char *namespace, void *context);
+    void (*on_spec)(const struct quota *quota, void *context);
+    /* For every change to the object. `status` may be NULL. */
+    void (*on_stored)(const struct quota *quota, const json_t *status, void *context);
+    void (*on_removed)(const struct quota *quota, void *context);
+    void (*on_limited)(void *context); /* `store_limited` has gained or lost a resource */
+    void *context;
+};
+
+struct store;
+
+struct store *store_new(struct hook *hook, struct store_events events);
+
+/* Once the CRD is served. */
+void store_watch(struct store *store);
+
+void store_free(struct store *store);
+
+/* What these return is borrowed. */
+const struct map *store_quotas(const struct store *store); /* by name */
+const struct quota *store_quota(const struct store *store, const char *name);
+const struct mapping *store_mapping(const struct store *store);
+json_t *store_limited(const struct store *store); /* the resources that a quota limits, as keys */

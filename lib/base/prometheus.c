@@ -1,0 +1,52 @@
+#include "lib/base/prometheus.h"
+
+#include "lib/base/text.h"
+
+#include <inttypes.h>
+
+static const int64_t bucket_limits_us[PROMETHEUS_BUCKETS] = {1000,  2500,   5000,   10000,
+                                                             25000, 100000, 500000, 5000000};
+
+static void add_header(struct buffer *text, const char *name, const char *type, const char *help)
+{
+    buffer_format(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void prometheus_describe(struct buffer *text, const char *name, const char *help)
+{
+    add_header(text, name, text_ends(name, "_total") ? "counter" : "gauge", help);
+}
+
+void prometheus_add_sample(struct buffer *text, const char *name, const char *label,
+                           const char *subject, int64_t value)
+{
+    buffer_add_text(text, name);
+    if (label) {
+        AUTO_FREE char *printable = text_printable(subject);
+        buffer_format(text, "{%s=\"", label);
+        for (const char *c = printable; *c; c++)
+            buffer_format(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+        buffer_add_text(text, "\"}");
+    }
+    buffer_format(text, " %" PRId64 "\n", value);
+}
+
+void prometheus_observe(struct histogram *histogram, int64_t duration_us)
+{
+    histogram->count++;
+    histogram->sum_us += duration_us;
+    for (size_t i = 0; i < PROMETHEUS_BUCKETS; i++)
+        histogram->buckets[i] += duration_us <= bucket_limits_us[i];
+}
+
+void prometheus_add_histogram(struct buffer *text, const char *name, const char *help,
+                              const struct histogram *histogram)
+{
+    add_header(text, name, "histogram", help);
+    for (size_t i = 0; i < PROMETHEUS_BUCKETS; i++)
+        buffer_format(text, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
+                      (double)bucket_limits_us[i] / 1e6, histogram->buckets[i]);
+    buffer_format(text, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, histogram->count);
+    buffer_format(text, "%s_sum %.6f\n", name, (double)histogram->sum_us / 1e6);
+    buffer_format(text, "%s_count %" PRIu64 "\n", name, histogram->count);
+}
