@@ -25,7 +25,7 @@ enum {
     DOOR_SLOTS = 2
 };
 
-struct front_door {
+struct front_door_plan {
     bool wanted;
     struct address address; /* the config's own, which kube-apiserver gives up */
     struct origin origin;

@@ -88,10 +88,11 @@ struct plan {
     } flags;
     struct plan_files files;
     struct embedded_etcd etcd;
-    struct front_door door;
+    struct front_door_plan door;
     struct value user_tokens; /* the config's token file, when davit adds a token of its own */
     bool enforces_quota;
-    struct value webhook_kubeconfig; /* the user's, which the quota webhook's is a copy of */
+    bool may_call_webhook;           /* kube-apiserver is given the client certificate for it */
+    struct value webhook_kubeconfig; /* the user's, which our webhook's is a copy of */
     const char *console_url;         /* for when the cluster names none; may be NULL */
     struct {
         struct plan_certificate *items;

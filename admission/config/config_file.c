@@ -107,7 +107,7 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
                                       node_to_json(entry->configuration.node)));
         first = first ? first : entry;
     }
-    if (!first && !plan->enforces_quota)
+    if (!first && !plan->may_call_webhook)
         return;
     const struct value *user_file = plan_value(plan, file_flag);
     if (user_file)
@@ -116,7 +116,7 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
         first ? first->origin : (struct origin){.path = "davit: the quota webhook"};
     origin = user_file ? user_file->origin : origin;
     const struct setting *own_entry = settings_find(&plan->config->plugins, WEBHOOK_PLUGIN);
-    if (plan->enforces_quota)
+    if (plan->may_call_webhook)
         json_object_set_new(by_name, WEBHOOK_PLUGIN,
                             webhook_plan_entry(plan, json_object_get(by_name, WEBHOOK_PLUGIN),
                                                own_entry ? own_entry->origin : origin));

@@ -208,6 +208,7 @@ static void judge_quota(struct lists *lists)
     if (find_quota(&lists->off))
         return;
     lists->plan->enforces_quota = !no_webhooks;
+    lists->plan->may_call_webhook |= !no_webhooks;
     if (no_webhooks && wanted)
         report(lists, FATE_UNENFORCED, wanted, known->consequence)->name = known->name;
     else if (no_webhooks)

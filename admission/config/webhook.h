@@ -1,4 +1,4 @@
-/* Wires davit's quota webhook into kube-apiserver, which must show a client certificate to it, and
+/* Wires davit's webhook into kube-apiserver, which must show a client certificate to it, and
  * to no other webhook. The certificate goes in a copy of the user's webhook kubeconfig. */
 #pragma once
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flags/plan.h"
+#include "lib/base/digest.h"
 #include "lib/kube/api.h"
 #include "lib/kube/manifest.h"
 
@@ -13,6 +14,9 @@ struct hook_inputs {
     struct manifests apiservices;
     int webhook_port; /* 0 if no hook needs one */
 };
+
+/* Adds all that hooks take from the inputs, so that a reload can tell whether to renew them. */
+void hook_inputs_digest(const struct hook_inputs *inputs, struct digest *digest);
 
 /* Which hooks have been started. */
 enum hook_stage {

@@ -20,6 +20,7 @@ static int run(struct arena *arena, const struct options *options)
         return STATUS_FAILURE;
     struct plan *plan = revision->planning.plan;
     revision_inspect(revision, &options->run);
+    revision_check_door(revision);
     check_folder(&plan->findings, "--state-dir", options->run.folders.state);
     check_folder(&plan->findings, "--runtime-dir", options->run.folders.runtime);
     struct tally tally = report_log(&plan->findings, &options->run.plan.without, true);

@@ -14,9 +14,9 @@ static void warn_if_ended(struct cluster_session *session)
         event = control_client_wait(&session->client, clock_now_ms(), -1);
     if (event != CONTROL_ENDED)
         return;
-    bool has_failed = cluster_log_has_error(session->client.log);
+    bool has_failed = cluster_log_has_error(&session->client.log);
     if (has_failed)
-        cluster_log_repeat_failure(session->client.log);
+        cluster_log_repeat_failure(&session->client.log);
     log_warning("the cluster %s while the command ran",
                 has_failed ? "failed" : "was removed or killed");
 }

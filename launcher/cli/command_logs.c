@@ -32,7 +32,7 @@ static int run(struct arena *arena, const struct options *options)
         return command_fail(&err);
     AUTO_CONTROL_CLIENT struct control_client client = {0};
     bool is_running = control_client_open(&client, cluster) && options->follow;
-    while (copy_rest(client.log, &err)) {
+    while (copy_rest(client.log.text, &err)) {
         if (!is_running)
             return STATUS_SUCCESS;
         is_running = control_client_wait(&client, clock_now_ms() + POLL_MS, -1) != CONTROL_ENDED;

@@ -4,10 +4,10 @@
 static int run(struct arena *arena, const struct options *options)
 {
     (void)arena;
-    AUTO_SUPERVISION struct supervision supervision = {0};
-    if (!supervision_prepare(&supervision, &options->run))
+    AUTO_STARTUP struct startup startup = {0};
+    if (!startup_prepare(&startup, &options->run, NULL))
         return STATUS_FAILURE;
-    return supervisor_run(&supervision, &options->run);
+    return supervisor_run(&startup, &options->run, NULL);
 }
 
 const struct command command_run = {

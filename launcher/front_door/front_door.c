@@ -1,121 +1,218 @@
-/* Keeps the files that HAProxy reads in step with the plan, the certificates and the console. */
-#include "launcher/front_door/haproxy_files.h"
-#include "launcher/supervisor/parts.h"
-#include "lib/base/clock.h"
+#include "launcher/front_door/front_door.h"
+
+#include "launcher/front_door/haproxy_check.h"
+#include "lib/base/file_poller.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/net/local.h"
 #include "patches/front_door/plan.h"
 
 #include <stdlib.h>
 
-static const char *digest(struct arena *arena, const struct haproxy_files *made)
+enum {
+    FIRST_SLOT = 1 /* where nothing listens, until the first server is ready in the other */
+};
+
+/* One making of the files. */
+struct version {
+    struct arena arena;
+    struct haproxy_files files;
+    const char *authorities; /* for kube-apiserver */
+    const char *digest;      /* NULL if there is no such version */
+};
+
+struct front_door {
+    struct front_door_settings settings;
+    struct front_door_inputs inputs;
+    struct runtime folder;
+    struct file_poller *poller;
+    struct haproxy_backend *backend;
+    enum haproxy_phase phase;
+    char *digest; /* of the files in the folder */
+    uint64_t authorities_hash;
+    struct version candidate; /* while it is being checked */
+    struct haproxy_check *check;
+};
+
+static void version_clear(struct version *version)
 {
-    struct texts digests = {0};
-    FOR_EACH(file, &made->files)
-        texts_add(arena, &digests, pki_digest(arena, file->text));
-    return texts_join(arena, &digests, "");
+    arena_clear(&version->arena);
+    *version = (struct version){0};
 }
 
-/* Sets `*has_changed` if HAProxy has new files to load. */
-static bool write_files(struct supervisor *supervisor, bool *has_changed, struct error *err)
+static bool make_version(struct front_door *door, struct version *version, struct error *err)
 {
-    struct door *door = &supervisor->door;
-    const struct revision *revision = supervisor->current;
-    const struct console_location *console = runner_console(supervisor->runner);
-    AUTO_ARENA struct arena arena = {0};
-    struct door_facts facts = {.console_url =
-                                   console->url ? console->url : revision->plan->console_url,
+    struct arena *arena = &version->arena;
+    const struct plan *plan = door->inputs.plan;
+    const struct secrets *secrets = door->settings.secrets;
+    const struct console_location *console = door->settings.console;
+    struct door_facts facts = {.console_url = console->url ? console->url : plan->console_url,
                                .console_service = {console->host, console->port}};
-    struct haproxy_files made;
-    struct texts sources = haproxy_files_sources(&arena, revision->plan);
-    const char *authorities = NULL;
-    lookout_mark(&door->lookout, &sources);
-    if (!haproxy_files_make(&arena, revision->plan, &supervisor->secrets, facts, &made, err))
+    struct texts sources = haproxy_files_sources(arena, plan);
+    file_poller_reset(door->poller, &sources);
+    if (!haproxy_files_make(arena, plan, secrets, facts, &version->files, err) ||
+        !haproxy_files_make_authorities(arena, plan, secrets, &version->authorities, err))
         return false;
-    const char *new_digest = digest(&arena, &made);
-    *has_changed = !text_equal(new_digest, door->digest);
-    if (!*has_changed)
-        return true;
-    if (!haproxy_files_check(&made, revision->programs[ROLE_DOOR].path,
-                             folders_runtime(&arena, &supervisor->settings->folders), err) ||
-        !haproxy_files_make_authorities(&arena, revision->plan, &supervisor->secrets, &authorities,
-                                        err) ||
-        !runtime_write(&revision->runtime, DOOR_AUTHORITIES, authorities, err) ||
-        !haproxy_files_write(&made, &door->folder, err))
-        return false;
-    door->authorities_hash = made.authorities_hash;
-    memory_set_text(&door->digest, new_digest);
+    struct texts digests = {0};
+    FOR_EACH(file, &version->files.files)
+        texts_add(arena, &digests, digest_text(arena, file->text));
+    version->digest = texts_join(arena, &digests, "");
     return true;
 }
 
-void door_refresh(struct supervisor *supervisor)
+static bool install(struct front_door *door, const struct version *version, struct error *err)
 {
-    bool has_changed = false;
+    if (!runtime_write(door->inputs.server_folder, DOOR_AUTHORITIES, version->authorities, err) ||
+        !haproxy_files_write(&version->files, &door->folder, err))
+        return false;
+    door->authorities_hash = version->files.authorities_hash;
+    memory_set_text(&door->digest, version->digest);
+    return true;
+}
+
+/* What the workers are told goes with the files that they have, so it waits for a check to end. */
+static void update_backend(const struct front_door *door)
+{
+    haproxy_backend_set_trust(door->backend, door->inputs.plan, door->authorities_hash);
+    haproxy_backend_set_paused(door->backend, door->phase != HAPROXY_READY || door->check);
+}
+
+static void warn(const char *failure)
+{
+    log_warning("the front door stays as it is: %s", failure);
+}
+
+static void on_checked(const char *failure, void *context)
+{
+    struct front_door *door = context;
     struct error err;
-    if (!supervisor->door.timer)
-        return;
-    if (!write_files(supervisor, &has_changed, &err)) {
-        log_warning("the front door stays as it is: %s", err.text);
-    } else if (has_changed && phase_has_process(supervisor->state.children[ROLE_DOOR].phase)) {
+    if (failure || !install(door, &door->candidate, &err)) {
+        warn(failure ? failure : err.text);
+    } else if (door->phase != HAPROXY_ABSENT) {
         log_info("reloading the front door");
-        supervisor->door.reload_at_ms = clock_now_ms();
-        supervisor->door.is_steered = false;
-        steering_restart(supervisor);
+        haproxy_backend_reload(door->backend);
     }
+    version_clear(&door->candidate);
+    update_backend(door);
+    door->settings.on_change(door->settings.context);
 }
 
-void door_on_source_changed(void *supervisor)
+static bool renew(struct front_door *door, struct error *err)
 {
-    door_refresh(supervisor);
-    supervisor_advance(supervisor);
-}
-
-struct command_line door_command(struct arena *arena, const struct supervisor *supervisor)
-{
-    struct command_line command = {
-        .program = supervisor->current->programs[ROLE_DOOR].path,
-        .arguments = texts_split(
-            arena, "-W -db -f " DOOR_CONFIG " -S unix@" DOOR_MASTER_SOCKET ",mode,600 -C", " "),
-        .environment = process_environment(arena, NULL),
-    };
-    texts_add(arena, &command.arguments, supervisor->door.folder.path);
-    return command;
-}
-
-struct http_peer door_peer(struct arena *arena, const struct door *door)
-{
-    return (struct http_peer){
-        .url = "http://door",
-        .socket = local_path(arena, door->folder.path, door->folder.lock, DOOR_HEALTH_SOCKET)};
-}
-
-bool door_open(struct supervisor *supervisor, struct error *err)
-{
-    struct door *door = &supervisor->door;
-    AUTO_ARENA struct arena arena = {0};
-    bool has_changed = false;
-    steering_open(supervisor);
-    /* Where nothing listens, until the first server is ready in the other. */
-    door->slot = 1;
-    if (!runtime_create(folders_runtime(&arena, &supervisor->settings->folders), &door->folder,
-                        err) ||
-        !haproxy_files_write_slot(door->slot, &door->folder, err) ||
-        !write_files(supervisor, &has_changed, err))
+    CLEANUP(version_clear) struct version version = {0};
+    bool is_made = make_version(door, &version, err);
+    if (is_made && text_equal(version.digest, door->candidate.digest))
+        return true;
+    haproxy_check_cancel(&door->check);
+    version_clear(&door->candidate);
+    if (!is_made || text_equal(version.digest, door->digest))
+        return is_made;
+    struct haproxy_check_request request = {version.files, door->inputs.haproxy, door->inputs.base};
+    if (!haproxy_check_start(door->settings.loop, &request, on_checked, door, &door->check, err))
         return false;
-    lookout_start(&door->lookout, supervisor->loop, door_on_source_changed, supervisor);
+    door->candidate = version;
+    version = (struct version){0};
     return true;
 }
 
-void door_close(struct supervisor *supervisor)
+void front_door_refresh(struct front_door *door)
 {
-    struct door *door = &supervisor->door;
-    if (!door->timer)
+    struct error err;
+    if (!renew(door, &err))
+        warn(err.text);
+    update_backend(door);
+}
+
+void front_door_set_inputs(struct front_door *door, struct front_door_inputs inputs)
+{
+    door->inputs = inputs;
+    front_door_refresh(door);
+}
+
+bool front_door_is_checking(const struct front_door *door)
+{
+    return door->check != NULL;
+}
+
+void front_door_set_phase(struct front_door *door, enum haproxy_phase phase)
+{
+    door->phase = phase;
+    update_backend(door);
+}
+
+void front_door_point(struct front_door *door, int slot, bool rescues)
+{
+    struct error err;
+    if (!haproxy_files_write_slot(slot, &door->folder, &err))
+        log_warning("%s", err.text);
+    haproxy_backend_point(door->backend, slot, rescues);
+}
+
+void front_door_set_draining(struct front_door *door, bool is_draining)
+{
+    haproxy_backend_set_draining(door->backend, is_draining);
+}
+
+struct backend_state front_door_state(const struct front_door *door)
+{
+    return haproxy_backend_state(door->backend);
+}
+
+const struct runtime *front_door_folder(const struct front_door *door)
+{
+    return &door->folder;
+}
+
+void front_door_digest(const struct plan *plan, struct digest *digest)
+{
+    static const char name[] = "the front door";
+    AUTO_ARENA struct arena arena = {0};
+    struct haproxy_config config =
+        haproxy_configure(&arena, plan, &(struct door_facts){.server_name = ""});
+    struct texts sources = haproxy_files_sources(&arena, plan);
+    FOR_EACH(line, &config.lines)
+        digest_add(digest, name, line->text);
+    FOR_EACH(path, &sources)
+        digest_add(digest, name, *path);
+    digest_add(digest, name, config.certificate_list);
+}
+
+static void on_source_changed(void *door)
+{
+    front_door_refresh(door);
+}
+
+bool front_door_open(const struct front_door_settings *settings, struct front_door_inputs inputs,
+                     struct front_door **door, struct error *err)
+{
+    CLEANUP(version_clear) struct version version = {0};
+    struct front_door *made = memory_alloc(sizeof *made);
+    *made = (struct front_door){
+        .settings = *settings,
+        .inputs = inputs,
+        .poller = file_poller_new(),
+        .backend = haproxy_backend_new(settings->loop, &made->folder, FIRST_SLOT,
+                                       settings->on_change, settings->context),
+    };
+    if (!runtime_create(inputs.base, &made->folder, err) ||
+        !haproxy_files_write_slot(FIRST_SLOT, &made->folder, err) ||
+        !make_version(made, &version, err) || !install(made, &version, err)) {
+        front_door_free(made);
+        return false;
+    }
+    file_poller_start(made->poller, settings->loop, on_source_changed, made);
+    *door = made;
+    return true;
+}
+
+void front_door_free(struct front_door *door)
+{
+    if (!door)
         return;
-    line_request_cancel(&door->line_request);
-    lookout_clear(&door->lookout);
+    haproxy_check_cancel(&door->check);
+    version_clear(&door->candidate);
+    haproxy_backend_free(door->backend);
+    file_poller_free(door->poller);
     runtime_remove(&door->folder);
-    event_free(door->timer);
-    arena_clear(&door->round_arena);
     free(door->digest);
+    free(door);
 }

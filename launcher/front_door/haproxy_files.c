@@ -1,19 +1,12 @@
 #include "launcher/front_door/haproxy_files.h"
 
 #include "lib/base/file.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/net/pem.h"
 #include "lib/net/port.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-
-enum {
-    CHECK_TIMEOUT_MS = 10000
-};
 
 /* A path that is unset reads as nothing. */
 static bool read_source(struct arena *arena, const struct value *path, const char **text,
@@ -24,7 +17,7 @@ static bool read_source(struct arena *arena, const struct value *path, const cha
            error_prefix(err, "%s", origin_format(arena, path->origin));
 }
 
-static bool add_certificates(struct arena *arena, const struct front_door *door,
+static bool add_certificates(struct arena *arena, const struct front_door_plan *door,
                              struct plan_files *files, struct error *err)
 {
     for (size_t i = 0; i < door->certificates.count; i++) {
@@ -80,7 +73,7 @@ static bool add_authorities(struct arena *arena, const struct plan *plan, struct
 bool haproxy_files_make(struct arena *arena, const struct plan *plan, const struct secrets *secrets,
                         struct door_facts facts, struct haproxy_files *made, struct error *err)
 {
-    const struct front_door *door = &plan->door;
+    const struct front_door_plan *door = &plan->door;
     struct plan_files files = {0};
     const char *metadata = NULL;
     const char *console = NULL;
@@ -122,7 +115,7 @@ bool haproxy_files_make_authorities(struct arena *arena, const struct plan *plan
 
 struct texts haproxy_files_sources(struct arena *arena, const struct plan *plan)
 {
-    const struct front_door *door = &plan->door;
+    const struct front_door_plan *door = &plan->door;
     const char *const others[] = {plan_text(plan, "client-ca-file"), door->proxy_authority.text,
                                   door->console_authority.text, door->oauth_metadata.text};
     struct texts paths = {0};
@@ -149,57 +142,4 @@ bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct err
 {
     AUTO_FREE char *text = memory_format("slot %d\ntrust own\n", slot);
     return runtime_write(folder, DOOR_SLOT_MAP, text, err);
-}
-
-static struct origin origin_of_line(const struct haproxy_files *made, long number)
-{
-    FOR_EACH(line, &made->lines) {
-        for (const char *c = line->text; c; c = strchr(c + 1, '\n'))
-            number--;
-        if (number <= 0)
-            return line->origin;
-    }
-    return (struct origin){0};
-}
-
-static bool explain(const struct haproxy_files *made, const char *output, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *alert = strstr(output, "[ALERT]");
-    const char *line =
-        alert ? arena_slice(&arena, alert, strcspn(alert, "\n")) : text_trim(&arena, output);
-    const char *place = text_after(strstr(line, DOOR_CONFIG ":"), DOOR_CONFIG ":");
-    struct origin origin =
-        place ? origin_of_line(made, strtol(place, NULL, 10)) : (struct origin){0};
-    const char *reason =
-        place && strstr(place, " : ") ? strstr(place, " : ") + strlen(" : ") : line;
-    return error_set(err, "%s: HAProxy, which must be 2.6 or later, refuses this: %.500s",
-                     origin.file ? origin_format(&arena, origin) : "--front-door", reason);
-}
-
-bool haproxy_files_check(const struct haproxy_files *made, const char *haproxy,
-                         struct runtime_base base, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_BUFFER struct buffer output = {0};
-    CLEANUP(runtime_remove) struct runtime folder = {0};
-    struct command_line command = {
-        .program = haproxy, .arguments = texts_split(&arena, "-c -f " DOOR_CONFIG " -C", " ")};
-    int status = 0;
-    if (!runtime_create(base, &folder, err) || !haproxy_files_write(made, &folder, err) ||
-        !haproxy_files_write_slot(0, &folder, err))
-        return false;
-    texts_add(&arena, &command.arguments, folder.path);
-    command.environment = process_environment(&arena, NULL);
-    return process_capture(&command, CHECK_TIMEOUT_MS, &output, &status, err) &&
-           (status == 0 || explain(made, buffer_text(&output), err));
-}
-
-bool haproxy_files_try(const struct plan *plan, const struct secrets *secrets, const char *haproxy,
-                       struct runtime_base base, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct haproxy_files made;
-    return haproxy_files_make(&arena, plan, secrets, (struct door_facts){0}, &made, err) &&
-           haproxy_files_check(&made, haproxy, base, err);
 }

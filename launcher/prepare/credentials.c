@@ -114,6 +114,11 @@ bool credentials_add_files(const struct plan *plan, const struct secrets *secret
     return true;
 }
 
+void credentials_digest(const struct plan *plan, struct digest *digest)
+{
+    digest_add(digest, "the loopback kubeconfig", loopback_kubeconfig(plan));
+}
+
 bool credentials_read_peer(struct arena *arena, const struct plan *plan, int slot,
                            const struct secrets *secrets, struct http_peer *peer, struct error *err)
 {

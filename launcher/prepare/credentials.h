@@ -7,6 +7,7 @@
 #pragma once
 
 #include "flags/plan.h"
+#include "lib/base/digest.h"
 #include "lib/net/http.h"
 #include "lib/net/pki.h"
 
@@ -15,7 +16,7 @@
 /* Made for one run, and the same through its reloads. */
 struct secrets {
     struct identity server;
-    struct identity webhook_client; /* what kube-apiserver shows to the quota webhook */
+    struct identity webhook_client; /* what kube-apiserver shows to the webhook */
     const char *token;
     struct {
         const char *authority;
@@ -36,6 +37,9 @@ void credentials_plan(struct plan *plan);
 /* Adds the files that those flags name, in the plan's arena. */
 bool credentials_add_files(const struct plan *plan, const struct secrets *secrets,
                            struct plan_files *files, struct error *err);
+
+/* What `credentials_read_peer` takes from the plan, beyond kube-apiserver's own flags. */
+void credentials_digest(const struct plan *plan, struct digest *digest);
 
 /* `slot` counts only behind the front door. */
 bool credentials_read_peer(struct arena *arena, const struct plan *plan, int slot,

@@ -6,6 +6,8 @@
 #include "flags/translate.h"
 #include "flags/vet.h"
 #include "launcher/prepare/credentials.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "patches/front_door/plan.h"
 #include "patches/handlers.h"
 
@@ -73,6 +75,32 @@ bool planning_resume(struct arena *arena, const struct plan_settings *settings,
         return false;
     planning->plan = plan_assemble(arena, config, &planning->capabilities, settings->front_door);
     return true;
+}
+
+static void add_named(struct arena *arena, const struct value *value, struct texts *paths)
+{
+    struct texts words = texts_split(arena, value->text, ",:=");
+    FOR_EACH(word, &words)
+        if (**word == '/' && !file_is_folder(*word))
+            texts_add(arena, paths, *word);
+}
+
+struct texts planning_sources(struct arena *arena, const struct plan *plan, bool and_named)
+{
+    struct texts paths = texts_of(arena, plan->user_tokens.text);
+    if (plan->webhook_kubeconfig.text)
+        texts_add(arena, &paths, plan->webhook_kubeconfig.text);
+    FOR_EACH(file, &plan->config->inlined)
+        texts_add(arena, &paths, file->path);
+    if (!and_named)
+        return paths;
+    FOR_EACH(flag, &plan->flags)
+        if (!text_equal((*flag)->name, "audit-log-path"))
+            FOR_EACH(value, &(*flag)->values)
+                add_named(arena, value, &paths);
+    FOR_EACH(flag, &plan->etcd.flags)
+        add_named(arena, &flag->value, &paths);
+    return paths;
 }
 
 void planning_clear(struct planning *planning)

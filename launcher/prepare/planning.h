@@ -35,4 +35,8 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
 bool planning_resume(struct arena *arena, const struct plan_settings *settings,
                      struct planning *planning, struct error *err);
 
+/* The files beside the configs that a plan was made from. With `and_named`, also those that it only
+ * names: after a refusal they matter, as a Secret may arrive after the ConfigMap that needs it. */
+struct texts planning_sources(struct arena *arena, const struct plan *plan, bool and_named);
+
 void planning_clear(struct planning *planning);

@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/timer.h"
 #include "lib/kube/kubeconfig.h"
+#include "lib/net/pem.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,19 @@ enum {
     PERIOD_MS = 10 * 60 * 1000,
     FRESH_MS = 1000,
     WARNING_PERIOD_S = 24 * 3600,
+};
+
+struct expiry_entry {
+    const struct plan_certificate *certificate;
+    struct validity validity; /* as it was last readable */
+    time_t warned;
+};
+
+struct certificate_expiry {
+    struct expiry_entry *items;
+    size_t count;
+    int64_t read_ms;
+    struct event *timer;
 };
 
 static void read_entry(struct expiry_entry *entry)
@@ -44,7 +58,7 @@ static void warn(struct expiry_entry *entry, time_t now)
     entry->warned = now;
 }
 
-void expiry_refresh(struct expiry *expiry)
+static void refresh(struct certificate_expiry *expiry)
 {
     if (clock_now_ms() - expiry->read_ms < FRESH_MS)
         return;
@@ -59,16 +73,18 @@ static void on_timer(evutil_socket_t fd, short what, void *expiry)
 {
     (void)fd;
     (void)what;
-    expiry_refresh(expiry);
+    refresh(expiry);
 }
 
-void expiry_open(struct expiry *expiry, struct event_base *loop)
+struct certificate_expiry *certificate_expiry_new(struct event_base *loop)
 {
+    struct certificate_expiry *expiry = memory_alloc(sizeof *expiry);
     expiry->timer = memory_check(event_new(loop, -1, EV_PERSIST, on_timer, expiry));
     timer_set(expiry->timer, PERIOD_MS);
+    return expiry;
 }
 
-void expiry_follow(struct expiry *expiry, const struct plan *plan)
+void certificate_expiry_follow(struct certificate_expiry *expiry, const struct plan *plan)
 {
     time_t now = time(NULL);
     free(expiry->items);
@@ -82,8 +98,23 @@ void expiry_follow(struct expiry *expiry, const struct plan *plan)
     }
 }
 
-void expiry_close(struct expiry *expiry)
+struct certificate_statuses certificate_expiry_status(struct arena *arena,
+                                                      struct certificate_expiry *expiry)
 {
+    struct certificate_statuses statuses = {0};
+    refresh(expiry);
+    FOR_EACH(entry, expiry)
+        LIST_APPEND(arena, &statuses,
+                    {entry->certificate->path.text, entry->validity.until,
+                     pem_ends_soon(entry->validity, time(NULL))});
+    return statuses;
+}
+
+void certificate_expiry_free(struct certificate_expiry *expiry)
+{
+    if (!expiry)
+        return;
+    event_free(expiry->timer);
     free(expiry->items);
-    timer_free(&expiry->timer);
+    free(expiry);
 }

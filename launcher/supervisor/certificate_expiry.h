@@ -1,32 +1,32 @@
-/* Keeps an eye on when the plan's certificates end. They are read again and again, because both
- * children pick up a renewed one without a restart. */
+/* Keeps an eye on when the plan's certificates end, and warns once a day of each that is near it.
+ * They are read again and again, because the children pick up a renewed one without a restart. */
 #pragma once
 
 #include "flags/plan.h"
-#include "lib/net/pem.h"
 
 #include <event2/event.h>
 
-struct expiry_entry {
-    const struct plan_certificate *certificate;
-    struct validity validity; /* as it was last readable */
-    time_t warned;
+struct certificate_status {
+    const char *path;
+    time_t until; /* as it was last readable */
+    bool ends_soon;
 };
 
-/* Starts zeroed, and must not move while in use. */
-struct expiry {
-    struct expiry_entry *items;
+struct certificate_statuses {
+    struct certificate_status *items;
     size_t count;
-    int64_t read_ms;
-    struct event *timer;
 };
 
-void expiry_open(struct expiry *expiry, struct event_base *loop);
+struct certificate_expiry;
+
+struct certificate_expiry *certificate_expiry_new(struct event_base *loop);
 
 /* Borrows the plan until the next call. What is near its end now has just been warned of. */
-void expiry_follow(struct expiry *expiry, const struct plan *plan);
+void certificate_expiry_follow(struct certificate_expiry *expiry, const struct plan *plan);
 
-/* Reads the files, unless that was done a moment ago, and warns once a day of each near its end. */
-void expiry_refresh(struct expiry *expiry);
+/* Reads the files first, unless that was done a moment ago. */
+struct certificate_statuses certificate_expiry_status(struct arena *arena,
+                                                      struct certificate_expiry *expiry);
 
-void expiry_close(struct expiry *expiry);
+/* Accepts NULL. */
+void certificate_expiry_free(struct certificate_expiry *expiry);

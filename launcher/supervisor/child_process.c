@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -13,15 +14,23 @@ enum {
     MAX_LINE_BYTES = 1 << 20,
 };
 
+struct child_process {
+    const char *name;
+    struct process process;
+    struct event *reader;
+    struct buffer partial_line;
+    struct fatal_line line;
+};
+
 static bool relay(const char *line, void *context)
 {
-    struct child *child = context;
+    struct child_process *child = context;
     log_relay(child->name, line);
-    fatal_line_scan(&child->words, line);
+    fatal_line_scan(&child->line, line);
     return true;
 }
 
-static void relay_lines(struct child *child, bool at_end)
+static void relay_lines(struct child_process *child, bool at_end)
 {
     struct buffer *pending = &child->partial_line;
     buffer_take_lines(pending, relay, child);
@@ -31,7 +40,7 @@ static void relay_lines(struct child *child, bool at_end)
     }
 }
 
-static void read_once(struct child *child)
+static void read_once(struct child_process *child)
 {
     char chunk[CHUNK_BYTES];
     ssize_t length = read(event_get_fd(child->reader), chunk, sizeof chunk);
@@ -50,50 +59,58 @@ static void on_readable(evutil_socket_t fd, short what, void *child)
     read_once(child);
 }
 
-bool child_start(struct child *child, struct event_base *loop, const struct command_line *command,
-                 struct error *err)
+bool child_process_start(struct event_base *loop, const char *name,
+                         const struct command_line *command, bool shares_output,
+                         struct child_process **child, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(err, "start %s", command->program);
     AUTO_CLOSE int writer = ends[1];
-    if (!process_start(command, child->shares_output ? STDOUT_FILENO : writer, writer,
-                       &child->process, err)) {
+    struct process process;
+    if (!process_start(command, shares_output ? STDOUT_FILENO : writer, writer, &process, err)) {
         file_close(&ends[0]);
         return false;
     }
     evutil_make_socket_nonblocking(ends[0]);
-    child->words = (struct fatal_line){0};
-    child->reader =
-        memory_check(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, child));
-    event_add(child->reader, NULL);
+    struct child_process *made = *child = memory_alloc(sizeof *made);
+    made->name = name;
+    made->process = process;
+    made->reader = memory_check(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, made));
+    event_add(made->reader, NULL);
     return true;
 }
 
-void child_terminate(const struct child *child)
+pid_t child_process_pid(const struct child_process *child)
+{
+    return child ? child->process.pid : 0;
+}
+
+void child_process_terminate(const struct child_process *child)
 {
     /* Not the group: a wrapper that passes the signal on would make it two, which means "now". */
-    if (child->process.pid <= 0)
-        return;
     kill(child->process.pid, SIGTERM);
     kill(-child->process.pid, SIGCONT);
 }
 
-void child_kill(const struct child *child)
+void child_process_kill(const struct child_process *child)
 {
-    if (child->process.pid > 0)
-        kill(-child->process.pid, SIGKILL);
+    kill(-child->process.pid, SIGKILL);
 }
 
-void child_release(struct child *child)
+void child_process_release(struct child_process **child, struct fatal_line *line)
 {
-    process_forget(&child->process);
-    if (!child->reader)
+    struct child_process *ended = STEAL(*child);
+    if (!ended)
         return;
-    read_once(child);
-    relay_lines(child, true);
-    int fd = event_get_fd(child->reader);
-    event_free(STEAL(child->reader));
+    process_forget(&ended->process);
+    read_once(ended);
+    relay_lines(ended, true);
+    if (line)
+        *line = ended->line;
+    int fd = event_get_fd(ended->reader);
+    event_free(ended->reader);
     file_close(&fd);
-    buffer_clear(&child->partial_line);
+    buffer_clear(&ended->partial_line);
+    free(ended);
 }

@@ -7,21 +7,19 @@
 
 #include <event2/event.h>
 
-/* Starts zeroed but for the name, and must not move while it runs. */
-struct child {
-    const char *name;
-    bool shares_output; /* its standard output is left as ours, for an audit log */
-    struct process process;
-    struct event *reader;
-    struct buffer partial_line;
-    struct fatal_line words;
-};
+struct child_process;
 
-bool child_start(struct child *child, struct event_base *loop, const struct command_line *command,
-                 struct error *err);
+/* Borrows the name. With `shares_output`, its standard output is left as ours, for an audit log. */
+bool child_process_start(struct event_base *loop, const char *name,
+                         const struct command_line *command, bool shares_output,
+                         struct child_process **child, struct error *err);
 
-void child_terminate(const struct child *child);
-void child_kill(const struct child *child);
+/* 0 for NULL. */
+pid_t child_process_pid(const struct child_process *child);
 
-/* Reads what is left of its output, and lets go of it. Harmless if it is not running. */
-void child_release(struct child *child);
+void child_process_terminate(const struct child_process *child);
+void child_process_kill(const struct child_process *child);
+
+/* Reads what is left of its output, frees it, and sets the variable to NULL, which it accepts.
+ * `line` may be NULL. */
+void child_process_release(struct child_process **child, struct fatal_line *line);

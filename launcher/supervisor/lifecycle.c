@@ -1,35 +1,36 @@
 #include "launcher/supervisor/lifecycle.h"
 
-const char *role_name(enum role role)
-{
-    static const char *const names[ROLE_COUNT] = {"etcd", "haproxy", "kube-apiserver",
-                                                  "kube-apiserver"};
-    return names[role];
-}
-
 bool phase_has_process(enum phase phase)
 {
     return phase >= PHASE_STARTING;
 }
 
+bool phase_is_settled(enum phase phase)
+{
+    return phase == PHASE_READY || phase == PHASE_UNUSED;
+}
+
+bool lifecycle_children_are_ready(const struct lifecycle *state)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        if (!phase_is_settled(state->children[role].phase) || state->children[role].is_unhealthy)
+            return false;
+    return true;
+}
+
 bool lifecycle_is_ready(const struct lifecycle *state)
 {
-    for (enum role role = 0; role < ROLE_SPARE; role++) {
-        const struct child_state *child = &state->children[role];
-        if (child->phase != PHASE_UNUSED && (child->phase != PHASE_READY || child->is_ailing))
-            return false;
-    }
-    return state->wish == WISH_RUN && !state->is_door_behind && state->hooks == HOOKS_ALL &&
-           state->hook_health == HOOK_READY;
+    return lifecycle_children_are_ready(state) && state->goal == GOAL_RUN &&
+           !state->is_door_behind && state->hooks == HOOKS_ALL && state->hook_health == HOOK_READY;
 }
 
 /* Hooks belong to one process of kube-apiserver, as upstream's own do. They last while it takes
- * requests, which need the quota webhook, and no longer, as it would wait for their watches. */
+ * requests, which need the webhooks, and no longer, as it would wait for their watches. */
 static bool hooks_may_run(const struct lifecycle *state)
 {
     enum phase phase = state->children[ROLE_APISERVER].phase;
     if (phase == PHASE_DOWN)
-        return state->hooks == HOOKS_EARLY && state->wish == WISH_RUN && !state->must_switch;
+        return state->hooks == HOOKS_EARLY && state->goal == GOAL_RUN && !state->must_switch;
     return phase == PHASE_STARTING || phase == PHASE_READY ||
            (phase == PHASE_STOPPING && state->in_delay);
 }
@@ -38,25 +39,25 @@ static enum action next_to_stop(const struct lifecycle *state, const struct chil
 {
     if (child->phase == PHASE_KILLED)
         return child->overdue ? ACTION_ABANDON : ACTION_WAIT;
-    if (state->wish == WISH_KILL)
+    if (state->goal == GOAL_KILL)
         return ACTION_KILL;
     if (child == &state->children[ROLE_SPARE])
-        return state->is_draining && !child->overdue && !child->is_condemned ? ACTION_WAIT
-                                                                             : ACTION_KILL;
+        return state->is_draining && !child->overdue && !child->has_failed ? ACTION_WAIT
+                                                                           : ACTION_KILL;
     if (child->phase == PHASE_STOPPING)
         return child->overdue ? ACTION_KILL : ACTION_WAIT;
     return ACTION_TERMINATE;
 }
 
 /* Each child that must go waits for those that depend on it, unless it is of no use to them. */
-static struct step next_downward(const struct lifecycle *state)
+static struct step next_stop(const struct lifecycle *state)
 {
     bool is_held = false;
     for (enum role role = ROLE_COUNT; role-- > 0;) {
         const struct child_state *child = &state->children[role];
         bool is_going =
-            child->is_condemned || child->phase >= PHASE_STOPPING || state->wish == WISH_KILL;
-        bool must_go = state->wish != WISH_RUN || child->is_outdated;
+            child->has_failed || child->phase >= PHASE_STOPPING || state->goal == GOAL_KILL;
+        bool must_go = state->goal != GOAL_RUN || child->is_outdated;
         if (!phase_has_process(child->phase) || (!is_going && !must_go))
             continue;
         enum action action = is_going || !is_held ? next_to_stop(state, child) : ACTION_WAIT;
@@ -64,9 +65,9 @@ static struct step next_downward(const struct lifecycle *state)
             return (struct step){action, role};
         is_held = is_held || must_go;
     }
-    if (is_held || (state->wish == WISH_RUN && !state->must_switch))
+    if (is_held || (state->goal == GOAL_RUN && !state->must_switch))
         return (struct step){ACTION_WAIT, ROLE_APISERVER};
-    return (struct step){state->wish == WISH_RUN ? ACTION_SWITCH : ACTION_EXIT, ROLE_APISERVER};
+    return (struct step){state->goal == GOAL_RUN ? ACTION_SWITCH : ACTION_EXIT, ROLE_APISERVER};
 }
 
 /* Neither an absent etcd nor a failing hook holds the server back past the deadline. */
@@ -80,11 +81,11 @@ static enum action next_to_start_apiserver(const struct lifecycle *state)
     }
     if (state->hooks == HOOKS_NONE)
         return ACTION_START_HOOKS;
-    bool is_hopeless = state->hook_health == HOOK_FAILING && overdue;
-    return state->hook_health == HOOK_READY || is_hopeless ? ACTION_START : ACTION_WAIT;
+    bool has_timed_out = state->hook_health == HOOK_FAILING && overdue;
+    return state->hook_health == HOOK_READY || has_timed_out ? ACTION_START : ACTION_WAIT;
 }
 
-static enum action next_to_raise(const struct lifecycle *state, enum role role)
+static enum action next_to_start(const struct lifecycle *state, enum role role)
 {
     const struct child_state *child = &state->children[role];
     /* The spare has the address that it would take. */
@@ -93,8 +94,8 @@ static enum action next_to_raise(const struct lifecycle *state, enum role role)
         return ACTION_WAIT;
     if (child->phase == PHASE_DOWN)
         return role == ROLE_APISERVER ? next_to_start_apiserver(state) : ACTION_START;
-    if (child->phase == PHASE_RESTING && child->overdue)
-        return ACTION_END_REST;
+    if (child->phase == PHASE_BACKOFF && child->overdue)
+        return ACTION_END_BACKOFF;
     return child->phase == PHASE_STARTING && child->overdue ? ACTION_GIVE_UP : ACTION_WAIT;
 }
 
@@ -118,18 +119,18 @@ static enum action next_for_spare(const struct lifecycle *state)
     if (state->is_draining)
         return spare->overdue || !has_server ? ACTION_KILL : ACTION_WAIT;
     if (spare->phase == PHASE_READY)
-        return ACTION_FLIP;
+        return ACTION_PROMOTE_SPARE;
     return spare->overdue ? ACTION_GIVE_UP : ACTION_WAIT;
 }
 
-/* Requests wait at the door until the hooks are there too, since writes need the quota webhook. */
+/* Requests wait at the door until the hooks are there too, since writes need the webhooks. */
 static bool may_open_door(const struct lifecycle *state)
 {
     return state->is_door_elsewhere && state->children[ROLE_APISERVER].phase == PHASE_READY &&
            state->hook_health != HOOK_PENDING;
 }
 
-static struct step next_upward(const struct lifecycle *state)
+static struct step next_start(const struct lifecycle *state)
 {
     if (next_for_spare(state) != ACTION_WAIT)
         return (struct step){next_for_spare(state), ROLE_SPARE};
@@ -137,19 +138,23 @@ static struct step next_upward(const struct lifecycle *state)
         return (struct step){ACTION_START_HOOKS, ROLE_APISERVER};
     if (may_open_door(state))
         return (struct step){ACTION_OPEN_DOOR, ROLE_APISERVER};
+    unsigned unready = 0;
     for (enum role role = 0; role < ROLE_SPARE; role++) {
-        enum phase phase = state->children[role].phase;
-        if (phase != PHASE_UNUSED && phase != PHASE_READY)
-            return (struct step){next_to_raise(state, role), role};
+        if (phase_is_settled(state->children[role].phase))
+            continue;
+        if (!(child_type_of(role)->waits_for & unready) &&
+            next_to_start(state, role) != ACTION_WAIT)
+            return (struct step){next_to_start(state, role), role};
+        unready |= ROLE_BIT(role);
     }
-    bool has_news = !state->announced && lifecycle_is_ready(state);
-    return (struct step){has_news ? ACTION_ANNOUNCE : ACTION_WAIT, ROLE_APISERVER};
+    bool must_announce = !state->announced && lifecycle_is_ready(state);
+    return (struct step){must_announce ? ACTION_ANNOUNCE : ACTION_WAIT, ROLE_APISERVER};
 }
 
 struct step lifecycle_next(const struct lifecycle *state)
 {
     if (state->hooks != HOOKS_NONE && !hooks_may_run(state))
         return (struct step){ACTION_STOP_HOOKS, ROLE_APISERVER};
-    struct step step = next_downward(state);
-    return step.action == ACTION_WAIT && state->wish == WISH_RUN ? next_upward(state) : step;
+    struct step step = next_stop(state);
+    return step.action == ACTION_WAIT && state->goal == GOAL_RUN ? next_start(state) : step;
 }

@@ -3,30 +3,22 @@
 #pragma once
 
 #include "hooks/common/context.h"
-
-/* Children start in this order, and stop in the reverse. */
-enum role {
-    ROLE_ETCD,
-    ROLE_DOOR,
-    ROLE_APISERVER,
-    ROLE_SPARE, /* during a replacement: the new kube-apiserver, and then the old one */
-    ROLE_COUNT,
-};
+#include "launcher/supervisor/children/table.h"
 
 enum phase {
     PHASE_UNUSED, /* the plan has no such child */
     PHASE_DOWN,
-    PHASE_RESTING, /* down, and not to be started before its deadline */
+    PHASE_BACKOFF, /* down, and not to be started before its deadline */
     PHASE_STARTING,
     PHASE_READY,
     PHASE_STOPPING, /* it has had SIGTERM */
     PHASE_KILLED,   /* it has had SIGKILL */
 };
 
-enum wish {
-    WISH_RUN,
-    WISH_STOP,
-    WISH_KILL,
+enum goal {
+    GOAL_RUN,
+    GOAL_STOP,
+    GOAL_KILL,
 };
 
 /* An etcd that is not ours is asked before each start of kube-apiserver. */
@@ -40,13 +32,13 @@ struct child_state {
     enum phase phase;
     bool overdue;      /* the deadline of its last step has passed */
     bool is_serving;   /* it answers, though it may not be ready */
-    bool is_ailing;    /* it was ready, and says that it is not now */
-    bool is_condemned; /* it has failed, but has not ended */
+    bool is_unhealthy; /* it was ready, and says that it is not now */
+    bool has_failed;   /* and has not ended yet */
     bool is_outdated;  /* the next revision runs it differently */
 };
 
 struct lifecycle {
-    enum wish wish;
+    enum goal goal;
     struct child_state children[ROLE_COUNT];
     enum storage_stage storage;
     enum hook_stage hooks;
@@ -61,7 +53,7 @@ struct lifecycle {
 
 enum action {
     ACTION_WAIT,
-    ACTION_END_REST,
+    ACTION_END_BACKOFF,
     ACTION_AWAIT_STORAGE,
     ACTION_STOP_AWAITING,
     ACTION_START,
@@ -74,7 +66,7 @@ enum action {
     ACTION_ABANDON, /* even SIGKILL has not ended it, as on a dead disk */
     ACTION_SWITCH,
     ACTION_OPEN_DOOR,
-    ACTION_FLIP,
+    ACTION_PROMOTE_SPARE,
     ACTION_END_REPLACEMENT,
     ACTION_EXIT,
 };
@@ -88,6 +80,9 @@ struct step lifecycle_next(const struct lifecycle *state);
 
 /* Whether every child and every hook is ready, and meant to stay so. */
 bool lifecycle_is_ready(const struct lifecycle *state);
+bool lifecycle_children_are_ready(const struct lifecycle *state);
 
 bool phase_has_process(enum phase phase);
-const char *role_name(enum role role);
+
+/* Ready, or not in the plan at all. */
+bool phase_is_settled(enum phase phase);

@@ -1,7 +1,8 @@
-#include "launcher/supervisor/parts.h"
+#include "launcher/supervisor/metrics.h"
+
 #include "lib/base/prometheus.h"
 
-static void add_children(const struct supervisor *supervisor, struct buffer *text)
+static void add_children(struct child_statuses children, struct buffer *text)
 {
     static const char *const metrics[][2] = {
         {"davit_child_ready", "Whether the child is ready."},
@@ -9,47 +10,40 @@ static void add_children(const struct supervisor *supervisor, struct buffer *tex
     };
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         prometheus_describe(text, metrics[i][0], metrics[i][1]);
-        for (enum role role = 0; role < ROLE_SPARE; role++) {
-            const struct keeper *keeper = supervisor->keepers[role];
-            const uint64_t values[COUNT_OF(metrics)] = {!snapshot_problem(keeper),
-                                                        keeper->restarts};
-            if (keeper->state->phase != PHASE_UNUSED)
-                prometheus_add_sample(text, metrics[i][0], "child", role_name(role),
-                                      (int64_t)values[i]);
+        FOR_EACH(child, &children) {
+            const uint64_t values[COUNT_OF(metrics)] = {!child->problem, child->restarts};
+            prometheus_add_sample(text, metrics[i][0], "child", child->name, (int64_t)values[i]);
         }
     }
 }
 
-static void add_reloads(const struct reload *reload, struct buffer *text)
+static void add_reloads(const struct reload_history *history, struct buffer *text)
 {
     prometheus_describe(text, "davit_reloads_total", "Reloads that have ended, by result.");
     for (enum reload_result result = 0; result < RELOAD_RESULTS; result++)
         prometheus_add_sample(text, "davit_reloads_total", "result", reload_result_name(result),
-                              (int64_t)reload->counts[result]);
+                              (int64_t)history->counts[result]);
     prometheus_describe(text, "davit_last_reload_successful",
                         "0 while the config on disk is not the one in force.");
-    buffer_format(text, "davit_last_reload_successful %d\n", !reload->reason);
+    prometheus_add_sample(text, "davit_last_reload_successful", NULL, NULL, !history->reason);
 }
 
-static void add_certificates(struct expiry *expiry, struct buffer *text)
+static void add_certificates(struct certificate_statuses certificates, struct buffer *text)
 {
     static const char *const metrics[][2] = {
         {"davit_certificate_expiry_timestamp_seconds", "When the certificate ends."},
         {"davit_certificate_expires_soon", "Whether the certificate is near its end, or past it."},
     };
-    expiry_refresh(expiry);
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         prometheus_describe(text, metrics[i][0], metrics[i][1]);
-        FOR_EACH(entry, expiry) {
-            const int64_t values[COUNT_OF(metrics)] = {entry->validity.until,
-                                                       pem_ends_soon(entry->validity, time(NULL))};
-            prometheus_add_sample(text, metrics[i][0], "path", entry->certificate->path.text,
-                                  values[i]);
+        FOR_EACH(certificate, &certificates) {
+            const int64_t values[COUNT_OF(metrics)] = {certificate->until, certificate->ends_soon};
+            prometheus_add_sample(text, metrics[i][0], "path", certificate->path, values[i]);
         }
     }
 }
 
-static void add_hooks(const struct runner *runner, struct buffer *text)
+static void add_hooks(struct hook_statuses hooks, struct buffer *text)
 {
     static const char *const metrics[][2] = {
         {"davit_hook_ready", "Whether the hook is ready."},
@@ -57,8 +51,6 @@ static void add_hooks(const struct runner *runner, struct buffer *text)
         {"davit_hook_failures_total", "Runs of the hook that failed."},
         {"davit_hook_bad_objects", "Objects that the hook has reported and cannot handle."},
     };
-    AUTO_ARENA struct arena arena = {0};
-    struct hook_statuses hooks = runner_status(&arena, runner);
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         prometheus_describe(text, metrics[i][0], metrics[i][1]);
         FOR_EACH(hook, &hooks) {
@@ -68,17 +60,19 @@ static void add_hooks(const struct runner *runner, struct buffer *text)
             prometheus_add_sample(text, metrics[i][0], "hook", hook->name, (int64_t)values[i]);
         }
     }
-    runner_add_metrics(runner, text);
 }
 
-void metrics_format(struct supervisor *supervisor, struct buffer *text)
+void metrics_format(const struct status_sources *sources, struct buffer *text)
 {
+    AUTO_ARENA struct arena arena = {0};
     prometheus_describe(text, "davit_build_info", "The version of davit.");
     prometheus_add_sample(text, "davit_build_info", "version", DAVIT_VERSION, 1);
     prometheus_describe(text, "davit_ready", "Whether /readyz passes.");
-    buffer_format(text, "davit_ready %d\n", lifecycle_is_ready(&supervisor->state));
-    add_children(supervisor, text);
-    add_reloads(&supervisor->reload, text);
-    add_certificates(&supervisor->expiry, text);
-    add_hooks(supervisor->runner, text);
+    prometheus_add_sample(text, "davit_ready", NULL, NULL,
+                          lifecycle_is_ready(&sources->state->lifecycle));
+    add_children(status_of_children(&arena, sources), text);
+    add_reloads(reload_history(sources->reload), text);
+    add_certificates(certificate_expiry_status(&arena, sources->expiry), text);
+    add_hooks(runner_status(&arena, sources->runner), text);
+    runner_add_metrics(sources->runner, text);
 }

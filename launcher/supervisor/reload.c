@@ -1,10 +1,328 @@
-#include "launcher/supervisor/difference.h"
-#include "launcher/supervisor/parts.h"
-#include "lib/base/file.h"
+#include "launcher/supervisor/reload.h"
+
+#include "launcher/supervisor/children/apiserver.h"
+#include "launcher/supervisor/revision_loader.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #include <stdlib.h>
+
+struct reload {
+    struct reload_settings parts;
+    struct file_poller *poller;
+    struct revision_loader *loader;
+    struct revision *current;
+    struct revision *of_hooks; /* what they were started from: `current`, or one equal to it */
+    struct revision *next;     /* takes over at the switch */
+    struct revision *fallback; /* the last good one, while the current one is on trial */
+    struct revision *spare;    /* of the spare kube-apiserver */
+    unsigned outdated;         /* the roles that `next` restarts */
+    bool is_wanted;
+    bool is_rolling_back; /* `next` is the last good one */
+    bool is_superseded;   /* a later config was refused while this one was on trial */
+    bool is_draining;     /* the spare is the old server */
+    bool is_drained;
+    bool awaits_door; /* which is checking the files of the new revision */
+    struct reload_history history;
+};
+
+static void record(struct reload *reload, enum reload_result result, const char *reason)
+{
+    reload->history.result = result;
+    reload->history.counts[result]++;
+    reload->history.ended = time(NULL);
+    memory_set_text(&reload->history.reason, reason);
+}
+
+static void refuse(struct reload *reload, const char *reason)
+{
+    log_error("reload refused, and the server is left as it is: %s", reason);
+    record(reload, RELOAD_REFUSED, reason);
+    reload->is_superseded = true;
+}
+
+static struct service *spare_of(const struct reload *reload)
+{
+    return services_get(reload->parts.services, ROLE_SPARE);
+}
+
+static void renew_hooks(struct reload *reload)
+{
+    AUTO_REVISION struct revision *old = reload->of_hooks;
+    reload->of_hooks = revision_retain(reload->current);
+    runner_set_inputs(reload->parts.runner, &reload->current->hooks);
+    reload->parts.on_hooks_renewed(reload->parts.context);
+}
+
+/* Puts it in force for all but the hooks. The children in `restarted` start afresh, and those in
+ * `replaced` have done so already. The others run on, and so their files stay. */
+static void activate(struct reload *reload, struct revision *revision, unsigned restarted,
+                     unsigned replaced)
+{
+    AUTO_REVISION struct revision *old = reload->current;
+    reload->current = revision_retain(revision);
+    revision_carry_over(old, revision, ~(restarted | replaced));
+    services_set_revision(reload->parts.services, revision, restarted);
+    certificate_expiry_follow(reload->parts.expiry, revision->plan);
+    if (reload->parts.door)
+        front_door_set_inputs(reload->parts.door, revision_door_inputs(revision));
+    reload->awaits_door = reload->parts.door && front_door_is_checking(reload->parts.door);
+}
+
+static struct texts compare_child(struct arena *arena, const struct reload *reload,
+                                  const struct revision *new, enum role role)
+{
+    return digest_compare(arena, &reload->current->children[role].digest,
+                          &new->children[role].digest);
+}
+
+/* Those that differ, and those that need them: a server must not outlive the storage that its
+ * caches were filled from. */
+static unsigned find_outdated(const struct reload *reload, const struct revision *new)
+{
+    AUTO_ARENA struct arena arena = {0};
+    unsigned roles = 0;
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        if (compare_child(&arena, reload, new, role).count > 0 ||
+            child_type_of(role)->needs & roles)
+            roles |= ROLE_BIT(role);
+    return roles;
+}
+
+static void await_switch(struct reload *reload, struct revision *next, unsigned outdated)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        service_set_outdated(services_get(reload->parts.services, role), outdated & ROLE_BIT(role));
+    reload->next = revision_retain(next);
+    reload->outdated = outdated;
+}
+
+void reload_switch(struct reload *reload)
+{
+    AUTO_REVISION struct revision *next = STEAL(reload->next);
+    /* Only one that has been ready is worth going back to. */
+    if (!reload->fallback && !reload->is_rolling_back && revision_is_proven(reload->current))
+        reload->fallback = revision_retain(reload->current);
+    if (!reload->fallback && !reload->is_rolling_back)
+        record(reload, RELOAD_APPLIED, NULL);
+    reload->is_rolling_back = false;
+    activate(reload, next, reload->outdated, 0);
+    renew_hooks(reload);
+}
+
+void reload_roll_back(struct reload *reload, const char *reason)
+{
+    AUTO_REVISION struct revision *fallback = STEAL(reload->fallback);
+    log_error("reload failed, so going back to the last good plan: %s", reason);
+    record(reload, RELOAD_ROLLED_BACK, reason);
+    reload->is_rolling_back = true;
+    revision_release(&reload->next);
+    await_switch(reload, fallback, find_outdated(reload, fallback));
+}
+
+static bool can_replace(const struct reload *reload)
+{
+    struct service_status server =
+        service_status(services_get(reload->parts.services, ROLE_APISERVER));
+    return reload->parts.door && server.state.phase == PHASE_READY && !server.state.has_failed &&
+           front_door_state(reload->parts.door).slot == server.slot && !reload->fallback;
+}
+
+/* NULL ends it. */
+static void set_spare(struct reload *reload, struct revision *revision)
+{
+    revision_release(&reload->spare);
+    reload->spare = revision_retain(revision);
+    service_set_revision(spare_of(reload), revision);
+    service_reset(spare_of(reload));
+}
+
+static void set_draining(struct reload *reload, bool is_draining)
+{
+    reload->is_draining = is_draining;
+    reload->is_drained = false;
+    front_door_set_draining(reload->parts.door, is_draining);
+}
+
+void reload_promote_spare(struct reload *reload)
+{
+    AUTO_REVISION struct revision *new = reload->spare;
+    int slot = service_status(spare_of(reload)).slot;
+    reload->spare = revision_retain(reload->current);
+    services_promote_spare(reload->parts.services);
+    service_set_deadline(spare_of(reload), apiserver_drain_ms(reload->spare->plan));
+    log_info("reload: switching to the new kube-apiserver, and draining the old one");
+    activate(reload, new, 0, ROLE_BIT(ROLE_APISERVER));
+    renew_hooks(reload);
+    set_draining(reload, true);
+    front_door_point(reload->parts.door, slot,
+                     !phase_has_process(service_status(spare_of(reload)).state.phase));
+    record(reload, RELOAD_APPLIED, NULL);
+}
+
+void reload_note_spare_failure(struct reload *reload, const char *reason)
+{
+    if (reload->is_draining) {
+        log_warning("the old %s", reason);
+        return;
+    }
+    log_error("reload failed, so the old server stays: %s", reason);
+    record(reload, RELOAD_ROLLED_BACK, reason);
+}
+
+void reload_end_replacement(struct reload *reload)
+{
+    if (reload->is_draining)
+        log_info("reload: the new plan is in force");
+    set_spare(reload, NULL);
+    set_draining(reload, false);
+}
+
+static size_t log_changes(const char *subject, struct texts changes)
+{
+    FOR_EACH(change, &changes)
+        log_info("reload: %s: %s", subject, *change);
+    return changes.count;
+}
+
+/* Even one that changes nothing is put in force, so that no part can be left with a stale path or
+ * line number. */
+static void adopt(struct reload *reload, struct revision *revision)
+{
+    AUTO_ARENA struct arena arena = {0};
+    unsigned outdated = find_outdated(reload, revision);
+    struct error err;
+    reload->is_superseded = false;
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        log_changes(child_type_of(role)->name, compare_child(&arena, reload, revision, role));
+    size_t own_changes = log_changes(
+        "hooks", digest_compare(&arena, &reload->current->own_digest, &revision->own_digest));
+
+    if (outdated == 0) {
+        activate(reload, revision, 0, 0);
+        if (own_changes > 0)
+            renew_hooks(reload);
+        else
+            log_info("reload: the plan is the same, so nothing restarts");
+        record(reload, own_changes > 0 ? RELOAD_APPLIED : RELOAD_UNCHANGED, NULL);
+    } else if (!revision_install(revision, outdated, &err)) {
+        refuse(reload, err.text);
+    } else if (outdated == ROLE_BIT(ROLE_APISERVER) && can_replace(reload)) {
+        set_spare(reload, revision);
+    } else {
+        await_switch(reload, revision, outdated);
+    }
+}
+
+static void poll_sources(const struct reload *reload, const struct plan *plan, bool was_refused)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct texts paths = planning_sources(&arena, plan, was_refused);
+    file_poller_add(reload->poller, &paths);
+}
+
+static void consider(struct reload *reload, struct revision *revision)
+{
+    struct error err;
+    bool is_good =
+        revision_accept(revision, &reload->parts.run->plan.without, reload->current, &err) &&
+        revision_compose(revision, reload->current->secrets, &err);
+    poll_sources(reload, revision->plan, !is_good);
+    if (is_good)
+        adopt(reload, revision);
+    else
+        refuse(reload, err.text);
+}
+
+static void on_loaded(struct revision *revision, const char *failure, void *context)
+{
+    struct reload *reload = context;
+    /* A rollback has begun meanwhile, and what there is to compare with is about to change. */
+    if (reload->next)
+        reload->is_wanted = true;
+    else if (revision)
+        consider(reload, revision);
+    else
+        refuse(reload, failure);
+    services_reread_peers(reload->parts.services);
+    reload->parts.on_change(reload->parts.context);
+}
+
+static void begin(struct reload *reload)
+{
+    struct error err;
+    reload->is_wanted = false;
+    reload->history.begun++;
+    file_poller_reset(reload->poller, &reload->parts.run->plan.configs);
+    if (!revision_loader_start(reload->loader, &err))
+        refuse(reload, err.text);
+}
+
+static void observe_replacement(struct reload *reload)
+{
+    enum phase phase = service_status(spare_of(reload)).state.phase;
+    /* A new server is not waited for: it may be just what the next reload is meant to end. */
+    if (reload->is_wanted && phase == PHASE_STARTING && !reload->is_draining)
+        service_mark_failed(spare_of(reload));
+    if (!reload->is_drained && front_door_state(reload->parts.door).is_drained) {
+        reload->is_drained = true;
+        if (phase == PHASE_READY)
+            service_set_deadline(spare_of(reload), apiserver_flush_ms(reload->spare->plan));
+    }
+}
+
+void reload_observe(struct reload *reload, struct lifecycle *state)
+{
+    if (reload->fallback && revision_is_proven(reload->current)) {
+        log_info("reload: the new plan is in force");
+        revision_release(&reload->fallback);
+        if (!reload->is_superseded)
+            record(reload, RELOAD_APPLIED, NULL);
+    }
+    if (reload->spare)
+        observe_replacement(reload);
+    reload->awaits_door = reload->awaits_door && front_door_is_checking(reload->parts.door);
+    if (state->goal != GOAL_RUN)
+        revision_loader_cancel(reload->loader);
+    else if (reload->is_wanted && !revision_loader_is_busy(reload->loader) && !reload->next &&
+             !reload->spare)
+        begin(reload);
+    state->must_switch = reload->next != NULL;
+    state->is_draining = reload->is_draining;
+}
+
+void reload_ask(struct reload *reload)
+{
+    reload->is_wanted = true;
+}
+
+static void on_config_change(void *context)
+{
+    struct reload *reload = context;
+    log_info("the config has changed; reloading");
+    reload_ask(reload);
+    reload->parts.on_change(reload->parts.context);
+}
+
+bool reload_has_fallback(const struct reload *reload)
+{
+    return reload->fallback != NULL;
+}
+
+const struct plan *reload_plan(const struct reload *reload)
+{
+    return reload->current->plan;
+}
+
+bool reload_is_under_way(const struct reload *reload)
+{
+    return revision_loader_is_busy(reload->loader) || reload->next || reload->fallback ||
+           reload->spare || reload->awaits_door;
+}
+
+const struct reload_history *reload_history(const struct reload *reload)
+{
+    return &reload->history;
+}
 
 const char *reload_result_name(enum reload_result result)
 {
@@ -13,214 +331,36 @@ const char *reload_result_name(enum reload_result result)
     return names[result];
 }
 
-bool reload_is_under_way(const struct reload *reload)
+struct reload *reload_new(const struct reload_settings *settings, struct revision *first,
+                          struct file_poller *poller)
 {
-    return reload->scout.process.pid != 0 || reload->next || reload->fallback || reload->spare;
+    struct reload *reload = memory_alloc(sizeof *reload);
+    *reload = (struct reload){
+        .parts = *settings,
+        .poller = poller,
+        .loader = revision_loader_new(settings->loop, settings->run, on_loaded, reload),
+        .current = revision_retain(first),
+    };
+    services_set_revision(settings->services, first, ALL_ROLES);
+    certificate_expiry_follow(settings->expiry, first->plan);
+    renew_hooks(reload);
+    poll_sources(reload, first->plan, false);
+    if (settings->run->watch_config)
+        file_poller_start(poller, settings->loop, on_config_change, reload);
+    return reload;
 }
 
-void reload_record(struct reload *reload, enum reload_result result, const char *reason)
+void reload_free(struct reload *reload)
 {
-    reload->result = result;
-    reload->counts[result]++;
-    reload->ended = time(NULL);
-    memory_set_text(&reload->reason, reason);
-}
-
-static void refuse(struct reload *reload, const char *reason)
-{
-    log_error("reload refused, and the server is left as it is: %s", reason);
-    reload_record(reload, RELOAD_REFUSED, reason);
-    reload->is_superseded = true;
-}
-
-void reload_ask(struct supervisor *supervisor)
-{
-    supervisor->reload.is_wanted = true;
-}
-
-/* A pipe that has been read is empty, and an empty overlay would pass for a change. */
-static bool check_rereadable(const char *option, const struct texts *paths, struct error *err)
-{
-    FOR_EACH(path, paths)
-        if (file_is_stream(*path))
-            return error_set(err, "%s %s cannot be read a second time; start davit with a file",
-                             option, *path);
-    return true;
-}
-
-static void begin(struct supervisor *supervisor)
-{
-    struct reload *reload = &supervisor->reload;
-    const struct run_settings *settings = supervisor->settings;
-    struct error err;
-    reload->is_wanted = false;
-    reload->begun++;
-    lookout_mark(&supervisor->given->lookout, &settings->plan.configs);
-    if (!check_rereadable("-c", &settings->plan.configs, &err) ||
-        !check_rereadable("--manifests", &settings->hooks.manifests, &err) ||
-        !check_rereadable("--apiservices", &settings->hooks.apiservices, &err) ||
-        !scout_start(&reload->scout, supervisor->loop, settings, &err))
-        refuse(reload, err.text);
-}
-
-static bool is_proven(const struct revision *revision)
-{
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        if (revision->programs[role].path && !revision->programs[role].is_proven)
-            return false;
-    return true;
-}
-
-void reload_consider(struct supervisor *supervisor)
-{
-    struct reload *reload = &supervisor->reload;
-    if (reload->fallback && is_proven(supervisor->current)) {
-        log_info("reload: the new plan is in force");
-        revision_release(&reload->fallback);
-        if (!reload->is_superseded)
-            reload_record(reload, RELOAD_APPLIED, NULL);
-    }
-    /* A trial is not waited for: it may be just what this reload is meant to end. */
-    struct child_state *spare = &supervisor->state.children[ROLE_SPARE];
-    if (reload->is_wanted && spare->phase == PHASE_STARTING && !supervisor->state.is_draining)
-        spare->is_condemned = true;
-    if (reload->is_wanted && reload->scout.process.pid == 0 && !reload->next && !reload->spare &&
-        supervisor->state.wish == WISH_RUN)
-        begin(supervisor);
-}
-
-static void outdate(struct supervisor *supervisor, struct revision *next)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct difference difference = difference_find(&arena, supervisor->current, next);
-    /* A server must not outlive the storage that its caches were filled from. */
-    bool differs = false;
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
-        differs = differs || difference.of_child[role].count > 0;
-        bool is_outdated = differs && (role == ROLE_ETCD || role == ROLE_APISERVER);
-        supervisor->state.children[role].is_outdated = is_outdated;
-        if (!is_outdated)
-            next->programs[role].is_proven = supervisor->current->programs[role].is_proven;
-    }
-    supervisor->reload.next = next;
-    supervisor->state.must_switch = true;
-}
-
-void reload_switch(struct supervisor *supervisor)
-{
-    struct reload *reload = &supervisor->reload;
-    AUTO_REVISION struct revision *old = supervisor->current;
-    supervisor->current = STEAL(reload->next);
-    /* Only one that has been ready is worth going back to. */
-    if (!reload->fallback && !reload->is_going_back && is_proven(old))
-        reload->fallback = STEAL(old);
-    if (!reload->fallback && !reload->is_going_back)
-        reload_record(reload, RELOAD_APPLIED, NULL);
-    reload->is_going_back = false;
-    supervisor->state.must_switch = false;
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        if (supervisor->state.children[role].is_outdated)
-            keeper_enlist(supervisor->keepers[role]);
-    expiry_follow(&supervisor->expiry, supervisor->current->plan);
-    supervisor_set_hook_inputs(supervisor);
-    door_refresh(supervisor);
-}
-
-void reload_go_back(struct supervisor *supervisor, const char *reason)
-{
-    struct reload *reload = &supervisor->reload;
-    log_error("reload failed, so going back to the last good plan: %s", reason);
-    reload_record(reload, RELOAD_ROLLED_BACK, reason);
-    reload->is_going_back = true;
-    outdate(supervisor, STEAL(reload->fallback));
-}
-
-void reload_take_over(struct supervisor *supervisor, struct revision *revision)
-{
-    supervisor->current = revision;
-    expiry_follow(&supervisor->expiry, revision->plan);
-    supervisor_set_hook_inputs(supervisor);
-    supervisor_note_unready(supervisor);
-    door_refresh(supervisor);
-}
-
-/* The children run on, and so their files stay. */
-static void renew_hooks(struct supervisor *supervisor, struct revision *revision)
-{
-    AUTO_REVISION struct revision *old = supervisor->current;
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        revision->programs[role].is_proven = old->programs[role].is_proven;
-    revision->runtime = old->runtime;
-    old->runtime = (struct runtime){0};
-    reload_take_over(supervisor, revision);
-    reload_record(&supervisor->reload, RELOAD_APPLIED, NULL);
-}
-
-static size_t log_changes(const char *subject, const struct texts *changes)
-{
-    FOR_EACH(change, changes)
-        log_info("reload: %s: %s", subject, *change);
-    return changes->count;
-}
-
-static void adopt(struct supervisor *supervisor, struct revision **revision)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct difference difference = difference_find(&arena, supervisor->current, *revision);
-    struct error err;
-    size_t of_children = 0;
-    supervisor->reload.is_superseded = false;
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        of_children += log_changes(role_name(role), &difference.of_child[role]);
-    size_t of_hooks = log_changes("hooks", &difference.of_hooks);
-
-    if (of_children == 0 && of_hooks == 0) {
-        log_info("reload: the plan is the same, so nothing restarts");
-        reload_record(&supervisor->reload, RELOAD_UNCHANGED, NULL);
-    } else if (of_children == 0) {
-        renew_hooks(supervisor, STEAL(*revision));
-    } else if (!revision_install(*revision, supervisor->settings, &err)) {
-        refuse(&supervisor->reload, err.text);
-    } else if (difference.of_child[ROLE_ETCD].count == 0 && replacement_is_possible(supervisor)) {
-        replacement_begin(supervisor, STEAL(*revision));
-    } else {
-        outdate(supervisor, STEAL(*revision));
-    }
-}
-
-void reload_note_scout_exit(struct supervisor *supervisor)
-{
-    struct reload *reload = &supervisor->reload;
-    const struct run_settings *settings = supervisor->settings;
-    /* A rollback has begun meanwhile, and what there is to compare with is about to change. */
-    reload->is_wanted |= reload->next != NULL;
-    if (supervisor->state.wish != WISH_RUN || reload->next) {
-        scout_stop(&reload->scout);
+    if (!reload)
         return;
-    }
-    AUTO_REVISION struct revision *revision = revision_new();
-    struct error err;
-    bool is_good =
-        scout_finish(&reload->scout, &revision->arena, settings, &revision->planning, &err);
-    if (is_good)
-        revision_inspect(revision, settings);
-    is_good = is_good && revision_check(revision, settings, supervisor->current, &err) &&
-              revision_compose(revision, &supervisor->secrets, &err);
-    if (revision->plan)
-        lookout_add_plan(&supervisor->given->lookout, revision->plan, !is_good);
-    if (is_good)
-        adopt(supervisor, &revision);
-    else
-        refuse(reload, err.text);
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        keeper_reread_peer(supervisor->keepers[role]);
-}
-
-void reload_close(struct reload *reload)
-{
-    scout_stop(&reload->scout);
+    revision_loader_free(reload->loader);
+    file_poller_free(reload->poller);
+    revision_release(&reload->current);
+    revision_release(&reload->of_hooks);
     revision_release(&reload->next);
     revision_release(&reload->fallback);
     revision_release(&reload->spare);
-    free(reload->reason);
+    free(reload->history.reason);
+    free(reload);
 }

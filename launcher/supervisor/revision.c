@@ -1,134 +1,217 @@
 #include "launcher/supervisor/revision.h"
 
-#include "admission/config/admission.h"
-#include "admission/config/webhook.h"
 #include "hooks/runner.h"
-#include "launcher/front_door/haproxy_files.h"
-#include "launcher/prepare/binaries.h"
-#include "launcher/prepare/ports.h"
 #include "launcher/prepare/preflight.h"
 #include "launcher/prepare/preflight_etcd.h"
 #include "launcher/prepare/report.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "patches/front_door/plan.h"
 
 #include <stdlib.h>
 
 struct revision *revision_new(void)
 {
-    return memory_alloc(sizeof(struct revision));
+    return revision_retain(memory_alloc(sizeof(struct revision)));
 }
 
-static void note_program(struct revision *revision, enum role role, const char *path)
+static void prepare_child(struct revision *revision, enum role role,
+                          const struct binary_settings *binaries)
 {
-    if (!path)
+    struct revision_child *child = &revision->children[role];
+    child->path = child_type_of(role)->prepare(&revision->planning, binaries);
+    if (!child->path)
         return;
-    char *file = realpath(path, NULL);
-    revision->programs[role].path = path;
-    revision->programs[role].file = file ? arena_take(&revision->arena, file) : path;
-    revision->programs[role].stamp = file_content_stamp(&revision->arena, path);
-}
-
-/* With secrets of no worth, which only have to be well-formed. */
-static void check_door(struct revision *revision, const struct run_settings *settings)
-{
-    struct plan *plan = revision->planning.plan;
-    struct arena *arena = &revision->arena;
-    const char *haproxy = NULL;
-    struct secrets secrets;
-    struct error err;
-    if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
-        (!binaries_find_haproxy(arena, &settings->plan.binaries, &haproxy, &err) ||
-         !credentials_make_secrets(arena, &secrets, &err) ||
-         !credentials_make_door_secrets(arena, NULL, &secrets, &err) ||
-         !haproxy_files_try(plan, &secrets, haproxy, folders_runtime(arena, &settings->folders),
-                            &err)))
-        findings_add(&plan->findings, FATE_INVALID, (struct origin){0}, "%s", err.text);
-    note_program(revision, ROLE_DOOR, haproxy);
+    char *file = realpath(child->path, NULL);
+    child->file = file ? arena_take(&revision->arena, file) : child->path;
+    child->stamp = file_content_stamp(&revision->arena, child->path);
 }
 
 void revision_inspect(struct revision *revision, const struct run_settings *settings)
 {
     struct plan *plan = revision->planning.plan;
-    revision->plan = plan;
+    revision->plan = revision->hooks.plan = plan;
+    revision->base = folders_runtime(&revision->arena, &settings->folders);
     if (plan->config->readable) {
-        bool serves_webhook = runner_needs_webhook(plan, &settings->hooks.skipped);
         revision->webhook_port =
             settings->webhook_port ? settings->webhook_port : plan_serving_address(plan).port + 1;
+        if (runner_needs_webhook(plan, &settings->hooks.skipped))
+            revision->hooks.webhook_port = revision->webhook_port;
         revision->listeners =
-            ports_list(plan, settings->status_address, serves_webhook ? revision->webhook_port : 0);
+            ports_list(plan, settings->status_address, revision->hooks.webhook_port);
         preflight_check(plan);
         ports_check_distinct(&revision->listeners, &plan->findings);
-        note_program(revision, ROLE_APISERVER, revision->planning.apiserver);
+        for (enum role role = 0; role < ROLE_SPARE; role++)
+            prepare_child(revision, role, &settings->plan.binaries);
     }
-    if (plan->door.wanted)
-        check_door(revision, settings);
-    if (plan->etcd.wanted)
-        note_program(revision, ROLE_ETCD, preflight_check_etcd(plan, &settings->plan.binaries));
-    revision->hooks = hook_manifests_read(&settings->hooks, &plan->findings);
+    struct hook_manifests read = hook_manifests_read(&settings->hooks, &plan->findings);
+    revision->hooks.manifests = read.manifests;
+    revision->hooks.apiservices = read.apiservices;
 }
 
-bool revision_check(struct revision *revision, const struct run_settings *settings,
-                    const struct revision *running, struct error *err)
+void revision_end_door_check(struct revision *revision, const char *failure)
+{
+    if (failure)
+        findings_add(&revision->planning.plan->findings, FATE_INVALID, (struct origin){0}, "%s",
+                     failure);
+}
+
+/* As the files are with no console, and with secrets that only have to be well-formed. */
+bool revision_begin_door_check(struct revision *revision, struct haproxy_check_request *request)
+{
+    struct arena *arena = &revision->arena;
+    const struct plan *plan = revision->plan;
+    struct secrets secrets;
+    struct error err;
+    if (!plan->door.wanted || findings_count(&plan->findings, FATE_INVALID) > 0)
+        return false;
+    *request = (struct haproxy_check_request){.haproxy = revision->children[ROLE_HAPROXY].path,
+                                              .base = revision->base};
+    bool is_made =
+        credentials_make_secrets(arena, &secrets, &err) &&
+        credentials_make_door_secrets(arena, NULL, &secrets, &err) &&
+        haproxy_files_make(arena, plan, &secrets, (struct door_facts){0}, &request->files, &err);
+    if (!is_made)
+        revision_end_door_check(revision, err.text);
+    return is_made;
+}
+
+void revision_check_door(struct revision *revision)
+{
+    struct haproxy_check_request request;
+    struct error err;
+    if (revision_begin_door_check(revision, &request) && !haproxy_check_run(&request, &err))
+        revision_end_door_check(revision, err.text);
+}
+
+bool revision_accept(struct revision *revision, const struct texts *without,
+                     const struct revision *running, struct error *err)
 {
     struct plan *plan = revision->planning.plan;
-    if (running && running->programs[ROLE_APISERVER].is_proven)
+    struct listeners held = running ? running->listeners : (struct listeners){0};
+    if (running && running->children[ROLE_APISERVER].is_proven)
         preflight_check_data_move(plan, running->plan);
     if (findings_count(&plan->findings, FATE_INVALID) == 0)
-        ports_check_free(&revision->listeners,
-                         running ? &running->listeners : &(struct listeners){0}, &plan->findings);
-    return report_log(&plan->findings, &settings->plan.without, true).errors == 0 ||
-           error_set(err, "%s", report_first_error(&plan->findings, &settings->plan.without));
+        ports_check_free(&revision->listeners, &held, &plan->findings);
+    return report_log(&plan->findings, without, true).errors == 0 ||
+           error_set(err, "%s", report_first_error(&plan->findings, without));
+}
+
+struct child_launch revision_launch(const struct revision *revision, enum role role)
+{
+    const char *folder = revision->children[role].folder.path;
+    return (struct child_launch){.plan = revision->plan,
+                                 .secrets = revision->secrets,
+                                 .webhook_port = revision->webhook_port,
+                                 .folder = folder ? folder : RUNTIME_PLACEHOLDER};
+}
+
+struct front_door_inputs revision_door_inputs(const struct revision *revision)
+{
+    return (struct front_door_inputs){revision->plan, revision->children[ROLE_HAPROXY].path,
+                                      revision->base, &revision->children[ROLE_APISERVER].folder};
+}
+
+/* It is taken from what the process would really get, so nothing can be left out of it. */
+static void digest_child(struct revision_child *child, const struct child_type *type,
+                         const struct child_launch *launch)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct command_line command = {0};
+    type->make_command(&arena, launch, &command);
+    digest_add(&child->digest, "the binary", child->stamp);
+    FOR_EACH(argument, &command.arguments)
+        digest_add_argument(&child->digest, *argument);
+    FOR_EACH(variable, &command.environment)
+        digest_add(&child->digest, "the environment", *variable);
+    FOR_EACH(file, &child->files)
+        if (!text_equal(file->name, type->live_file))
+            digest_add(&child->digest, file->name, file->text);
 }
 
 bool revision_compose(struct revision *revision, const struct secrets *secrets, struct error *err)
 {
-    const struct plan *plan = revision->plan;
-    struct arena *arena = &revision->arena;
-    FOR_EACH(file, &plan->files)
-        LIST_APPEND(arena, &revision->files, *file);
-    if (!credentials_add_files(plan, secrets, &revision->files, err))
-        return false;
-    const char *authorities = NULL;
-    if (plan->door.wanted &&
-        !haproxy_files_make_authorities(arena, plan, secrets, &authorities, err))
-        return false;
-    if (authorities)
-        LIST_APPEND(arena, &revision->files, {DOOR_AUTHORITIES, authorities});
-    if (!plan->enforces_quota)
-        return true;
-    const char *kubeconfig = NULL;
-    if (!webhook_make_kubeconfig(plan, revision->webhook_port, &secrets->webhook_client,
-                                 &kubeconfig, err))
-        return false;
-    LIST_APPEND(arena, &revision->files, {WEBHOOK_KUBECONFIG, kubeconfig});
+    revision->secrets = secrets;
+    for (enum role role = 0; role < ROLE_SPARE; role++) {
+        struct revision_child *child = &revision->children[role];
+        const struct child_type *type = child_type_of(role);
+        struct child_launch launch = revision_launch(revision, role);
+        if (child->path && type->make_files && !type->make_files(&launch, &child->files, err))
+            return false;
+        if (child->path && !type->reloads_itself)
+            digest_child(child, type, &launch);
+    }
+    hook_inputs_digest(&revision->hooks, &revision->own_digest);
+    credentials_digest(revision->plan, &revision->own_digest);
+    if (revision->plan->door.wanted)
+        front_door_digest(revision->plan, &revision->own_digest);
     return true;
 }
 
-bool revision_install(struct revision *revision, const struct run_settings *settings,
-                      struct error *err)
+static bool install_child(struct revision *revision, enum role role, struct error *err)
 {
-    struct arena *arena = &revision->arena;
-    struct runtime *runtime = &revision->runtime;
-    if (!runtime_create(folders_runtime(arena, &settings->folders), runtime, err))
+    struct revision_child *child = &revision->children[role];
+    const struct child_type *type = child_type_of(role);
+    if (child->files.count == 0 || child->folder.path)
+        return true;
+    if (!runtime_create(revision->base, &child->folder, err))
         return false;
-    FOR_EACH(file, &revision->files) {
-        const char *text = revision->plan->enforces_quota && text_equal(file->name, ADMISSION_FILE)
-                               ? webhook_fill_config(arena, file->text, runtime->path)
-                               : file->text;
-        if (!runtime_write(runtime, file->name, text, err))
+    struct child_launch launch = revision_launch(revision, role);
+    FOR_EACH(file, &child->files) {
+        const char *text = type->fill_file ? type->fill_file(&launch, file) : file->text;
+        if (!runtime_write(&child->folder, file->name, text, err)) {
+            runtime_remove(&child->folder);
             return false;
+        }
     }
     return true;
 }
 
+bool revision_install(struct revision *revision, unsigned roles, struct error *err)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        if (roles & ROLE_BIT(role) && !install_child(revision, role, err))
+            return false;
+    return true;
+}
+
+void revision_carry_over(struct revision *old, struct revision *new, unsigned roles)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++) {
+        if (!(roles & ROLE_BIT(role)))
+            continue;
+        runtime_remove(&new->children[role].folder);
+        new->children[role].folder = old->children[role].folder;
+        old->children[role].folder = (struct runtime){0};
+        new->children[role].is_proven = old->children[role].is_proven;
+    }
+}
+
+bool revision_is_proven(const struct revision *revision)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        if (revision->children[role].path && !revision->children[role].is_proven)
+            return false;
+    return true;
+}
+
+struct revision *revision_retain(struct revision *revision)
+{
+    if (revision)
+        revision->references++;
+    return revision;
+}
+
 void revision_release(struct revision **revision)
 {
-    if (!*revision)
+    struct revision *last = STEAL(*revision);
+    if (!last || --last->references > 0)
         return;
-    runtime_remove(&(*revision)->runtime);
-    planning_clear(&(*revision)->planning);
-    arena_clear(&(*revision)->arena);
-    free(STEAL(*revision));
+    for (enum role role = 0; role < ROLE_SPARE; role++) {
+        runtime_remove(&last->children[role].folder);
+        digest_clear(&last->children[role].digest);
+    }
+    digest_clear(&last->own_digest);
+    planning_clear(&last->planning);
+    arena_clear(&last->arena);
+    free(last);
 }

@@ -1,338 +1,367 @@
-#include "launcher/supervisor/error_origin.h"
-#include "launcher/supervisor/launch.h"
-#include "launcher/supervisor/parts.h"
+#include "launcher/supervisor/service.h"
+
+#include "launcher/supervisor/child_process.h"
+#include "launcher/supervisor/children/error_origin.h"
+#include "launcher/supervisor/health.h"
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/timer.h"
-#include "patches/storage.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
 
 enum {
-    START_LIMIT_MS = 5 * 60 * 1000,
-    BRIEF_GRACE_MS = 3000, /* for a child with no clients to see off, or no storage left */
-    KILL_LIMIT_MS = 10000,
-    LAST_CHANCE_MS = 10000,
-    DELAY_MARGIN_MS = 200, /* the server's delay begins a moment after ours */
-    FIRST_REST_MS = 250,
-    MAX_REST_MS = 5000,
+    START_TIMEOUT_MS = 5 * 60 * 1000,
+    BRIEF_STOP_MS = 3000, /* for a child with no clients to see off, or no storage left */
+    KILL_TIMEOUT_MS = 10000,
+    DELAY_MARGIN_MS = 200, /* the child's delay begins a moment after ours */
+    FIRST_BACKOFF_MS = 250,
+    MAX_BACKOFF_MS = 5000,
+    STEADY_AFTER_MS = 10000, /* ready for so long, it is out of any crash loop */
 };
 
-static const struct health_paths health_paths[ROLE_COUNT] = {
-    /* Once it is up, kube-apiserver reports on its health, and a restart mends only silence. */
-    [ROLE_ETCD] = {.ready = STORAGE_HEALTH_PATH,
-                   .well = "/version",
-                   .alive = "/version",
-                   .period_ms = 15000},
-    [ROLE_DOOR] = {.ready = "/", .well = "/", .alive = "/", .period_ms = 15000},
-    [ROLE_APISERVER] = {.ready = "/readyz",
-                        .settled = "/api/v1/namespaces/default", /* made a moment later */
-                        .well = "/readyz",
-                        .alive = "/livez?exclude=etcd",
-                        .period_ms = 3000},
+struct service {
+    enum role program;
+    const struct child_type *type;
+    struct service_settings settings;
+    struct revision *revision;
+    struct child_state state;
+    int slot;
+    struct child_process *process;
+    struct health *health;
+    struct http_peer peer;
+    struct http_peer *peer_copy;
+    struct arena peer_arena;
+    struct event *deadline;
+    struct event *delay_end;
+    bool in_delay;
+    struct backoff backoff; /* its failures are those of the present crash loop */
+    int64_t backoff_ms;     /* after the process that has failed has ended */
+    int64_t ready_since_ms;
+    uint64_t restarts;
+    char *last_failure;
 };
 
-enum role keeper_program(const struct keeper *keeper)
+static void set_phase(struct service *service, enum phase phase)
 {
-    return keeper->role == ROLE_SPARE ? ROLE_APISERVER : keeper->role;
-}
-
-struct revision *keeper_revision(const struct keeper *keeper)
-{
-    return keeper->role == ROLE_SPARE ? keeper->supervisor->reload.spare
-                                      : keeper->supervisor->current;
-}
-
-static void set_phase(struct keeper *keeper, enum phase phase)
-{
-    keeper->state->phase = phase;
+    service->state.phase = phase;
     if (phase == PHASE_READY)
         return;
-    keeper->state->is_serving = keeper->state->is_ailing = false;
-    if (keeper->role != ROLE_SPARE)
-        supervisor_note_unready(keeper->supervisor);
-    health_stop(&keeper->health);
+    service->state.is_serving = service->state.is_unhealthy = false;
+    health_stop(service->health);
 }
 
-void keeper_set_deadline(struct keeper *keeper, int64_t span_ms)
+void service_set_deadline(struct service *service, int64_t span_ms)
 {
-    keeper->state->overdue = false;
-    timer_set(keeper->deadline, span_ms);
+    service->state.overdue = false;
+    timer_set(service->deadline, span_ms);
 }
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    struct keeper *keeper = context;
-    keeper->state->overdue = true;
-    supervisor_advance(keeper->supervisor);
+    struct service *service = context;
+    service->state.overdue = true;
+    service->settings.on_change(service->settings.context);
 }
 
-static void note_gone(struct keeper *keeper)
+static void on_delay_end(evutil_socket_t fd, short what, void *context)
 {
-    set_phase(keeper, keeper->state->is_condemned ? PHASE_RESTING : PHASE_DOWN);
-    keeper_set_deadline(keeper, keeper->rest_ms);
-    keeper->state->is_condemned = false;
+    (void)fd;
+    (void)what;
+    struct service *service = context;
+    service->in_delay = false;
+    service->settings.on_change(service->settings.context);
 }
 
-static bool read_peer(struct keeper *keeper, struct error *err)
+static void fail(struct service *service, int exit_status, const char *reason)
 {
-    struct supervisor *supervisor = keeper->supervisor;
+    if (!service->state.has_failed)
+        service->settings.on_failure(service, exit_status, reason, service->settings.context);
+}
+
+static void fail_with_origin(struct service *service, int exit_status, const char *what,
+                             const char *complaint)
+{
     AUTO_ARENA struct arena arena = {0};
+    fail(service, exit_status,
+         error_origin_explain(&arena, service->type, service->revision->plan, what, complaint));
+}
+
+static void note_gone(struct service *service)
+{
+    set_phase(service, service->state.has_failed ? PHASE_BACKOFF : PHASE_DOWN);
+    service_set_deadline(service, service->backoff_ms);
+    service->state.has_failed = service->in_delay = false;
+}
+
+static struct child_launch launch_of(const struct service *service)
+{
+    struct child_launch launch = revision_launch(service->revision, service->program);
+    launch.door_folder = service->settings.door_folder;
+    launch.slot = service->slot;
+    return launch;
+}
+
+void service_share_peer(struct service *service, struct http_peer *copy)
+{
+    service->peer_copy = copy;
+    if (copy)
+        *copy = service->peer;
+}
+
+static bool read_peer(struct service *service, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct child_launch launch = launch_of(service);
     struct http_peer peer;
-    if (keeper->role == ROLE_DOOR)
-        peer = door_peer(&arena, &supervisor->door);
-    else if (!launch_peer(&arena, keeper_revision(keeper), keeper_program(keeper), keeper->slot,
-                          &supervisor->secrets, &peer, err))
+    if (!service->type->read_peer(&arena, &launch, &peer, err))
         return false;
-    struct arena old = keeper->peer_arena;
-    keeper->peer = peer;
-    keeper->peer_arena = arena;
+    struct arena old = service->peer_arena;
+    service->peer = peer;
+    service->peer_arena = arena;
     arena = old;
-    if (keeper->role == ROLE_APISERVER)
-        supervisor->hook_peer = peer;
+    service_share_peer(service, service->peer_copy);
     return true;
 }
 
-void keeper_reread_peer(struct keeper *keeper)
+void service_reread_peer(struct service *service)
 {
     /* A file that is being replaced may be unreadable for a moment. The old one then stays. */
     struct error err;
-    if (keeper->state->phase != PHASE_UNUSED)
-        (void)read_peer(keeper, &err);
+    if (service->state.phase != PHASE_UNUSED)
+        (void)read_peer(service, &err);
 }
 
-static void start(struct keeper *keeper)
+static bool start_process(struct service *service, struct error *err)
 {
-    const struct supervisor *supervisor = keeper->supervisor;
+    const struct child_type *type = service->type;
+    const struct revision_child *child = &service->revision->children[service->program];
+    if (!revision_install(service->revision, ROLE_BIT(service->program), err) ||
+        !read_peer(service, err))
+        return false;
     AUTO_ARENA struct arena arena = {0};
-    /* Not where the door sends requests, so that none reaches it before it is ready. */
-    keeper->slot = !supervisor->door.slot;
-    struct command_line command =
-        keeper->role == ROLE_DOOR
-            ? door_command(&arena, supervisor)
-            : launch_command(&arena, keeper_revision(keeper), keeper_program(keeper), keeper->slot);
+    struct child_launch launch = launch_of(service);
+    /* The binary that was planned for, even if a link has been pointed at another since. */
+    struct command_line command = {.program = child->path,
+                                   .file = file_is_regular(child->file) ? child->file : NULL};
+    type->make_command(&arena, &launch, &command);
+    return child_process_start(service->settings.loop, type->name, &command,
+                               type->shares_output && type->shares_output(launch.plan),
+                               &service->process, err);
+}
+
+void service_start(struct service *service, int slot)
+{
     struct error err;
-    keeper->child.shares_output =
-        launch_has_output(keeper_revision(keeper)->plan, keeper_program(keeper));
-    if (!read_peer(keeper, &err) ||
-        !child_start(&keeper->child, supervisor->loop, &command, &err)) {
-        error_write_prefix(&err, "%s", keeper->child.name);
-        fault_note(keeper, EXIT_FAILURE, err.text);
-        note_gone(keeper);
+    service->slot = slot;
+    if (!start_process(service, &err)) {
+        error_write_prefix(&err, "%s", service->type->name);
+        fail(service, EXIT_FAILURE, err.text);
+        note_gone(service);
         return;
     }
-    log_info("started %s (%s, pid %d)", keeper->child.name, command.program,
-             keeper->child.process.pid);
-    set_phase(keeper, PHASE_STARTING);
-    keeper_set_deadline(keeper, START_LIMIT_MS);
-    health_start(&keeper->health, supervisor->loop);
+    log_info("started %s (%s, pid %d)", service->type->name,
+             service->revision->children[service->program].path,
+             child_process_pid(service->process));
+    set_phase(service, PHASE_STARTING);
+    service_set_deadline(service, START_TIMEOUT_MS);
+    health_start(service->health);
 }
 
-static bool is_sound(const struct keeper *keeper)
+void service_end_backoff(struct service *service)
 {
-    enum phase storage = keeper->supervisor->state.children[ROLE_ETCD].phase;
-    return keeper->state->phase == PHASE_READY && !keeper->state->is_condemned &&
-           (storage == PHASE_READY || storage == PHASE_UNUSED);
+    set_phase(service, PHASE_DOWN);
 }
 
-static void terminate(struct keeper *keeper)
+void service_give_up(struct service *service, const char *what)
 {
-    struct supervisor *supervisor = keeper->supervisor;
-    const struct plan *plan = supervisor->current->plan;
-    int64_t delay_ms = is_sound(keeper) ? launch_delay_ms(plan, keeper->role) : 0;
-    keeper_set_deadline(keeper,
-                        is_sound(keeper) ? launch_grace_ms(plan, keeper->role) : BRIEF_GRACE_MS);
-    if (delay_ms > 0) {
-        timer_set(supervisor->delay_end, delay_ms + DELAY_MARGIN_MS);
-        supervisor->state.in_delay = true;
-        runner_note_stopping(supervisor->runner);
-        log_info("stopping %s, which serves on for %g s", keeper->child.name,
-                 (double)delay_ms / 1000);
+    fail_with_origin(service, EXIT_FAILURE, what, health_problem(service->health));
+}
+
+void service_terminate(struct service *service, bool is_graceful)
+{
+    const struct child_type *type = service->type;
+    const struct plan *plan = service->revision->plan;
+    int64_t delay_ms = is_graceful && type->stop_delay_ms ? type->stop_delay_ms(plan) : 0;
+    service_set_deadline(service, is_graceful ? type->stop_timeout_ms(plan) : BRIEF_STOP_MS);
+    service->in_delay = delay_ms > 0;
+    if (service->in_delay) {
+        timer_set(service->delay_end, delay_ms + DELAY_MARGIN_MS);
+        log_info("stopping %s, which serves on for %g s", type->name, (double)delay_ms / 1000);
     } else {
-        log_info("stopping %s", keeper->child.name);
+        log_info("stopping %s", type->name);
     }
-    child_terminate(&keeper->child);
-    set_phase(keeper, PHASE_STOPPING);
+    child_process_terminate(service->process);
+    set_phase(service, PHASE_STOPPING);
 }
 
-static void kill_child(struct keeper *keeper)
+void service_kill(struct service *service)
 {
-    if (keeper->role == ROLE_SPARE)
-        log_info("ending the %s %s", keeper->supervisor->state.is_draining ? "old" : "new",
-                 keeper->child.name);
-    else
-        log_warning("killing %s%s", keeper->child.name,
-                    keeper->supervisor->state.wish == WISH_KILL ? ""
-                                                                : ", which did not stop in time");
-    child_kill(&keeper->child);
-    set_phase(keeper, PHASE_KILLED);
-    keeper_set_deadline(keeper, KILL_LIMIT_MS);
+    child_process_kill(service->process);
+    set_phase(service, PHASE_KILLED);
+    service_set_deadline(service, KILL_TIMEOUT_MS);
 }
 
-static void abandon(struct keeper *keeper)
+void service_abandon(struct service *service)
 {
-    AUTO_FREE char *reason =
-        memory_format("%s is stuck in the kernel; not waiting for it", keeper->child.name);
-    log_warning("%s", reason);
-    supervisor_fail(keeper->supervisor, EXIT_FAILURE, reason);
-    set_phase(keeper, PHASE_DOWN);
+    child_process_release(&service->process, NULL);
+    set_phase(service, PHASE_DOWN);
 }
 
-void keeper_take(struct keeper *keeper, enum action action)
+static void on_health(enum health_event event, void *context)
 {
-    if (action == ACTION_END_REST)
-        set_phase(keeper, PHASE_DOWN);
-    else if (action == ACTION_START)
-        start(keeper);
-    else if (action == ACTION_GIVE_UP)
-        fault_explain(keeper, EXIT_FAILURE,
-                      keeper->role == ROLE_SPARE ? "was not ready in time"
-                                                 : "was not ready after 5 minutes",
-                      keeper->health.obstacle);
-    else if (action == ACTION_TERMINATE)
-        terminate(keeper);
-    else if (action == ACTION_KILL)
-        kill_child(keeper);
-    else
-        abandon(keeper);
-}
-
-static void note_ailment(struct keeper *keeper)
-{
-    keeper->state->is_ailing = *keeper->health.obstacle != '\0';
-    if (keeper->state->is_ailing && keeper->role != ROLE_SPARE) {
-        log_warning("%s is not ready: %s", keeper->child.name, keeper->health.obstacle);
-        supervisor_note_unready(keeper->supervisor);
-    }
-}
-
-static void on_news(enum health_news news, void *context)
-{
-    struct keeper *keeper = context;
-    struct revision *revision = keeper_revision(keeper);
+    struct service *service = context;
+    const struct child_type *type = service->type;
     AUTO_ARENA struct arena arena = {0};
-    const char *obstacle = keeper->health.obstacle;
-    switch (news) {
+    const char *problem = health_problem(service->health);
+    switch (event) {
     case HEALTH_SERVING:
-        keeper->state->is_serving = true;
+        service->state.is_serving = true;
         break;
     case HEALTH_READY:
-        set_phase(keeper, PHASE_READY);
-        keeper->ready_since_ms = clock_now_ms();
-        revision->programs[keeper_program(keeper)].is_proven = true;
-        if (keeper->role == ROLE_DOOR)
-            steering_restart(keeper->supervisor);
+        set_phase(service, PHASE_READY);
+        service->ready_since_ms = clock_now_ms();
+        service->revision->children[service->program].is_proven = true;
         break;
     case HEALTH_DISTRUSTED:
-        keeper_reread_peer(keeper);
+        service_reread_peer(service);
         break;
     case HEALTH_REFUSED:
-        fault_note(keeper, EXIT_FAILURE,
-                   blame_refusal(&arena, revision->plan, keeper_program(keeper), obstacle));
+        fail(service, EXIT_FAILURE,
+             error_origin_explain_refusal(&arena, type, service->revision->plan, problem));
         break;
     case HEALTH_CHANGED:
-        note_ailment(keeper);
+        service->state.is_unhealthy = *problem != '\0';
+        if (service->state.is_unhealthy)
+            log_warning("%s is not ready: %s", type->name, problem);
         break;
     case HEALTH_DEAD:
-        fault_note(keeper, EXIT_FAILURE,
-                   arena_format(&arena, "%s has failed %s for %g s: %s", keeper->child.name,
-                                keeper->health.paths->alive,
-                                (double)keeper->health.timeout_ms / 1000, obstacle));
+        fail(service, EXIT_FAILURE,
+             arena_format(&arena, "%s has failed %s for %g s: %s", type->name, type->probe.alive,
+                          (double)service->settings.liveness_timeout_ms / 1000, problem));
         break;
     }
-    supervisor_advance(keeper->supervisor);
+    service->settings.on_change(service->settings.context);
 }
 
-/* Without its storage, a server is not ready, and one that is stopping has nothing to wait for. */
-static void note_storage_loss(struct keeper *server)
+void service_note_exit(struct service *service, int status)
 {
-    if (server->state->phase == PHASE_READY && !server->state->is_condemned) {
-        health_doubt(&server->health, "etcd has ended");
-        server->state->is_ailing = true;
-    } else if (server->state->phase == PHASE_STOPPING) {
-        keeper_set_deadline(server, BRIEF_GRACE_MS);
+    AUTO_FREE char *end = process_describe_end(status);
+    struct fatal_line line;
+    child_process_release(&service->process, &line);
+    /* The last line of a child that was shot, or had been serving, is not its reason. */
+    bool explains =
+        line.rank == LINE_FATAL || (WIFEXITED(status) && service->state.phase == PHASE_STARTING);
+    if (service->state.phase < PHASE_STOPPING)
+        fail_with_origin(service, process_shell_status(status), end, explains ? line.text : "");
+    note_gone(service);
+}
+
+/* It is not ready without that child, and if it is stopping it has nothing to wait for. */
+void service_note_loss(struct service *service, const char *name)
+{
+    if (service->state.phase == PHASE_READY && !service->state.has_failed) {
+        AUTO_FREE char *reason = memory_format("%s has ended", name);
+        health_doubt(service->health, reason);
+        service->state.is_unhealthy = true;
+    } else if (service->state.phase == PHASE_STOPPING) {
+        service_set_deadline(service, BRIEF_STOP_MS);
     }
 }
 
-void keeper_note_exit(struct keeper *keeper, int status)
+void service_mark_failed(struct service *service)
 {
-    struct supervisor *supervisor = keeper->supervisor;
-    struct child *child = &keeper->child;
-    AUTO_FREE char *end = process_describe_end(status);
-    child_release(child);
-    /* The last line of a child that was shot, or had been serving, is not its reason. */
-    bool explains = child->words.rank == LINE_FATAL ||
-                    (WIFEXITED(status) && keeper->state->phase == PHASE_STARTING);
-    if (keeper->state->phase < PHASE_STOPPING)
-        fault_explain(keeper, process_shell_status(status), end, explains ? child->words.text : "");
-    note_gone(keeper);
-    if (keeper->role == ROLE_ETCD)
-        note_storage_loss(supervisor->keepers[ROLE_APISERVER]);
-    if (keeper->role != ROLE_APISERVER)
-        return;
-    supervisor->state.in_delay = false;
-    /* The restart waits for a new server that is on its way, but requests wait only so long. */
-    if (supervisor->state.children[ROLE_SPARE].phase == PHASE_STARTING)
-        keeper_set_deadline(supervisor->keepers[ROLE_SPARE], LAST_CHANCE_MS);
+    service->state.has_failed = true;
 }
 
-void keeper_enlist(struct keeper *keeper)
+int service_count_failure(struct service *service, const char *reason, int64_t *backoff_ms)
 {
-    bool is_used = keeper->supervisor->current->programs[keeper->role].path != NULL;
-    *keeper->state = (struct child_state){.phase = is_used ? PHASE_DOWN : PHASE_UNUSED};
-    keeper->backoff.failures = 0;
+    service_mark_failed(service);
+    memory_set_text(&service->last_failure, reason);
+    if (service->state.phase == PHASE_READY &&
+        clock_now_ms() - service->ready_since_ms >= STEADY_AFTER_MS)
+        service->backoff.failures = 0;
+    *backoff_ms = service->backoff_ms = backoff_next_ms(&service->backoff);
+    return service->backoff.failures;
 }
 
-void keeper_open(struct supervisor *supervisor, enum role role)
+void service_count_restart(struct service *service)
 {
-    struct keeper *keeper = supervisor->keepers[role] = memory_alloc(sizeof *keeper);
-    *keeper = (struct keeper){
-        .supervisor = supervisor,
-        .role = role,
-        .state = &supervisor->state.children[role],
-        .child = {.name = role_name(role)},
-        .health = {.name = role_name(role),
-                   .api = {supervisor->http, &keeper->peer},
-                   .timeout_ms = supervisor->settings->liveness_timeout_ms,
-                   .on_news = on_news,
-                   .context = keeper},
-        .deadline = memory_check(evtimer_new(supervisor->loop, on_deadline, keeper)),
-        .backoff = {.first_ms = FIRST_REST_MS, .max_ms = MAX_REST_MS},
+    service->restarts++;
+}
+
+void service_succeed(struct service *service, const struct service *predecessor)
+{
+    service->restarts = predecessor->restarts;
+    memory_set_text(&service->last_failure, predecessor->last_failure);
+}
+
+void service_set_outdated(struct service *service, bool is_outdated)
+{
+    service->state.is_outdated = is_outdated;
+}
+
+void service_set_revision(struct service *service, struct revision *revision)
+{
+    AUTO_REVISION struct revision *old = service->revision;
+    service->revision = revision_retain(revision);
+}
+
+void service_reset(struct service *service)
+{
+    bool is_used = service->revision && service->revision->children[service->program].path;
+    service->state = (struct child_state){.phase = is_used ? PHASE_DOWN : PHASE_UNUSED};
+    service->backoff.failures = 0;
+}
+
+struct service_status service_status(const struct service *service)
+{
+    return (struct service_status){
+        .state = service->state,
+        .in_delay = service->in_delay,
+        .is_proven = service->revision && service->revision->children[service->program].is_proven,
+        .slot = service->slot,
+        .pid = child_process_pid(service->process),
+        .problem = health_problem(service->health),
+        .restarts = service->restarts,
+        .last_failure = service->last_failure,
     };
-    keeper->health.paths = &health_paths[keeper_program(keeper)];
-    keeper_enlist(keeper);
 }
 
-static void give_role(struct keeper *keeper, enum role role, struct child_state state)
+struct service *service_new(enum role program, const struct service_settings *settings)
 {
-    keeper->role = role;
-    keeper->state = &keeper->supervisor->state.children[role];
-    keeper->supervisor->keepers[role] = keeper;
-    *keeper->state = state;
+    const struct child_type *type = child_type_of(program);
+    struct service *service = memory_alloc(sizeof *service);
+    *service = (struct service){
+        .program = program,
+        .type = type,
+        .settings = *settings,
+        .health = health_new(&(struct health_settings){.loop = settings->loop,
+                                                       .name = type->name,
+                                                       .api = {settings->http, &service->peer},
+                                                       .paths = &type->probe,
+                                                       .timeout_ms = settings->liveness_timeout_ms,
+                                                       .on_event = on_health,
+                                                       .context = service}),
+        .deadline = memory_check(evtimer_new(settings->loop, on_deadline, service)),
+        .delay_end = memory_check(evtimer_new(settings->loop, on_delay_end, service)),
+        .backoff = {.first_ms = FIRST_BACKOFF_MS, .max_ms = MAX_BACKOFF_MS},
+    };
+    return service;
 }
 
-void keeper_swap(struct keeper *spare, struct keeper *server)
+void service_free(struct service *service)
 {
-    struct child_state of_server = *server->state;
-    give_role(spare, ROLE_APISERVER, *spare->state);
-    give_role(server, ROLE_SPARE, of_server);
-    spare->supervisor->hook_peer = spare->peer;
-    spare->restarts = server->restarts;
-    spare->backoff.failures = 0;
-    memory_set_text(&spare->last_failure, server->last_failure);
-}
-
-void keeper_close(struct keeper *keeper)
-{
-    if (!keeper)
-        return;
-    health_stop(&keeper->health);
-    child_release(&keeper->child);
-    event_free(keeper->deadline);
-    arena_clear(&keeper->peer_arena);
-    free(keeper->last_failure);
-    free(keeper);
+    health_free(service->health);
+    child_process_release(&service->process, NULL);
+    event_free(service->deadline);
+    event_free(service->delay_end);
+    arena_clear(&service->peer_arena);
+    revision_release(&service->revision);
+    free(service->last_failure);
+    free(service);
 }

@@ -3,12 +3,7 @@
 
 #include "launcher/prepare/hook_manifests.h"
 #include "launcher/prepare/planning.h"
-
-enum restart_policy {
-    RESTART_LIMITED, /* until a crash loop */
-    RESTART_ALWAYS,
-    RESTART_NEVER,
-};
+#include "launcher/supervisor/restart_policy.h"
 
 struct run_settings {
     struct folder_settings folders;

@@ -1,7 +1,17 @@
-#include "launcher/supervisor/parts.h"
+#include "launcher/supervisor/status_server.h"
+
+#include "launcher/supervisor/metrics.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "patches/console.h"
+
+#include <stdlib.h>
+
+struct status_server {
+    const struct status_sources *sources;
+    struct server *public;
+    struct server *local;
+};
 
 static void add_check(struct buffer *lines, const char *group, const char *name,
                       const char *failure)
@@ -11,13 +21,13 @@ static void add_check(struct buffer *lines, const char *group, const char *name,
                   failure ? "failed: " : "ok", reason);
 }
 
-static void add_checks(const struct supervisor *supervisor, struct buffer *lines)
+static void add_checks(const struct status_sources *sources, struct buffer *lines)
 {
-    for (enum role role = 0; role < ROLE_SPARE; role++)
-        if (supervisor->state.children[role].phase != PHASE_UNUSED)
-            add_check(lines, "", role_name(role), snapshot_problem(supervisor->keepers[role]));
     AUTO_ARENA struct arena arena = {0};
-    struct hook_statuses hooks = runner_status(&arena, supervisor->runner);
+    struct child_statuses children = status_of_children(&arena, sources);
+    FOR_EACH(child, &children)
+        add_check(lines, "", child->name, child->problem);
+    struct hook_statuses hooks = runner_status(&arena, sources->runner);
     FOR_EACH(hook, &hooks) {
         const char *subject = NULL;
         json_t *notice = NULL;
@@ -39,16 +49,16 @@ static bool is_verbose(const char *query)
     return false;
 }
 
-static void serve_readiness(const struct supervisor *supervisor,
+static void serve_readiness(const struct status_sources *sources,
                             const struct server_request *request, struct server_response *response)
 {
-    bool passed = lifecycle_is_ready(&supervisor->state);
+    bool passed = lifecycle_is_ready(&sources->state->lifecycle);
     response->status = passed ? 200 : 503;
     if (passed && !is_verbose(request->query)) {
         buffer_add_text(&response->body, "ok");
         return;
     }
-    add_checks(supervisor, &response->body);
+    add_checks(sources, &response->body);
     buffer_format(&response->body, "readyz check %s\n", passed ? "passed" : "failed");
 }
 
@@ -66,34 +76,62 @@ static void serve_root(const char *url, const struct server_request *request,
     buffer_format(&response->body, "%s\n", url ? url : "There is no web console yet.");
 }
 
-void routes_serve_public(const struct server_request *request, struct server_response *response,
+static void serve_public(const struct server_request *request, struct server_response *response,
                          void *context)
 {
-    struct supervisor *supervisor = context;
+    const struct status_sources *sources = ((struct status_server *)context)->sources;
     if (text_equal(request->path, "/livez")) {
         buffer_add_text(&response->body, "ok");
     } else if (text_equal(request->path, "/readyz")) {
-        serve_readiness(supervisor, request, response);
+        serve_readiness(sources, request, response);
     } else if (text_equal(request->path, "/metrics")) {
         response->content_type = "text/plain; version=0.0.4; charset=utf-8";
-        metrics_format(supervisor, &response->body);
+        metrics_format(sources, &response->body);
     } else if (text_equal(request->path, "/")) {
-        serve_root(runner_console(supervisor->runner)->url, request, response);
+        serve_root(runner_console(sources->runner)->url, request, response);
     } else {
         response->status = 404;
         buffer_add_text(&response->body, "Not found. Try /livez, /readyz or /metrics.\n");
     }
 }
 
-void routes_serve_local(const struct server_request *request, struct server_response *response,
+static void serve_local(const struct server_request *request, struct server_response *response,
                         void *context)
 {
     if (!text_equal(request->path, STATUS_ROUTE)) {
-        routes_serve_public(request, response, context);
+        serve_public(request, response, context);
         return;
     }
     AUTO_ARENA struct arena arena = {0};
-    json_auto_t *snapshot = snapshot_take(context);
+    json_auto_t *status = status_full(((struct status_server *)context)->sources);
     response->content_type = "application/json";
-    buffer_add_text(&response->body, json_to_pretty(&arena, snapshot));
+    buffer_add_text(&response->body, json_to_pretty(&arena, status));
+}
+
+bool status_server_start(struct event_base *loop, const struct state_folder *folder,
+                         const struct status_sources *sources, struct status_server **server,
+                         struct error *err)
+{
+    struct address address = sources->settings->status_address;
+    struct status_server *made = memory_alloc(sizeof *made);
+    struct server_handler public = {.serve = serve_public, .context = made};
+    struct server_handler local = {.serve = serve_local, .context = made};
+    made->sources = sources;
+    if ((address.port == 0 || server_start(loop, address, public, &made->public, err) ||
+         error_set(err, "--status-address: %s; choose another", err->text)) &&
+        state_folder_serve(folder, loop, local, &made->local, err)) {
+        *server = made;
+        return true;
+    }
+    status_server_stop(made);
+    return false;
+}
+
+void status_server_stop(struct status_server *server)
+{
+    if (!server)
+        return;
+    server_stop(server->public);
+    server_stop(server->local);
+    free(server);
 }

@@ -6,12 +6,35 @@
 #include "patches/storage.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     ROUND_PAUSE_MS = 250,
     ATTEMPT_TIMEOUT_MS = 3000,
     REPORT_MS = 10000,
 };
+
+struct storage_wait {
+    struct event_base *loop;
+    struct http_client *http;
+    void (*on_up)(void *context);
+    void *context;
+
+    enum storage_stage stage;
+    struct arena arena;
+    struct etcd_endpoints endpoints;
+    size_t attempts;
+    char problem[512];
+    int64_t next_report_ms;
+    struct event *timer;
+    struct api_call call;
+};
+
+static void note_up(struct storage_wait *wait)
+{
+    storage_wait_end(wait, STORAGE_UP);
+    wait->on_up(wait->context);
+}
 
 static const struct http_peer *current_endpoint(const struct storage_wait *wait)
 {
@@ -23,14 +46,14 @@ static void on_reply(const struct api_reply *reply, void *context)
     struct storage_wait *wait = context;
     /* 503 is a member with no quorum. A store that only speaks gRPC gives some other failure. */
     if (!reply->unreachable && reply->status != 503) {
-        wait->on_up(wait->context);
+        note_up(wait);
         return;
     }
-    snprintf(wait->obstacle, sizeof wait->obstacle, "%s: %s", current_endpoint(wait)->url,
+    snprintf(wait->problem, sizeof wait->problem, "%s: %s", current_endpoint(wait)->url,
              reply->failure);
     bool has_tried_all = ++wait->attempts % wait->endpoints.count == 0;
     if (has_tried_all && clock_now_ms() >= wait->next_report_ms) {
-        log_info("waiting for etcd: %s", wait->obstacle);
+        log_info("waiting for etcd: %s", wait->problem);
         wait->next_report_ms = clock_now_ms() + REPORT_MS;
     }
     timer_set(wait->timer, has_tried_all ? ROUND_PAUSE_MS : 0);
@@ -42,7 +65,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct storage_wait *wait = context;
     if (wait->endpoints.count == 0) {
-        wait->on_up(wait->context);
+        note_up(wait);
         return;
     }
     struct api_request request = {.path = STORAGE_HEALTH_PATH,
@@ -55,19 +78,45 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 void storage_wait_start(struct storage_wait *wait, const struct plan *plan)
 {
     struct error err;
-    storage_wait_stop(wait);
+    storage_wait_end(wait, STORAGE_AWAITED);
     if (!storage_read_endpoints(&wait->arena, plan, &wait->endpoints, &err))
         wait->endpoints.count = 0;
     wait->attempts = 0;
     wait->next_report_ms = 0;
-    snprintf(wait->obstacle, sizeof wait->obstacle, "no answer");
+    snprintf(wait->problem, sizeof wait->problem, "no answer");
     wait->timer = memory_check(evtimer_new(wait->loop, on_timer, wait));
     event_active(wait->timer, EV_TIMEOUT, 0);
 }
 
-void storage_wait_stop(struct storage_wait *wait)
+void storage_wait_end(struct storage_wait *wait, enum storage_stage stage)
 {
+    wait->stage = stage;
     api_cancel(&wait->call);
     timer_free(&wait->timer);
     arena_clear(&wait->arena);
+}
+
+enum storage_stage storage_wait_stage(const struct storage_wait *wait)
+{
+    return wait->stage;
+}
+
+const char *storage_wait_problem(const struct storage_wait *wait)
+{
+    return wait->problem;
+}
+
+struct storage_wait *storage_wait_new(struct event_base *loop, struct http_client *http,
+                                      void (*on_up)(void *context), void *context)
+{
+    struct storage_wait *wait = memory_alloc(sizeof *wait);
+    *wait = (struct storage_wait){.loop = loop, .http = http, .on_up = on_up, .context = context};
+    return wait;
+}
+
+void storage_wait_free(struct storage_wait *wait)
+{
+    if (wait)
+        storage_wait_end(wait, STORAGE_UNASKED);
+    free(wait);
 }

@@ -1,26 +1,23 @@
 /* Waits for an etcd that is not davit's child. kube-apiserver itself would give up after 20 s. */
 #pragma once
 
-#include "flags/plan.h"
-#include "lib/kube/etcd.h"
+#include "launcher/supervisor/lifecycle.h"
 
-/* The caller fills the first part and zeroes the rest. It must not move while in use. */
-struct storage_wait {
-    struct event_base *loop;
-    struct http_client *http;
-    void (*on_up)(void *context); /* or it has some other fault, which kube-apiserver will name */
-    void *context;
+struct storage_wait;
 
-    struct arena arena;
-    struct etcd_endpoints endpoints;
-    size_t attempts;
-    char obstacle[512];
-    int64_t next_report_ms;
-    struct event *timer;
-    struct api_call call;
-};
+/* `on_up` also comes for one that answers wrongly, as kube-apiserver will say what is wrong. */
+struct storage_wait *storage_wait_new(struct event_base *loop, struct http_client *http,
+                                      void (*on_up)(void *context), void *context);
+
+/* Accepts NULL. */
+void storage_wait_free(struct storage_wait *wait);
 
 void storage_wait_start(struct storage_wait *wait, const struct plan *plan);
 
-/* Harmless if it has stopped or never started. */
-void storage_wait_stop(struct storage_wait *wait);
+/* Stops asking, if it was, and takes the stage to be this. */
+void storage_wait_end(struct storage_wait *wait, enum storage_stage stage);
+
+enum storage_stage storage_wait_stage(const struct storage_wait *wait);
+
+/* What the last attempt ran into. */
+const char *storage_wait_problem(const struct storage_wait *wait);

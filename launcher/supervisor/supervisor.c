@@ -1,15 +1,16 @@
-#include "launcher/supervisor/launch.h"
-#include "launcher/supervisor/parts.h"
+#include "launcher/supervisor/supervisor.h"
+
+#include "launcher/supervisor/announcement.h"
+#include "launcher/supervisor/signals.h"
+#include "launcher/supervisor/status_server.h"
+#include "launcher/supervisor/storage_wait.h"
+#include "launcher/supervisor/systemd_notify.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     STORAGE_TIMEOUT_MS = 5 * 60 * 1000,
@@ -17,333 +18,399 @@ enum {
     EARLY_HOOK_TIMEOUT_MS = 10000,
 };
 
-void supervisor_fail(struct supervisor *supervisor, int exit_status, const char *reason)
+struct supervisor {
+    const struct run_settings *settings;
+    const struct supervisor_owner *owner;
+    struct arena arena;
+    struct secrets secrets;
+    struct http_peer server_peer;
+
+    struct event_base *loop;
+    struct signals *signals;
+    struct http_client *http;
+    struct runner *runner;
+    struct front_door *door; /* or NULL */
+    struct services *services;
+    struct storage_wait *storage_wait;
+    struct certificate_expiry *expiry;
+    struct reload *reload;
+    struct status_sources sources;
+    struct status_server *status_server;
+    struct systemd_notify *systemd;
+
+    struct run_state state;
+    int64_t unready_since_ms;
+    bool asked_to_stop;
+    int exit_status;
+};
+
+/* Only the first failure is kept. */
+static void fail(struct supervisor *supervisor, int exit_status, const char *reason)
 {
-    if (supervisor->failure)
+    struct run_state *state = &supervisor->state;
+    if (state->failure)
         return;
-    if (supervisor->state.wish == WISH_RUN)
-        supervisor->state.wish = supervisor->given->tenant ? WISH_KILL : WISH_STOP;
+    if (state->lifecycle.goal == GOAL_RUN)
+        state->lifecycle.goal = supervisor->owner ? GOAL_KILL : GOAL_STOP;
     supervisor->exit_status = exit_status;
-    supervisor->failure = memory_copy_text(reason);
+    state->failure = memory_copy_text(reason);
 }
 
-void supervisor_note_unready(struct supervisor *supervisor)
+static void note_unready(void *context)
 {
-    if (supervisor->state.announced)
+    struct supervisor *supervisor = context;
+    if (supervisor->state.lifecycle.announced)
         supervisor->unready_since_ms = clock_now_ms();
-    supervisor->state.announced = false;
+    supervisor->state.lifecycle.announced = false;
 }
 
-void supervisor_set_hook_inputs(struct supervisor *supervisor)
+static struct service *server_of(const struct supervisor *supervisor)
 {
-    const struct revision *revision = supervisor->current;
-    bool has_port = runner_needs_webhook(revision->plan, &supervisor->settings->hooks.skipped);
-    runner_set_inputs(supervisor->runner,
-                      &(struct hook_inputs){revision->plan, revision->hooks.manifests,
-                                            revision->hooks.apiservices,
-                                            has_port ? revision->webhook_port : 0});
+    return services_get(supervisor->services, ROLE_APISERVER);
 }
 
-static void set_storage(struct supervisor *supervisor, enum storage_stage stage)
+/* A door that is only being moved from one ready server to another is not behind. */
+static void observe_door(const struct supervisor *supervisor, struct lifecycle *state)
 {
-    supervisor->state.storage = stage;
-    storage_wait_stop(&supervisor->storage_wait);
-    if (stage != STORAGE_AWAITED)
-        return;
-    storage_wait_start(&supervisor->storage_wait, supervisor->current->plan);
-    keeper_set_deadline(supervisor->keepers[ROLE_APISERVER], supervisor->reload.fallback
-                                                                 ? TRIAL_STORAGE_TIMEOUT_MS
-                                                                 : STORAGE_TIMEOUT_MS);
+    enum phase phase = state->children[ROLE_HAPROXY].phase;
+    enum haproxy_phase unready = phase_has_process(phase) ? HAPROXY_RUNNING : HAPROXY_ABSENT;
+    front_door_set_phase(supervisor->door, phase == PHASE_READY ? HAPROXY_READY : unready);
+    struct backend_state door = front_door_state(supervisor->door);
+    state->is_door_elsewhere = door.slot != service_status(server_of(supervisor)).slot;
+    state->is_door_behind = state->is_door_elsewhere || door.has_failed_reload ||
+                            (state->is_door_behind && !door.is_applied);
 }
 
-static void on_storage_up(void *supervisor)
+static const struct lifecycle *observe(struct supervisor *supervisor)
 {
-    set_storage(supervisor, STORAGE_UP);
-    supervisor_advance(supervisor);
+    struct lifecycle *state = &supervisor->state.lifecycle;
+    reload_observe(supervisor->reload, state);
+    services_observe(supervisor->services, state);
+    if (supervisor->door)
+        observe_door(supervisor, state);
+    state->storage = storage_wait_stage(supervisor->storage_wait);
+    state->hooks = runner_stage(supervisor->runner);
+    state->hook_health = runner_health(supervisor->runner);
+    if (state->in_delay)
+        runner_note_stopping(supervisor->runner);
+    if (!lifecycle_children_are_ready(state))
+        note_unready(supervisor);
+    return state;
 }
 
-static void stop_awaiting(struct supervisor *supervisor)
+static void await_storage(const struct supervisor *supervisor)
+{
+    bool is_trial = reload_has_fallback(supervisor->reload);
+    storage_wait_start(supervisor->storage_wait, reload_plan(supervisor->reload));
+    service_set_deadline(server_of(supervisor),
+                         is_trial ? TRIAL_STORAGE_TIMEOUT_MS : STORAGE_TIMEOUT_MS);
+}
+
+static void stop_awaiting_storage(const struct supervisor *supervisor)
 {
     AUTO_FREE char *reason =
-        memory_format("etcd does not answer: %s", supervisor->storage_wait.obstacle);
-    set_storage(supervisor, STORAGE_UP);
-    if (supervisor->reload.fallback)
-        reload_go_back(supervisor, reason);
+        memory_format("etcd does not answer: %s", storage_wait_problem(supervisor->storage_wait));
+    storage_wait_end(supervisor->storage_wait, STORAGE_UP);
+    if (reload_has_fallback(supervisor->reload))
+        reload_roll_back(supervisor->reload, reason);
     else
         log_warning("%s; starting kube-apiserver, which may have another way to it", reason);
 }
 
+static void start_hooks(const struct supervisor *supervisor)
+{
+    const struct lifecycle *state = &supervisor->state.lifecycle;
+    if (state->children[ROLE_APISERVER].phase == PHASE_DOWN)
+        service_set_deadline(server_of(supervisor), EARLY_HOOK_TIMEOUT_MS);
+    runner_start(supervisor->runner, state->hooks + 1);
+}
+
+static void start_child(const struct supervisor *supervisor, enum role role)
+{
+    if (role == ROLE_APISERVER)
+        storage_wait_end(supervisor->storage_wait, STORAGE_UNASKED);
+    if (supervisor->owner)
+        supervisor->owner->on_child_start(child_type_of(role)->name, supervisor->owner->context);
+    /* Not where the door sends requests, so that none reaches it before it is ready. */
+    service_start(services_get(supervisor->services, role),
+                  supervisor->door && !front_door_state(supervisor->door).slot);
+}
+
+static void kill_child(const struct supervisor *supervisor, enum role role)
+{
+    const struct lifecycle *state = &supervisor->state.lifecycle;
+    const char *name = child_type_of(role)->name;
+    if (role == ROLE_SPARE)
+        log_info("ending the %s %s", state->is_draining ? "old" : "new", name);
+    else if (state->goal != GOAL_KILL)
+        log_warning("killing %s, which did not stop in time", name);
+    else if (supervisor->owner)
+        log_info("killing %s", name); /* which is how every test cluster ends */
+    else
+        log_warning("killing %s", name);
+    service_kill(services_get(supervisor->services, role));
+}
+
+static void abandon_child(struct supervisor *supervisor, enum role role)
+{
+    AUTO_FREE char *reason =
+        memory_format("%s is stuck in the kernel; not waiting for it", child_type_of(role)->name);
+    log_warning("%s", reason);
+    fail(supervisor, EXIT_FAILURE, reason);
+    service_abandon(services_get(supervisor->services, role));
+}
+
 static void announce(struct supervisor *supervisor)
 {
-    launch_announce(supervisor->current->plan, clock_now_ms() - supervisor->unready_since_ms,
-                    !supervisor->has_been_ready);
-    supervisor->state.announced = supervisor->has_been_ready = true;
+    struct run_state *state = &supervisor->state;
+    announcement_log(reload_plan(supervisor->reload), clock_now_ms() - supervisor->unready_since_ms,
+                     !state->has_been_ready);
+    state->lifecycle.announced = state->has_been_ready = true;
 }
 
 /* False when there is nothing more to do until the next event. */
 static bool take(struct supervisor *supervisor, struct step step)
 {
-    struct keeper *keeper = supervisor->keepers[step.role];
+    struct service *service = services_get(supervisor->services, step.role);
     switch (step.action) {
     case ACTION_WAIT:
         return false;
+    case ACTION_EXIT:
+        event_base_loopbreak(supervisor->loop);
+        return false;
+    case ACTION_END_BACKOFF:
+        service_end_backoff(service);
+        break;
     case ACTION_AWAIT_STORAGE:
-        set_storage(supervisor, STORAGE_AWAITED);
+        await_storage(supervisor);
         break;
     case ACTION_STOP_AWAITING:
-        stop_awaiting(supervisor);
+        stop_awaiting_storage(supervisor);
+        break;
+    case ACTION_START:
+        start_child(supervisor, step.role);
         break;
     case ACTION_START_HOOKS:
-        if (keeper->state->phase == PHASE_DOWN)
-            keeper_set_deadline(keeper, EARLY_HOOK_TIMEOUT_MS);
-        runner_start(supervisor->runner, ++supervisor->state.hooks);
+        start_hooks(supervisor);
         break;
     case ACTION_STOP_HOOKS:
-        supervisor->state.hooks = HOOKS_NONE;
         runner_stop(supervisor->runner);
         break;
     case ACTION_ANNOUNCE:
         announce(supervisor);
         break;
+    case ACTION_GIVE_UP:
+        service_give_up(service, step.role == ROLE_SPARE ? "was not ready in time"
+                                                         : "was not ready after 5 minutes");
+        break;
+    case ACTION_TERMINATE:
+        services_terminate(supervisor->services, step.role);
+        break;
+    case ACTION_KILL:
+        kill_child(supervisor, step.role);
+        break;
+    case ACTION_ABANDON:
+        abandon_child(supervisor, step.role);
+        break;
     case ACTION_SWITCH:
-        set_storage(supervisor, STORAGE_UNASKED);
-        reload_switch(supervisor);
+        storage_wait_end(supervisor->storage_wait, STORAGE_UNASKED);
+        reload_switch(supervisor->reload);
         break;
     case ACTION_OPEN_DOOR:
-        steering_point(supervisor, keeper->slot, true);
+        front_door_point(supervisor->door, service_status(service).slot, true);
         break;
-    case ACTION_FLIP:
-        replacement_flip(supervisor);
+    case ACTION_PROMOTE_SPARE:
+        reload_promote_spare(supervisor->reload);
         break;
     case ACTION_END_REPLACEMENT:
-        replacement_end(supervisor);
-        reload_consider(supervisor);
+        reload_end_replacement(supervisor->reload);
         break;
-    case ACTION_EXIT:
-        event_base_loopbreak(supervisor->loop);
-        return false;
-    case ACTION_START:
-        if (step.role == ROLE_APISERVER)
-            set_storage(supervisor, STORAGE_UNASKED);
-        keeper_take(keeper, step.action);
-        break;
-    default:
-        keeper_take(keeper, step.action);
     }
     return true;
 }
 
-/* A door that is only being moved from one ready server to another is not behind. */
-static void observe(struct supervisor *supervisor)
+/* Every event ends with this. */
+static void advance(void *context)
 {
-    struct lifecycle *state = &supervisor->state;
-    const struct door *door = &supervisor->door;
-    state->hook_health = runner_health(supervisor->runner);
-    state->is_door_elsewhere =
-        door->timer && door->slot != supervisor->keepers[ROLE_APISERVER]->slot;
-    state->is_door_behind = state->is_door_elsewhere || door->has_failed_reload ||
-                            (state->is_door_behind && !door->is_steered);
-}
-
-void supervisor_advance(struct supervisor *supervisor)
-{
-    reload_consider(supervisor);
-    do
-        observe(supervisor);
-    while (take(supervisor, lifecycle_next(&supervisor->state)));
-    bulletin_update(supervisor);
-    const struct tenant *tenant = supervisor->given->tenant;
-    if (tenant) {
-        json_auto_t *brief = snapshot_take_brief(supervisor);
-        tenant->on_state(brief, tenant->context);
-    }
-}
-
-static void on_hooks_changed(void *supervisor)
-{
-    supervisor_advance(supervisor);
-}
-
-static void on_delay_end(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd;
-    (void)what;
     struct supervisor *supervisor = context;
-    supervisor->state.in_delay = false;
-    supervisor_advance(supervisor);
-}
-
-static void on_config_change(void *supervisor)
-{
-    log_info("the config has changed; reloading");
-    reload_ask(supervisor);
-    supervisor_advance(supervisor);
-}
-
-/* The one reaper. As process 1 it also collects orphans, which have no role. */
-static void reap(struct supervisor *supervisor)
-{
-    int status = 0;
-    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (supervisor->reload.scout.process.pid == pid)
-            reload_note_scout_exit(supervisor);
-        for (enum role role = 0; role < ROLE_COUNT; role++)
-            if (supervisor->keepers[role]->child.process.pid == pid)
-                keeper_note_exit(supervisor->keepers[role], status);
+    while (take(supervisor, lifecycle_next(observe(supervisor))))
+        continue;
+    systemd_notify_update(supervisor->systemd);
+    if (supervisor->owner) {
+        json_auto_t *brief = status_brief(&supervisor->sources);
+        supervisor->owner->on_state(brief, supervisor->owner->context);
     }
 }
 
-static void note_signal(struct supervisor *supervisor, int number)
+static void apply_restart_policy(struct supervisor *supervisor, struct service *service,
+                                 int exit_status, const char *reason)
 {
-    if (supervisor->given->tenant && number != SIGCHLD) {
-        supervisor->state.wish = WISH_KILL;
-    } else if (number == SIGHUP && supervisor->state.wish == WISH_RUN) {
-        log_info("got SIGHUP; reloading");
-        reload_ask(supervisor);
-    } else if (number != SIGHUP && number != SIGCHLD) {
+    AUTO_ARENA struct arena arena = {0};
+    int64_t backoff_ms = 0;
+    struct failure_facts facts = {.is_proven = service_status(service).is_proven,
+                                  .has_fallback = reload_has_fallback(supervisor->reload)};
+    facts.failures = service_count_failure(service, reason, &backoff_ms);
+    enum failure_outcome outcome = restart_policy_decide(supervisor->settings->restart, facts);
+    if (outcome == FAILURE_RESTART) {
+        log_warning("%s; restarting it in %.1f s", reason, (double)backoff_ms / 1000);
+        service_count_restart(service);
+    } else if (outcome == FAILURE_ROLL_BACK) {
+        reload_roll_back(supervisor->reload, reason);
+    } else if (outcome == FAILURE_CRASH_LOOP) {
+        fail(supervisor, EXIT_FAILURE,
+             arena_format(&arena, "giving up after %d failures in a row: %s", CRASH_LOOP_FAILURES,
+                          reason));
+    } else {
+        fail(supervisor, outcome == FAILURE_EXIT_LIKEWISE ? exit_status : EXIT_FAILURE, reason);
+    }
+}
+
+static void on_failure(struct service *service, int exit_status, const char *reason, void *context)
+{
+    struct supervisor *supervisor = context;
+    if (supervisor->state.lifecycle.goal != GOAL_RUN || service_status(service).state.is_outdated) {
+        log_warning("%s", reason); /* it was on its way out anyway */
+    } else if (service == services_get(supervisor->services, ROLE_SPARE)) {
+        service_mark_failed(service);
+        reload_note_spare_failure(supervisor->reload, reason);
+    } else {
+        apply_restart_policy(supervisor, service, exit_status, reason);
+    }
+}
+
+static void on_signal(int number, void *context)
+{
+    struct supervisor *supervisor = context;
+    enum goal *goal = &supervisor->state.lifecycle.goal;
+    if (supervisor->owner) {
+        *goal = GOAL_KILL;
+    } else if (number != SIGHUP) {
         log_info("got SIG%s; stopping%s", sigabbrev_np(number),
                  supervisor->asked_to_stop ? " at once" : " (send it again to stop at once)");
-        supervisor->state.wish = supervisor->asked_to_stop ? WISH_KILL : WISH_STOP;
+        *goal = supervisor->asked_to_stop ? GOAL_KILL : GOAL_STOP;
         supervisor->asked_to_stop = true;
+    } else if (*goal == GOAL_RUN) {
+        log_info("got SIGHUP; reloading");
+        reload_ask(supervisor->reload);
     }
 }
 
-static void on_signal(evutil_socket_t fd, short what, void *supervisor)
+static void on_child_exit(pid_t pid, int status, void *context)
 {
-    (void)what;
-    struct signalfd_siginfo info;
-    while (read(fd, &info, sizeof info) == sizeof info)
-        note_signal(supervisor, (int)info.ssi_signo);
-    /* After the signals, so that when systemd signals everyone, a child's end is no failure. */
-    reap(supervisor);
-    supervisor_advance(supervisor);
+    services_note_exit(((struct supervisor *)context)->services, pid, status);
 }
 
-/* A signal that comes before the loop runs waits for it. */
-static int catch_signals(void)
+static void on_console_change(void *context)
 {
-    static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    const struct supervisor *supervisor = context;
+    if (supervisor->door)
+        front_door_refresh(supervisor->door);
 }
 
-static bool open_loop(struct supervisor *supervisor, int signal_fd, struct error *err)
+static bool open_loop(struct supervisor *supervisor, const struct state_folder *folder,
+                      struct error *err)
 {
     struct event_base *loop = supervisor->loop = event_base_new();
-    if (!loop || signal_fd < 0)
+    if (!loop)
         return error_system(err, "make the event loop");
     log_attach(loop);
-    supervisor->signals =
-        memory_check(event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, supervisor));
-    event_add(supervisor->signals, NULL);
-    supervisor->delay_end = memory_check(evtimer_new(loop, on_delay_end, supervisor));
-    return http_client_new(loop, &supervisor->http, err);
+    struct signal_handlers handlers = {on_signal, on_child_exit, advance, supervisor};
+    supervisor->sources.settings = supervisor->settings;
+    return signals_catch(loop, handlers, &supervisor->signals, err) &&
+           http_client_new(loop, &supervisor->http, err) &&
+           status_server_start(loop, folder, &supervisor->sources, &supervisor->status_server, err);
 }
 
-static bool open_status(struct supervisor *supervisor, struct error *err)
+static bool open_parts(struct supervisor *supervisor, struct startup *startup, struct error *err)
 {
-    struct address address = supervisor->settings->status_address;
-    const struct state_folder *folder = &supervisor->given->state_folder;
-    struct server_handler public = {.serve = routes_serve_public, .context = supervisor};
-    struct server_handler local = {.serve = routes_serve_local, .context = supervisor};
-    if (address.port != 0 &&
-        !server_start(supervisor->loop, address, public, &supervisor->public_status, err))
-        return error_set(err, "--status-address: %s; choose another", err->text);
-    return state_folder_serve(folder, supervisor->loop, local, &supervisor->local_status, err);
-}
-
-static void open_parts(struct supervisor *supervisor)
-{
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        keeper_open(supervisor, role);
-    supervisor->storage_wait = (struct storage_wait){.loop = supervisor->loop,
-                                                     .http = supervisor->http,
-                                                     .on_up = on_storage_up,
-                                                     .context = supervisor};
+    const struct run_settings *settings = supervisor->settings;
+    struct event_base *loop = supervisor->loop;
     supervisor->runner = runner_new(
-        &(struct runner_settings){.loop = supervisor->loop,
-                                  .api = {supervisor->http, &supervisor->hook_peer},
-                                  .skipped = &supervisor->settings->hooks.skipped,
+        &(struct runner_settings){.loop = loop,
+                                  .api = {supervisor->http, &supervisor->server_peer},
+                                  .skipped = &settings->hooks.skipped,
                                   .webhook_client = supervisor->secrets.webhook_client.certificate,
-                                  .on_health_change = on_hooks_changed,
-                                  .on_console_change = door_on_source_changed,
+                                  .on_health_change = advance,
+                                  .on_console_change = on_console_change,
                                   .context = supervisor});
-    supervisor_set_hook_inputs(supervisor);
-    expiry_open(&supervisor->expiry, supervisor->loop);
-    expiry_follow(&supervisor->expiry, supervisor->current->plan);
-    bulletin_open(supervisor);
-    if (supervisor->given->tenant)
-        supervisor->given->tenant->on_open(supervisor->loop, supervisor->given->tenant->context);
-    if (supervisor->settings->watch_config)
-        lookout_start(&supervisor->given->lookout, supervisor->loop, on_config_change, supervisor);
+    struct front_door_settings door = {loop, &supervisor->secrets,
+                                       runner_console(supervisor->runner), advance, supervisor};
+    if (startup->first->plan->door.wanted &&
+        !front_door_open(&door, revision_door_inputs(startup->first), &supervisor->door, err))
+        return false;
+    supervisor->services = services_new(
+        &(struct service_settings){
+            .loop = loop,
+            .http = supervisor->http,
+            .liveness_timeout_ms = settings->liveness_timeout_ms,
+            .door_folder = supervisor->door ? front_door_folder(supervisor->door) : NULL,
+            .on_failure = on_failure,
+            .on_change = advance,
+            .context = supervisor},
+        &supervisor->server_peer);
+    supervisor->storage_wait = storage_wait_new(loop, supervisor->http, advance, supervisor);
+    supervisor->expiry = certificate_expiry_new(loop);
+    supervisor->reload = reload_new(&(struct reload_settings){.loop = loop,
+                                                              .run = settings,
+                                                              .services = supervisor->services,
+                                                              .runner = supervisor->runner,
+                                                              .door = supervisor->door,
+                                                              .expiry = supervisor->expiry,
+                                                              .on_hooks_renewed = note_unready,
+                                                              .on_change = advance,
+                                                              .context = supervisor},
+                                    startup->first, STEAL(startup->poller));
+    supervisor->sources = (struct status_sources){.settings = settings,
+                                                  .state = &supervisor->state,
+                                                  .services = supervisor->services,
+                                                  .runner = supervisor->runner,
+                                                  .reload = supervisor->reload,
+                                                  .door = supervisor->door,
+                                                  .expiry = supervisor->expiry};
+    supervisor->systemd = systemd_notify_new(loop, &startup->notify, &supervisor->sources);
+    if (supervisor->owner)
+        supervisor->owner->on_open(loop, supervisor->owner->context);
+    return true;
 }
 
 static void supervisor_clear(struct supervisor *supervisor)
 {
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        keeper_close(supervisor->keepers[role]);
-    if (supervisor->given->tenant)
-        supervisor->given->tenant->on_close(supervisor->given->tenant->context);
-    server_stop(supervisor->public_status);
-    server_stop(supervisor->local_status);
+    if (supervisor->owner)
+        supervisor->owner->on_close(supervisor->owner->context);
+    systemd_notify_free(supervisor->systemd);
+    status_server_stop(supervisor->status_server);
+    front_door_free(supervisor->door);
     runner_free(supervisor->runner);
-    door_close(supervisor);
-    storage_wait_stop(&supervisor->storage_wait);
-    reload_close(&supervisor->reload);
-    lookout_clear(&supervisor->given->lookout);
-    expiry_close(&supervisor->expiry);
-    bulletin_close(&supervisor->bulletin);
-    revision_release(&supervisor->current);
+    storage_wait_free(supervisor->storage_wait);
+    certificate_expiry_free(supervisor->expiry);
+    services_free(supervisor->services);
+    reload_free(supervisor->reload);
     http_client_free(supervisor->http);
-    if (supervisor->signals) {
-        event_free(supervisor->signals);
-        event_free(supervisor->delay_end);
-    }
+    signals_free(supervisor->signals);
     log_detach();
     if (supervisor->loop)
         event_base_free(supervisor->loop);
-    free(supervisor->failure);
+    free(supervisor->state.failure);
     arena_clear(&supervisor->arena);
 }
 
-static bool run(struct supervisor *supervisor, int signal_fd, struct error *err)
+int supervisor_run(struct startup *startup, const struct run_settings *settings,
+                   const struct supervisor_owner *owner)
 {
-    const struct state_folder *folder = &supervisor->given->state_folder;
-    bool has_door = supervisor->current->plan->door.wanted;
-    if (!open_loop(supervisor, signal_fd, err) || !open_status(supervisor, err) ||
-        !credentials_make_secrets(&supervisor->arena, &supervisor->secrets, err) ||
-        (has_door && !credentials_make_door_secrets(&supervisor->arena,
-                                                    folder->is_temporary ? NULL : folder->path,
-                                                    &supervisor->secrets, err)) ||
-        !revision_compose(supervisor->current, &supervisor->secrets, err) ||
-        !revision_install(supervisor->current, supervisor->settings, err))
-        return false;
-    open_parts(supervisor);
-    if (has_door && !door_open(supervisor, err))
-        return false;
-    /* The first step is taken as if for a signal, in case one is waiting already. */
-    event_active(supervisor->signals, EV_READ, 0);
-    return event_base_dispatch(supervisor->loop) >= 0 || error_system(err, "run the event loop");
-}
-
-int supervisor_run(struct supervision *supervision, const struct run_settings *settings)
-{
-    AUTO_CLOSE int signal_fd = catch_signals();
     CLEANUP(supervisor_clear)
-    struct supervisor supervisor = {.settings = settings,
-                                    .given = supervision,
-                                    .current = STEAL(supervision->first),
-                                    .unready_since_ms = clock_now_ms()};
+    struct supervisor supervisor = {
+        .settings = settings, .owner = owner, .unready_since_ms = clock_now_ms()};
     struct error err;
-    if (!run(&supervisor, signal_fd, &err))
-        supervisor_fail(&supervisor, EXIT_FAILURE, err.text);
-    if (supervisor.failure)
-        log_error("%s", supervisor.failure);
+    bool is_open = open_loop(&supervisor, &startup->state_folder, &err) &&
+                   startup_install(startup, &supervisor.arena, &supervisor.secrets, &err) &&
+                   open_parts(&supervisor, startup, &err);
+    revision_release(&startup->first);
+    if (is_open && event_base_dispatch(supervisor.loop) < 0)
+        is_open = error_system(&err, "run the event loop");
+    if (!is_open)
+        fail(&supervisor, EXIT_FAILURE, err.text);
+    if (supervisor.state.failure)
+        log_error("%s", supervisor.state.failure);
     else
         log_info("stopped");
     return supervisor.exit_status;

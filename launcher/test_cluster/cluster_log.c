@@ -1,6 +1,7 @@
 #include "launcher/test_cluster/cluster_log.h"
 
 #include "lib/base/file.h"
+#include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -10,84 +11,150 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define WARNING_MARK "davit: warning: "
-#define ERROR_MARK "davit: error: "
-
 enum {
+    EVENT_VERSION = 1,
     END_BYTES = 256 << 10,
     CHILD_LINES = 10,
 };
 
-/* Findings come first and failures last, so the middle of a long log is left out. */
-static struct texts read_lines(struct arena *arena, int log)
+static struct cluster_log open_files(const char *folder, int flags)
+{
+    AUTO_FREE char *text = memory_format("%s/log", folder);
+    AUTO_FREE char *events = memory_format("%s/events.jsonl", folder);
+    return (struct cluster_log){open(text, flags | O_CLOEXEC, 0600),
+                                open(events, flags | O_CLOEXEC, 0600)};
+}
+
+bool cluster_log_create(const char *folder, struct cluster_log *log)
+{
+    *log = open_files(folder, O_WRONLY | O_CREAT | O_APPEND);
+    return log->text >= 0 && log->events >= 0;
+}
+
+struct cluster_log cluster_log_open(const char *folder)
+{
+    return open_files(folder, O_RDONLY);
+}
+
+void cluster_log_close(struct cluster_log *log)
+{
+    file_close(&log->text);
+    file_close(&log->events);
+}
+
+static void record(const struct cluster_log *log, json_t *event)
+{
+    json_object_set_new(event, "version", json_integer(EVENT_VERSION));
+    AUTO_FREE char *text = json_dumps(event, JSON_COMPACT);
+    AUTO_FREE char *line = memory_format("%s\n", text);
+    (void)file_write_all(log->events, line, strlen(line)); /* a full disk stops no cluster */
+}
+
+static void on_problem(const char *level, const char *message, void *log)
+{
+    json_auto_t *event =
+        json_pack("{s:s, s:o}", "level", level, "message", json_printable(message));
+    record(log, event);
+}
+
+void cluster_log_record_problems(struct cluster_log *log)
+{
+    log_set_listener(on_problem, log);
+}
+
+void cluster_log_record_child(const struct cluster_log *log, const char *name)
+{
+    json_auto_t *event = json_pack("{s:s}", "child", name);
+    record(log, event);
+}
+
+/* Findings come first and failures last, so the middle of a long file is left out. */
+static struct texts read_lines(struct arena *arena, int fd)
 {
     struct stat status;
-    size_t size = fstat(log, &status) == 0 ? (size_t)status.st_size : 0;
+    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
     size_t head = MIN(size, END_BYTES);
     size_t tail = MIN(size - head, END_BYTES);
     char *text = arena_alloc(arena, head + tail + 2);
     size_t gap = size > head + tail;
     memset(text + head, '\n', gap);
-    if (pread(log, text, head, 0) < 0 ||
-        pread(log, text + head + gap, tail, (off_t)(size - tail)) < 0)
+    if (pread(fd, text, head, 0) < 0 ||
+        pread(fd, text + head + gap, tail, (off_t)(size - tail)) < 0)
         return (struct texts){0};
     return texts_split(arena, text, "\n");
 }
 
-bool cluster_log_has_error(int log)
+/* A new array. A line that was cut short is left out. */
+static json_t *read_events(const struct cluster_log *log)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct texts lines = read_lines(&arena, log);
-    FOR_EACH(line, &lines)
-        if (text_after(*line, ERROR_MARK))
+    struct texts lines = read_lines(&arena, log->events);
+    json_t *events = json_array();
+    FOR_EACH(line, &lines) {
+        json_auto_t *event = json_loads(*line, 0, NULL);
+        if (json_integer_value(json_at(event, "version")) == EVENT_VERSION)
+            json_array_append(events, event);
+    }
+    return events;
+}
+
+static bool is_error(const json_t *event)
+{
+    return text_equal(json_text_at(event, "level"), "error");
+}
+
+bool cluster_log_has_error(const struct cluster_log *log)
+{
+    json_auto_t *events = read_events(log);
+    for (size_t i = 0; i < json_array_size(events); i++)
+        if (is_error(json_array_get(events, i)))
             return true;
     return false;
 }
 
-static void repeat_own(const struct texts *lines)
+void cluster_log_repeat_problems(const struct cluster_log *log)
 {
-    FOR_EACH(line, lines) {
-        if (text_after(*line, WARNING_MARK) && !text_after(*line, WARNING_MARK "killing "))
-            log_warning("%s", text_after(*line, WARNING_MARK));
-        if (text_after(*line, ERROR_MARK))
-            log_error("%s", text_after(*line, ERROR_MARK));
+    json_auto_t *events = read_events(log);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        if (is_error(event))
+            log_error("%s", json_text_at(event, "message"));
+        else if (json_at(event, "level"))
+            log_warning("%s", json_text_at(event, "message"));
     }
 }
 
-void cluster_log_repeat_warnings(int log)
+static void repeat_last_lines(const struct cluster_log *log, const char *child)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct texts lines = read_lines(&arena, log);
-    repeat_own(&lines);
-}
-
-void cluster_log_repeat_failure(int log)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct texts lines = read_lines(&arena, log);
-    /* Those of the child that was started last, as the one before it had got ready. */
-    const char *child = "";
+    struct texts lines = read_lines(&arena, log->text);
     struct texts said = {0};
     FOR_EACH(line, &lines) {
-        const char *started = text_after(*line, "davit: started ");
-        if (started) {
-            child = arena_slice(&arena, started, strcspn(started, " "));
-            said = (struct texts){0};
-        }
-        const char *words = *child ? text_after(text_after(*line, child), ": ") : NULL;
+        const char *words = text_after(text_after(*line, child), ": ");
         if (words)
             texts_add(&arena, &said, words);
     }
     for (size_t i = said.count - MIN(said.count, CHILD_LINES); i < said.count; i++)
         log_relay(child, said.items[i]);
-    repeat_own(&lines);
 }
 
-const char *cluster_log_last_error(struct arena *arena, const struct cluster *cluster)
+void cluster_log_repeat_failure(const struct cluster_log *log)
 {
-    AUTO_CLOSE int log = open(cluster_file(arena, cluster, CLUSTER_LOG), O_RDONLY | O_CLOEXEC);
-    struct texts lines = read_lines(arena, log);
-    const char *error =
-        lines.count > 0 ? text_after(lines.items[lines.count - 1], ERROR_MARK) : NULL;
-    return error ? error : "it was killed, or the machine was restarted";
+    json_auto_t *events = read_events(log);
+    const json_t *child = NULL;
+    /* The last to be started, as the one before it had got ready. */
+    for (size_t i = json_array_size(events); i > 0 && !child; i--)
+        child = json_at(json_array_get(events, i - 1), "child");
+    if (json_is_string(child))
+        repeat_last_lines(log, json_string_value(child));
+    cluster_log_repeat_problems(log);
+}
+
+const char *cluster_log_last_error(struct arena *arena, const char *folder)
+{
+    AUTO_CLUSTER_LOG struct cluster_log log = cluster_log_open(folder);
+    json_auto_t *events = read_events(&log);
+    const json_t *last = json_array_get(events, json_array_size(events) - 1);
+    return is_error(last) ? arena_format(arena, "%s", json_text_at(last, "message"))
+                          : "it was killed, or the machine was restarted";
 }

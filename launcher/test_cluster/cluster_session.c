@@ -108,9 +108,9 @@ static enum control_event wait_until_ready(struct cluster_session *session)
 enum outcome cluster_session_await(struct cluster_session *session)
 {
     enum control_event event = wait_until_ready(session);
-    int log = session->client.log;
+    const struct cluster_log *log = &session->client.log;
     if (event == CONTROL_STATE && session->is_held)
-        cluster_log_repeat_warnings(log);
+        cluster_log_repeat_problems(log);
     if (event == CONTROL_STATE || event == CONTROL_INTERRUPTED)
         return event == CONTROL_STATE ? OUTCOME_READY : OUTCOME_FAILED;
     if (event == CONTROL_ENDED && !cluster_log_has_error(log))

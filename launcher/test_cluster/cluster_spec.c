@@ -3,11 +3,11 @@
 #include "flags/config.h"
 #include "launcher/prepare/binaries.h"
 #include "launcher/prepare/hook_manifests.h"
+#include "lib/base/digest.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/net/pki.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -146,7 +146,7 @@ static bool make_key(struct arena *arena, struct cluster_spec *spec, struct erro
     add_all(&facts, "without", &settings->plan.without);
     add_named_files(&facts, spec);
     add_hook_manifests(&facts, settings);
-    spec->key = pki_digest(arena, facts.data);
+    spec->key = digest_text(arena, facts.data);
     return true;
 }
 

@@ -28,9 +28,8 @@ static int connect_to(const struct cluster *cluster)
 
 bool control_client_open(struct control_client *client, const struct cluster *cluster)
 {
-    AUTO_ARENA struct arena arena = {0};
     control_client_close(client);
-    client->log = open(cluster_file(&arena, cluster, CLUSTER_LOG), O_RDONLY | O_CLOEXEC);
+    client->log = cluster_log_open(cluster->folder);
     client->socket = connect_to(cluster);
     client->is_open = true;
     return client->socket >= 0;
@@ -135,7 +134,7 @@ void control_client_close(struct control_client *client)
 {
     if (client->is_open) {
         file_close(&client->socket);
-        file_close(&client->log);
+        cluster_log_close(&client->log);
     }
     buffer_clear(&client->pending);
     json_decref(client->state);

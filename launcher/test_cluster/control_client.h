@@ -2,6 +2,7 @@
  * calls block. */
 #pragma once
 
+#include "launcher/test_cluster/cluster_log.h"
 #include "launcher/test_cluster/registry.h"
 #include "lib/base/buffer.h"
 
@@ -9,7 +10,7 @@
 struct control_client {
     bool is_open;
     int socket;
-    int log; /* the cluster's, which can be read even after its folder has gone */
+    struct cluster_log log;
     struct buffer pending;
     json_t *state; /* the last that the daemon told; NULL before the first */
 };

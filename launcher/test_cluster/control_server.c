@@ -14,6 +14,15 @@
 #include <unistd.h>
 #include <utlist.h>
 
+struct control_server {
+    struct evconnlistener *listener;
+    struct connection *connections;
+    struct event *idle;
+    int64_t idle_ms;
+    char *state;
+    bool is_kept;
+};
+
 struct connection {
     struct control_server *server;
     struct event *reader;
@@ -97,11 +106,14 @@ static void on_idle(evutil_socket_t fd, short what, void *server)
     end(server, "nobody has claimed the cluster");
 }
 
-void control_server_open(struct control_server *server, struct event_base *loop)
+struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms)
 {
+    struct control_server *server = memory_alloc(sizeof *server);
+    server->idle_ms = idle_ms;
     server->listener = memory_check(
-        evconnlistener_new(loop, on_connection, server, LEV_OPT_CLOSE_ON_EXEC, 0, server->socket));
+        evconnlistener_new(loop, on_connection, server, LEV_OPT_CLOSE_ON_EXEC, 0, socket));
     server->idle = memory_check(evtimer_new(loop, on_idle, server));
+    return server;
 }
 
 void control_server_publish(struct control_server *server, const json_t *state)
@@ -119,16 +131,20 @@ void control_server_publish(struct control_server *server, const json_t *state)
         send_state(connection);
 }
 
-void control_server_close(struct control_server *server)
+bool control_server_is_kept(const struct control_server *server)
 {
-    if (!server->listener)
-        return;
+    return server->is_kept;
+}
+
+void control_server_free(struct control_server *server)
+{
     for (struct connection *next = STEAL(server->connections); next;) {
         struct connection *connection = next;
         next = connection->next;
         release(connection);
     }
-    evconnlistener_free(STEAL(server->listener));
+    evconnlistener_free(server->listener);
     event_free(server->idle);
     free(server->state);
+    free(server);
 }

@@ -12,20 +12,16 @@
 #define CONTROL_HOLD "hold"
 #define CONTROL_RELEASE "release"
 
-/* The caller fills the first part and zeroes the rest. */
-struct control_server {
-    int socket;      /* listening */
-    int64_t idle_ms; /* it ends if nobody holds it so long after it is ready; 0 for never */
+struct control_server;
 
-    struct evconnlistener *listener;
-    struct event *idle;
-    struct connection *connections;
-    char *state;
-    bool is_kept; /* it has been released, and nobody has asked for its end since */
-};
+/* `socket` is listening. The cluster ends if nobody holds it `idle_ms` after it is ready, unless
+ * that is 0. */
+struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms);
 
-void control_server_open(struct control_server *server, struct event_base *loop);
 void control_server_publish(struct control_server *server, const json_t *state);
 
+/* Whether the cluster has been released, and nobody has asked for its end since. */
+bool control_server_is_kept(const struct control_server *server);
+
 /* The connections stay open until the process exits. */
-void control_server_close(struct control_server *server);
+void control_server_free(struct control_server *server);

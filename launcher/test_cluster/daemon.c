@@ -4,6 +4,7 @@
 #include "launcher/state/runtime_folder.h"
 #include "launcher/supervisor/supervisor.h"
 #include "launcher/test_cluster/cluster_defaults.h"
+#include "launcher/test_cluster/cluster_log.h"
 #include "launcher/test_cluster/control_server.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -25,7 +26,15 @@ enum inherited {
     INHERITED_ERROR,
     INHERITED_LOCK,
     INHERITED_SOCKET,
+    INHERITED_EVENTS,
     INHERITED_COUNT,
+};
+
+struct daemon {
+    struct cluster_log log;
+    int64_t idle_ms;
+    struct control_server *server; /* while there is a loop */
+    bool was_kept;
 };
 
 static bool write_files(struct arena *arena, const struct cluster *cluster,
@@ -57,23 +66,33 @@ static bool write_files(struct arena *arena, const struct cluster *cluster,
     return true;
 }
 
-static void on_open(struct event_base *loop, void *server)
+static void on_open(struct event_base *loop, void *context)
 {
-    control_server_open(server, loop);
+    struct daemon *daemon = context;
+    daemon->server = control_server_start(loop, INHERITED_SOCKET, daemon->idle_ms);
 }
 
-static void on_state(const json_t *state, void *server)
+static void on_child_start(const char *name, void *context)
 {
-    control_server_publish(server, state);
+    cluster_log_record_child(&((struct daemon *)context)->log, name);
 }
 
-static void on_close(void *server)
+static void on_state(const json_t *state, void *context)
 {
-    control_server_close(server);
+    control_server_publish(((struct daemon *)context)->server, state);
+}
+
+static void on_close(void *context)
+{
+    struct daemon *daemon = context;
+    if (!daemon->server)
+        return;
+    daemon->was_kept = control_server_is_kept(daemon->server);
+    control_server_free(STEAL(daemon->server));
 }
 
 static int supervise(const struct cluster *cluster, const struct cluster_spec *spec,
-                     struct control_server *server)
+                     struct daemon *daemon)
 {
     AUTO_ARENA struct arena arena = {0};
     struct run_settings settings = *spec->settings;
@@ -87,9 +106,9 @@ static int supervise(const struct cluster *cluster, const struct cluster_spec *s
         return EXIT_FAILURE;
     }
 
-    struct tenant tenant = {cluster_defaults_adjust_plan, on_open, on_state, on_close, server};
-    AUTO_SUPERVISION struct supervision supervision = {.tenant = &tenant};
-    if (!supervision_prepare(&supervision, &settings))
+    struct supervisor_owner owner = {on_open, on_child_start, on_state, on_close, daemon};
+    AUTO_STARTUP struct startup startup = {0};
+    if (!startup_prepare(&startup, &settings, cluster_defaults_adjust_plan))
         return EXIT_FAILURE;
     /* A replacement reads its files while the command that claimed the last one is running. */
     if (cluster->pool_size > 0 && !cluster_spec_is_current(spec)) {
@@ -97,15 +116,17 @@ static int supervise(const struct cluster *cluster, const struct cluster_spec *s
         return EXIT_FAILURE;
     }
     cluster_defaults_set_environment();
-    return supervisor_run(&supervision, &settings);
+    return supervisor_run(&startup, &settings, &owner);
 }
 
 static int run_daemon(const struct cluster *cluster, const struct cluster_spec *spec)
 {
-    struct control_server server = {.socket = INHERITED_SOCKET, .idle_ms = cluster->pool_idle_ms};
-    int status = supervise(cluster, spec, &server);
+    struct daemon daemon = {.log = {INHERITED_ERROR, INHERITED_EVENTS},
+                            .idle_ms = cluster->pool_idle_ms};
+    cluster_log_record_problems(&daemon.log);
+    int status = supervise(cluster, spec, &daemon);
     /* With nobody there to be told why, the log is left for the next command to quote. */
-    if (status == EXIT_SUCCESS || !server.is_kept) {
+    if (status == EXIT_SUCCESS || !daemon.was_kept) {
         AUTO_ARENA struct arena arena = {0};
         cluster_remove(cluster->folder);
         rmdir(path_folder(&arena, cluster->folder));
@@ -151,14 +172,14 @@ static bool start(const struct cluster_spec *spec, const struct cluster *cluster
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int log = open(cluster_file(&arena, cluster, CLUSTER_LOG),
-                              O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    AUTO_CLUSTER_LOG struct cluster_log log = {-1, -1};
     AUTO_CLOSE int socket = local_listen(local_path(&arena, cluster->folder, lock, CLUSTER_SOCKET));
-    if (nothing < 0 || log < 0 || socket < 0 ||
+    if (nothing < 0 || socket < 0 || !cluster_log_create(cluster->folder, &log) ||
         (owner &&
          (!control_client_open(owner, cluster) || !control_client_send(owner, CONTROL_HOLD))))
         return error_system(err, "set up %s", cluster->folder);
-    return spawn(cluster, spec, (int[INHERITED_COUNT]){nothing, log, log, lock, socket}, err);
+    int inherited[INHERITED_COUNT] = {nothing, log.text, log.text, lock, socket, log.events};
+    return spawn(cluster, spec, inherited, err);
 }
 
 bool daemon_start(const struct registry *registry, const struct cluster_spec *spec,

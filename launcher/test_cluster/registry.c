@@ -112,7 +112,7 @@ static void sweep(struct arena *arena, const struct cluster *cluster)
 {
     if (cluster->merged_into)
         log_warning("removing cluster %s, which has ended: %s", cluster->name,
-                    cluster_log_last_error(arena, cluster));
+                    cluster_log_last_error(arena, cluster->folder));
     cluster_remove(cluster->folder);
 }
 

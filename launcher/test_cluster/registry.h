@@ -11,7 +11,6 @@
 
 /* Files in a cluster's folder, beside those of `init`. */
 #define CLUSTER_KUBECONFIG "kubeconfig"
-#define CLUSTER_LOG "log"
 #define CLUSTER_SOCKET "leash.sock"
 
 struct cluster {

@@ -24,7 +24,16 @@ static struct {
     size_t lost_lines;
     bool is_abandoned; /* nobody was reading when the loop ended */
     bool is_json;
+    void (*listener)(const char *level, const char *message, void *context);
+    void *listener_context;
 } output;
+
+void log_set_listener(void (*listener)(const char *level, const char *message, void *context),
+                      void *context)
+{
+    output.listener = listener;
+    output.listener_context = context;
+}
 
 void log_use_json(void)
 {
@@ -119,6 +128,8 @@ PRINTF_LIKE(2, 0) static void write_own(const char *level, const char *format, v
 {
     AUTO_FREE char *message = memory_format_list(format, arguments);
     write_line("davit", level, message);
+    if (output.listener && !text_equal(level, "info"))
+        output.listener(level, message, output.listener_context);
 }
 
 void log_info(const char *format, ...)

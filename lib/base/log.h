@@ -13,6 +13,10 @@ void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Passes on a line that another program wrote, under that program's name. */
 void log_relay(const char *program, const char *line);
 
+/* From now on, `listener` is also given each warning and error. `level` is one of those words. */
+void log_set_listener(void (*listener)(const char *level, const char *message, void *context),
+                      void *context);
+
 struct event_base;
 
 /* Between these two, a reader that stalls does not stall the loop: lines wait in a bounded backlog,

@@ -5,12 +5,21 @@
 #include "lib/net/local.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     TIMEOUT_MS = 5000
+};
+
+struct line_request {
+    struct line_request **slot;
+    struct event *reader;
+    struct buffer answer;
+    void (*on_answer)(const char *answer, void *context);
+    void *context;
 };
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -25,35 +34,42 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     /* A peer that closes without having read all that we sent resets the connection. */
     bool is_whole = length == 0 || (length < 0 && what & EV_READ && errno == ECONNRESET);
     AUTO_FREE char *answer = buffer_steal(&request->answer);
-    line_request_cancel(request);
-    request->on_answer(is_whole ? answer : NULL, request->context);
+    struct line_request ended = *request;
+    line_request_cancel(request->slot);
+    ended.on_answer(is_whole ? answer : NULL, ended.context);
 }
 
-bool line_request_send(struct line_request *request, struct event_base *loop, const char *path,
-                       const char *line, void (*on_answer)(const char *answer, void *context),
-                       void *context)
+bool line_request_send(struct event_base *loop, const char *path, const char *line,
+                       void (*on_answer)(const char *answer, void *context), void *context,
+                       struct line_request **slot)
 {
     AUTO_FREE char *text = memory_format("%s\n", line);
     int fd = local_connect(path);
-    line_request_cancel(request);
+    line_request_cancel(slot);
     if (fd < 0 || send(fd, text, strlen(text), MSG_NOSIGNAL) != (ssize_t)strlen(text) ||
         shutdown(fd, SHUT_WR) != 0) {
         file_close(&fd);
         return false;
     }
-    request->on_answer = on_answer;
-    request->context = context;
-    request->reader = memory_check(event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, request));
+    struct line_request *request = *slot = memory_alloc(sizeof *request);
+    *request = (struct line_request){
+        .slot = slot,
+        .reader = memory_check(event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, request)),
+        .on_answer = on_answer,
+        .context = context,
+    };
     timer_set(request->reader, TIMEOUT_MS);
     return true;
 }
 
-void line_request_cancel(struct line_request *request)
+void line_request_cancel(struct line_request **slot)
 {
-    buffer_clear(&request->answer);
-    if (!request->reader)
+    struct line_request *request = STEAL(*slot);
+    if (!request)
         return;
     int fd = event_get_fd(request->reader);
-    event_free(STEAL(request->reader));
+    event_free(request->reader);
     file_close(&fd);
+    buffer_clear(&request->answer);
+    free(request);
 }

@@ -1,23 +1,17 @@
 /* One line to a Unix socket, and all that comes back until the other side closes it. */
 #pragma once
 
-#include "lib/base/buffer.h"
-
 #include <event2/event.h>
+#include <stdbool.h>
 
-/* Starts zeroed, and must not move while in use. */
-struct line_request {
-    struct event *reader;
-    struct buffer answer;
-    /* The answer is borrowed for the call, and NULL unless it is whole. */
-    void (*on_answer)(const char *answer, void *context);
-    void *context;
-};
+struct line_request;
 
-/* False if the line could not be sent. */
-bool line_request_send(struct line_request *request, struct event_base *loop, const char *path,
-                       const char *line, void (*on_answer)(const char *answer, void *context),
-                       void *context);
+/* Cancels the request in `*slot`, and holds the new one there until just before `on_answer`. The
+ * answer is borrowed for the call, and NULL unless it is whole. False if the line could not be
+ * sent. */
+bool line_request_send(struct event_base *loop, const char *path, const char *line,
+                       void (*on_answer)(const char *answer, void *context), void *context,
+                       struct line_request **slot);
 
 /* Harmless if none is under way. */
-void line_request_cancel(struct line_request *request);
+void line_request_cancel(struct line_request **slot);

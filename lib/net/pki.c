@@ -6,7 +6,6 @@
 #include "lib/net/openssl.h"
 
 #include <openssl/rand.h>
-#include <openssl/sha.h>
 #include <string.h>
 
 /* In SEC 1 form, the only one that every key flag of kube-apiserver reads. */
@@ -167,11 +166,4 @@ bool pki_make_token(struct arena *arena, const char **token, struct error *err)
         return openssl_fail(err, "make a token");
     *token = text_hexadecimal(arena, bytes, sizeof bytes);
     return true;
-}
-
-const char *pki_digest(struct arena *arena, const char *text)
-{
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
-    memory_check(SHA256((const unsigned char *)text, strlen(text), bytes));
-    return text_hexadecimal(arena, bytes, sizeof bytes);
 }

@@ -39,6 +39,3 @@ bool pki_make_key(struct arena *arena, const char **private_key, const char **pu
 
 /* 256 random bits, in hexadecimal. */
 bool pki_make_token(struct arena *arena, const char **token, struct error *err);
-
-/* SHA-256, in hexadecimal. */
-const char *pki_digest(struct arena *arena, const char *text);

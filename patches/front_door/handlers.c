@@ -86,7 +86,7 @@ static void write_refusal(struct writer *writer, struct value message, const cha
 
 static void write_agent_rules(struct writer *writer)
 {
-    const struct front_door *door = &writer->plan->door;
+    const struct front_door_plan *door = &writer->plan->door;
     if (door->required.count + door->denied.count == 0)
         return;
     writer_add(writer,

@@ -133,7 +133,7 @@ static void write_relay(struct writer *writer)
 
 static void write_backends(struct writer *writer)
 {
-    const struct front_door *door = &writer->plan->door;
+    const struct front_door_plan *door = &writer->plan->door;
     const struct door_facts *facts = writer->facts;
     const char *const console = CONSOLE_SERVICE "." CONSOLE_NAMESPACE ".svc";
     writer_add(writer, "backend load\n  stick-table type integer size %d store conn_cur",
@@ -155,8 +155,9 @@ static void write_backends(struct writer *writer)
 
 /* Of two that fit, HAProxy prefers the one with an ECDSA key, and Go the one with the exact name.
  */
-static void exclude_exact_names(const struct front_door *door, const struct door_certificate *own,
-                                const char *domain, struct buffer *list)
+static void exclude_exact_names(const struct front_door_plan *door,
+                                const struct door_certificate *own, const char *domain,
+                                struct buffer *list)
 {
     FOR_EACH(other, &door->certificates)
         FOR_EACH(name, &other->names)
@@ -165,7 +166,7 @@ static void exclude_exact_names(const struct front_door *door, const struct door
 }
 
 /* The first is the default, and must claim no name from the others. */
-static const char *list_certificates(struct arena *arena, const struct front_door *door)
+static const char *list_certificates(struct arena *arena, const struct front_door_plan *door)
 {
     struct buffer list = {0};
     for (size_t i = 0; i < door->certificates.count; i++) {

@@ -22,7 +22,7 @@ static void replace_value(struct plan *plan, const char *flag, const char *text)
 
 static void take_address(struct plan *plan)
 {
-    struct front_door *door = &plan->door;
+    struct front_door_plan *door = &plan->door;
     const struct value *bind = plan_value(plan, "bind-address");
     const char *host = bind ? bind->text : "0.0.0.0";
     door->address = (struct address){host, plan_secure_port(plan)};
@@ -43,7 +43,7 @@ static void take_address(struct plan *plan)
     replace_value(plan, "permit-port-sharing", "true"); /* with a door on a wildcard address */
 }
 
-static bool is_named_earlier(const struct front_door *door, const char *name)
+static bool is_named_earlier(const struct front_door_plan *door, const char *name)
 {
     FOR_EACH(entry, &door->certificates)
         if (texts_has(&entry->names, name))
@@ -111,7 +111,7 @@ static void take_identity(struct plan *plan)
     static const char *const header_flags[] = {
         "requestheader-username-headers", "requestheader-group-headers",
         "requestheader-uid-headers", "requestheader-extra-headers-prefix"};
-    struct front_door *door = &plan->door;
+    struct front_door_plan *door = &plan->door;
     const struct value *authority = plan_value(plan, "requestheader-client-ca-file");
     struct values names = plan_items(plan->arena, plan, "requestheader-allowed-names");
     for (size_t i = 0; i < COUNT_OF(header_flags); i++)

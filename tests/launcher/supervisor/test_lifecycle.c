@@ -8,13 +8,13 @@
 static struct child_state child(const char *text)
 {
     static const char phases[] =
-        "-DRSYTK"; /* unused, down, resting, starting, ready, terminated, killed */
+        "-DRSYTK"; /* unused, down, backoff, starting, ready, terminated, killed */
     return (struct child_state){
         .phase = (enum phase)(strchr(phases, text[0]) - phases),
         .overdue = strchr(text, 'o'),
         .is_serving = strchr(text, 's'),
-        .is_ailing = strchr(text, 'a'),
-        .is_condemned = strchr(text, 'c'),
+        .is_unhealthy = strchr(text, 'a'),
+        .has_failed = strchr(text, 'c'),
         .is_outdated = strchr(text, 'x'),
     };
 }
@@ -74,18 +74,18 @@ TEST(storage_comes_first_then_the_early_hooks_then_the_server_and_the_rest)
 TEST(hooks_last_through_the_delay_and_etcd_stops_last)
 {
     static const struct row rows[] = {
-        {"Y", "Y", {WISH_STOP, RUNNING}, ACTION_TERMINATE, ROLE_APISERVER},
-        {"Y", "T", {WISH_STOP, RUNNING, .in_delay = true}, ACTION_WAIT, 0},
-        {"Y", "T", {WISH_STOP, RUNNING}, ACTION_STOP_HOOKS, ROLE_APISERVER},
-        {"Y", "To", {.wish = WISH_STOP}, ACTION_KILL, ROLE_APISERVER},
-        {"Y", "K", {.wish = WISH_STOP}, ACTION_WAIT, 0},
-        {"Y", "Ko", {.wish = WISH_STOP}, ACTION_ABANDON, ROLE_APISERVER},
-        {"Y", "D", {.wish = WISH_STOP}, ACTION_TERMINATE, ROLE_ETCD},
-        {"Y", "Ro", {.wish = WISH_STOP}, ACTION_TERMINATE, ROLE_ETCD},
-        {"Y", "T", {WISH_KILL, RUNNING, .in_delay = true}, ACTION_KILL, ROLE_APISERVER},
-        {"Y", "K", {.wish = WISH_KILL}, ACTION_KILL, ROLE_ETCD},
-        {"R", "D", {.wish = WISH_STOP, .must_switch = true}, ACTION_EXIT, ROLE_APISERVER},
-        {"-", "D", {.wish = WISH_STOP, .storage = STORAGE_AWAITED}, ACTION_EXIT, ROLE_APISERVER},
+        {"Y", "Y", {GOAL_STOP, RUNNING}, ACTION_TERMINATE, ROLE_APISERVER},
+        {"Y", "T", {GOAL_STOP, RUNNING, .in_delay = true}, ACTION_WAIT, 0},
+        {"Y", "T", {GOAL_STOP, RUNNING}, ACTION_STOP_HOOKS, ROLE_APISERVER},
+        {"Y", "To", {.goal = GOAL_STOP}, ACTION_KILL, ROLE_APISERVER},
+        {"Y", "K", {.goal = GOAL_STOP}, ACTION_WAIT, 0},
+        {"Y", "Ko", {.goal = GOAL_STOP}, ACTION_ABANDON, ROLE_APISERVER},
+        {"Y", "D", {.goal = GOAL_STOP}, ACTION_TERMINATE, ROLE_ETCD},
+        {"Y", "Ro", {.goal = GOAL_STOP}, ACTION_TERMINATE, ROLE_ETCD},
+        {"Y", "T", {GOAL_KILL, RUNNING, .in_delay = true}, ACTION_KILL, ROLE_APISERVER},
+        {"Y", "K", {.goal = GOAL_KILL}, ACTION_KILL, ROLE_ETCD},
+        {"R", "D", {.goal = GOAL_STOP, .must_switch = true}, ACTION_EXIT, ROLE_APISERVER},
+        {"-", "D", {.goal = GOAL_STOP, .storage = STORAGE_AWAITED}, ACTION_EXIT, ROLE_APISERVER},
     };
     check(rows, COUNT_OF(rows));
 }
@@ -95,11 +95,11 @@ TEST(a_failed_child_is_replaced_by_itself)
     static const struct row rows[] = {
         {"Y", "R", {RUNNING}, ACTION_STOP_HOOKS, ROLE_APISERVER},
         {"Y", "R", {0}, ACTION_WAIT, 0},
-        {"Y", "Ro", {0}, ACTION_END_REST, ROLE_APISERVER},
+        {"Y", "Ro", {0}, ACTION_END_BACKOFF, ROLE_APISERVER},
         {"Y", "Yc", {RUNNING}, ACTION_TERMINATE, ROLE_APISERVER},
         {"Yc", "Ya", {RUNNING}, ACTION_TERMINATE, ROLE_ETCD},
         {"Tco", "Ya", {RUNNING}, ACTION_KILL, ROLE_ETCD},
-        {"Ro", "Ya", {RUNNING}, ACTION_END_REST, ROLE_ETCD},
+        {"Ro", "Ya", {RUNNING}, ACTION_END_BACKOFF, ROLE_ETCD},
         {"D", "Ya", {RUNNING}, ACTION_START, ROLE_ETCD},
         {"R", "Ro", {0}, ACTION_WAIT, 0},
     };
@@ -122,34 +122,34 @@ TEST(a_switch_waits_for_the_outdated_children_and_no_others)
     check(rows, COUNT_OF(rows));
 }
 
-TEST(the_spare_rises_changes_places_and_is_killed_but_never_terminated)
+TEST(the_spare_starts_changes_places_and_is_killed_but_never_terminated)
 {
     static const struct {
         const char *apiserver;
         const char *spare;
         bool is_draining;
-        enum wish wish;
+        enum goal goal;
         enum action action;
     } cases[] = {
-        {"Y", "D", false, WISH_RUN, ACTION_START},
-        {"Y", "S", false, WISH_RUN, ACTION_WAIT},
-        {"D", "S", false, WISH_RUN, ACTION_WAIT},
-        {"Y", "So", false, WISH_RUN, ACTION_GIVE_UP},
-        {"Y", "Sc", false, WISH_RUN, ACTION_KILL},
-        {"Y", "R", false, WISH_RUN, ACTION_END_REPLACEMENT},
-        {"Y", "Y", false, WISH_RUN, ACTION_FLIP},
-        {"Y", "Y", true, WISH_RUN, ACTION_WAIT},
-        {"Y", "Yo", true, WISH_RUN, ACTION_KILL},
-        {"R", "Y", true, WISH_RUN, ACTION_KILL},
-        {"Y", "D", true, WISH_RUN, ACTION_END_REPLACEMENT},
-        {"Y", "Y", true, WISH_STOP, ACTION_WAIT},
-        {"Y", "Yo", true, WISH_STOP, ACTION_KILL},
-        {"Y", "Y", true, WISH_KILL, ACTION_KILL},
-        {"Y", "S", false, WISH_STOP, ACTION_KILL},
+        {"Y", "D", false, GOAL_RUN, ACTION_START},
+        {"Y", "S", false, GOAL_RUN, ACTION_WAIT},
+        {"D", "S", false, GOAL_RUN, ACTION_WAIT},
+        {"Y", "So", false, GOAL_RUN, ACTION_GIVE_UP},
+        {"Y", "Sc", false, GOAL_RUN, ACTION_KILL},
+        {"Y", "R", false, GOAL_RUN, ACTION_END_REPLACEMENT},
+        {"Y", "Y", false, GOAL_RUN, ACTION_PROMOTE_SPARE},
+        {"Y", "Y", true, GOAL_RUN, ACTION_WAIT},
+        {"Y", "Yo", true, GOAL_RUN, ACTION_KILL},
+        {"R", "Y", true, GOAL_RUN, ACTION_KILL},
+        {"Y", "D", true, GOAL_RUN, ACTION_END_REPLACEMENT},
+        {"Y", "Y", true, GOAL_STOP, ACTION_WAIT},
+        {"Y", "Yo", true, GOAL_STOP, ACTION_KILL},
+        {"Y", "Y", true, GOAL_KILL, ACTION_KILL},
+        {"Y", "S", false, GOAL_STOP, ACTION_KILL},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct lifecycle given = {
-            .wish = cases[i].wish,
+            .goal = cases[i].goal,
             .children = {child("Y"), child("Y"), child(cases[i].apiserver), child(cases[i].spare)},
             .hooks = *cases[i].apiserver == 'Y' ? HOOKS_ALL : HOOKS_NONE,
             .is_draining = cases[i].is_draining,
@@ -168,7 +168,7 @@ int main(void)
         cmocka_unit_test(hooks_last_through_the_delay_and_etcd_stops_last),
         cmocka_unit_test(a_failed_child_is_replaced_by_itself),
         cmocka_unit_test(a_switch_waits_for_the_outdated_children_and_no_others),
-        cmocka_unit_test(the_spare_rises_changes_places_and_is_killed_but_never_terminated),
+        cmocka_unit_test(the_spare_starts_changes_places_and_is_killed_but_never_terminated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,201 @@
+#include "launcher/supervisor/children/apiserver.h"
+
+#include "admission/config/admission.h"
+#include "admission/config/webhook.h"
+#include "launcher/front_door/haproxy_files.h"
+#include "launcher/supervisor/children/error_origin.h"
+#include "launcher/supervisor/children/table.h"
+#include "lib/base/text.h"
+#include "patches/front_door/plan.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    DEFAULT_BATCH_WAIT_MS = 30000,
+    FLUSH_MARGIN_MS = 500,
+    DEFAULT_REQUEST_TIMEOUT_MS = 60000,
+    STOP_MARGIN_MS = 10000,
+};
+
+static const char *prepare(struct planning *planning, const struct binary_settings *binaries)
+{
+    (void)binaries; /* the plan itself needed the binary */
+    return planning->apiserver;
+}
+
+static bool make_files(const struct child_launch *launch, struct plan_files *files,
+                       struct error *err)
+{
+    const struct plan *plan = launch->plan;
+    const char *authorities = NULL;
+    const char *kubeconfig = NULL;
+    FOR_EACH(file, &plan->files)
+        LIST_APPEND(plan->arena, files, *file);
+    if (!credentials_add_files(plan, launch->secrets, files, err) ||
+        (plan->door.wanted &&
+         !haproxy_files_make_authorities(plan->arena, plan, launch->secrets, &authorities, err)) ||
+        (plan->may_call_webhook &&
+         !webhook_make_kubeconfig(plan, launch->webhook_port, &launch->secrets->webhook_client,
+                                  &kubeconfig, err)))
+        return false;
+    if (authorities)
+        LIST_APPEND(plan->arena, files, {DOOR_AUTHORITIES, authorities});
+    if (kubeconfig)
+        LIST_APPEND(plan->arena, files, {WEBHOOK_KUBECONFIG, kubeconfig});
+    return true;
+}
+
+static const char *fill_file(const struct child_launch *launch, const struct plan_file *file)
+{
+    return launch->plan->may_call_webhook && text_equal(file->name, ADMISSION_FILE)
+               ? webhook_fill_config(launch->plan->arena, file->text, launch->folder)
+               : file->text;
+}
+
+static void make_command(struct arena *arena, const struct child_launch *launch,
+                         struct command_line *command)
+{
+    const struct plan *plan = launch->plan;
+    command->arguments = plan_arguments(arena, plan, launch->folder);
+    FOR_EACH(argument, &command->arguments)
+        if (plan->door.wanted && text_after(*argument, "--bind-address="))
+            *argument = arena_format(arena, "--bind-address=%s", plan->door.slots[launch->slot]);
+    command->environment = process_environment(arena, NULL);
+}
+
+static bool read_peer(struct arena *arena, const struct child_launch *launch,
+                      struct http_peer *peer, struct error *err)
+{
+    return credentials_read_peer(arena, launch->plan, launch->slot, launch->secrets, peer, err);
+}
+
+static bool shares_output(const struct plan *plan)
+{
+    const char *path = plan_text(plan, "audit-log-path");
+    return text_equal(path, "-") || text_equal(path, "/dev/stdout");
+}
+
+static int64_t duration_of(const struct plan *plan, const char *flag, int64_t default_ms)
+{
+    int64_t duration_ms = default_ms;
+    text_parse_duration(plan_text(plan, flag), &duration_ms);
+    return duration_ms > 0 ? duration_ms : 0;
+}
+
+static int64_t stop_delay_ms(const struct plan *plan)
+{
+    return duration_of(plan, "shutdown-delay-duration", 0);
+}
+
+/* After the delay, it waits for the requests under way and for the watches, side by side. */
+static int64_t stop_timeout_ms(const struct plan *plan)
+{
+    int64_t requests_ms = duration_of(plan, "request-timeout", DEFAULT_REQUEST_TIMEOUT_MS);
+    int64_t watches_ms = duration_of(plan, "shutdown-watch-termination-grace-period", 0);
+    return stop_delay_ms(plan) + MAX(requests_ms, watches_ms) + STOP_MARGIN_MS;
+}
+
+int64_t apiserver_flush_ms(const struct plan *plan)
+{
+    const char *webhook_mode = plan_text(plan, "audit-webhook-mode");
+    bool batches_webhook = plan_flag(plan, "audit-webhook-config-file") &&
+                           (!webhook_mode || text_equal(webhook_mode, "batch"));
+    bool batches_log = text_equal(plan_text(plan, "audit-log-mode"), "batch");
+    int64_t webhook_ms =
+        batches_webhook ? duration_of(plan, "audit-webhook-batch-max-wait", DEFAULT_BATCH_WAIT_MS)
+                        : 0;
+    int64_t log_ms = batches_log ? duration_of(plan, "audit-log-batch-max-wait", 0) : 0;
+    return MAX(webhook_ms, log_ms) + FLUSH_MARGIN_MS;
+}
+
+int64_t apiserver_drain_ms(const struct plan *plan)
+{
+    return duration_of(plan, "request-timeout", DEFAULT_REQUEST_TIMEOUT_MS) +
+           apiserver_flush_ms(plan);
+}
+
+/* Complaints that name neither a flag nor its value. */
+static const struct hint {
+    const char *phrase;
+    const char *flag;
+    const char *remedy;
+} hints[] = {
+    {"failed to listen", "secure-port",
+     "use an address of this machine, and a port that this user may bind"},
+    {"Unable to find suitable network address", "advertise-address",
+     "set kubernetesMasterConfig.masterIP, or the argument advertise-address"},
+    {"creating self-signed certificates", "tls-cert-file", "set servingInfo.certFile and keyFile"},
+    {"context deadline exceeded", "etcd-servers",
+     "check that etcd is running there, and that it and these certificates trust each other"},
+    {"CipherSuites", "tls-cipher-suites", NULL},
+
+    {"audit policy", "audit-policy-file", NULL},
+    {"token file", "token-auth-file", NULL},
+    {"plugin config", "admission-control-config-file", NULL},
+    {"egress selector", "egress-selector-config-file", NULL},
+    {"encryption provider", "encryption-provider-config", NULL},
+};
+
+static const struct hint *find_hint(const char *complaint)
+{
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (strcasestr(complaint, hints[i].phrase))
+            return &hints[i];
+    return NULL;
+}
+
+static struct error_origin find_error_origin(struct arena *arena, const struct plan *plan,
+                                             const char *complaint)
+{
+    struct mention best = {0};
+    FOR_EACH(plugin, &plan->config->plugins)
+        error_origin_consider(&best, complaint, plugin->name, plugin->origin);
+    FOR_EACH(flag, &plan->flags) {
+        if (strchr((*flag)->name, '-'))
+            error_origin_consider(&best, complaint, (*flag)->name, (*flag)->origin);
+        FOR_EACH(value, &(*flag)->values) {
+            const char *key = arena_slice(arena, value->text, strcspn(value->text, "="));
+            error_origin_consider(&best, complaint, key, value->origin);
+        }
+    }
+    const struct hint *hint = find_hint(complaint);
+    const struct flag *hinted = hint ? plan_flag(plan, hint->flag) : NULL;
+    return (struct error_origin){hinted && hinted->origin.file ? hinted->origin : best.origin,
+                                 hint ? hint->remedy : NULL};
+}
+
+static const char *explain_refusal(struct arena *arena, const struct plan *plan,
+                                   const char *problem)
+{
+    const struct setting *kubeconfig = config_field(plan->config, "kubeClientConfig.kubeConfig");
+    if (kubeconfig->node && strstr(problem, "HTTP 401"))
+        return arena_format(arena,
+                            "%s: kube-apiserver refuses this kubeconfig's credential: %s; renew "
+                            "it, or remove the field so that davit makes its own",
+                            origin_format(arena, kubeconfig->origin), problem);
+    return arena_format(arena, "cannot verify the server at %s: %s; is another one on that port?",
+                        address_format(arena, plan_serving_address(plan)), problem);
+}
+
+const struct child_type apiserver_child = {
+    .name = "kube-apiserver",
+    .waits_for = ROLE_BIT(ROLE_ETCD) | ROLE_BIT(ROLE_HAPROXY),
+    .needs = ROLE_BIT(ROLE_ETCD),
+    .probe = {.ready = "/readyz",
+              .settled = "/api/v1/namespaces/default", /* made a moment later */
+              .healthy = "/readyz",
+              .alive = "/livez?exclude=etcd",
+              .period_ms = 3000},
+    .prepare = prepare,
+    .make_command = make_command,
+    .read_peer = read_peer,
+    .stop_timeout_ms = stop_timeout_ms,
+    .stop_delay_ms = stop_delay_ms,
+    .make_files = make_files,
+    .fill_file = fill_file,
+    .live_file = DOOR_AUTHORITIES,
+    .shares_output = shares_output,
+    .find_error_origin = find_error_origin,
+    .explain_refusal = explain_refusal,
+};

@@ -1,0 +1,92 @@
+/* The embedded etcd. */
+#include "launcher/prepare/preflight_etcd.h"
+#include "launcher/supervisor/children/error_origin.h"
+#include "launcher/supervisor/children/table.h"
+#include "patches/storage.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    STOP_TIMEOUT_MS = 30000
+};
+
+static const char *prepare(struct planning *planning, const struct binary_settings *binaries)
+{
+    return planning->plan->etcd.wanted ? preflight_check_etcd(planning->plan, binaries) : NULL;
+}
+
+static const char *variable_of(struct arena *arena, const char *flag)
+{
+    char *variable = arena_format(arena, "ETCD_%s=", flag);
+    for (char *c = variable; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    return variable;
+}
+
+/* etcd refuses a variable that has a flag beside it, and a config file voids every flag. Other
+ * ETCD_ variables are how a user tunes it. */
+static void make_command(struct arena *arena, const struct child_launch *launch,
+                         struct command_line *command)
+{
+    struct texts hidden = texts_of(arena, "ETCD_CONFIG_FILE=");
+    FOR_EACH(flag, &launch->plan->etcd.flags) {
+        texts_add(arena, &command->arguments,
+                  arena_format(arena, "--%s=%s", flag->name, flag->value.text));
+        texts_add(arena, &hidden, variable_of(arena, flag->name));
+    }
+    command->environment = process_environment(arena, &hidden);
+}
+
+static bool read_peer(struct arena *arena, const struct child_launch *launch,
+                      struct http_peer *peer, struct error *err)
+{
+    return storage_read_embedded(arena, launch->plan, peer, err);
+}
+
+static int64_t stop_timeout_ms(const struct plan *plan)
+{
+    (void)plan;
+    return STOP_TIMEOUT_MS;
+}
+
+static struct error_origin find_error_origin(struct arena *arena, const struct plan *plan,
+                                             const char *complaint)
+{
+    (void)arena;
+    struct mention best = {.origin = plan->etcd.origin};
+    FOR_EACH(flag, &plan->etcd.flags) {
+        const char *address = strstr(flag->value.text, "://");
+        error_origin_consider(&best, complaint,
+                              address ? address + strlen("://") : flag->value.text,
+                              flag->value.origin);
+    }
+    return (struct error_origin){.origin = best.origin};
+}
+
+static const char *explain_refusal(struct arena *arena, const struct plan *plan,
+                                   const char *problem)
+{
+    const struct flag *servers = plan_flag(plan, "etcd-servers");
+    if (!servers)
+        return NULL;
+    return arena_format(arena,
+                        "%s: no TLS connection to etcd: %s; its certificate must name this host, "
+                        "and each side's CA must have signed the other's certificate",
+                        origin_format(arena, servers->origin), problem);
+}
+
+const struct child_type etcd_child = {
+    .name = "etcd",
+    /* Once it is up, kube-apiserver reports on its health, and a restart mends only silence. */
+    .probe = {.ready = STORAGE_HEALTH_PATH,
+              .healthy = "/version",
+              .alive = "/version",
+              .period_ms = 15000},
+    .prepare = prepare,
+    .make_command = make_command,
+    .read_peer = read_peer,
+    .stop_timeout_ms = stop_timeout_ms,
+    .find_error_origin = find_error_origin,
+    .explain_refusal = explain_refusal,
+};

@@ -1,0 +1,6 @@
+/* How a run stands, in Prometheus's text format. */
+#pragma once
+
+#include "launcher/supervisor/status.h"
+
+void metrics_format(const struct status_sources *sources, struct buffer *text);

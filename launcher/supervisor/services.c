@@ -1,0 +1,102 @@
+#include "launcher/supervisor/services.h"
+
+#include <stdlib.h>
+
+enum {
+    LAST_CHANCE_MS = 10000
+};
+
+struct services {
+    struct service *by_role[ROLE_COUNT];
+    struct http_peer *server_peer;
+};
+
+struct services *services_new(const struct service_settings *settings,
+                              struct http_peer *server_peer)
+{
+    struct services *services = memory_alloc(sizeof *services);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        services->by_role[role] = service_new(role == ROLE_SPARE ? ROLE_APISERVER : role, settings);
+    services->server_peer = server_peer;
+    service_share_peer(services->by_role[ROLE_APISERVER], server_peer);
+    return services;
+}
+
+void services_free(struct services *services)
+{
+    for (enum role role = 0; services && role < ROLE_COUNT; role++)
+        service_free(services->by_role[role]);
+    free(services);
+}
+
+struct service *services_get(const struct services *services, enum role role)
+{
+    return services->by_role[role];
+}
+
+static struct child_state state_of(const struct services *services, enum role role)
+{
+    return service_status(services->by_role[role]).state;
+}
+
+void services_observe(const struct services *services, struct lifecycle *state)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        state->children[role] = state_of(services, role);
+    state->in_delay = service_status(services->by_role[ROLE_APISERVER]).in_delay;
+}
+
+void services_set_revision(struct services *services, struct revision *revision, unsigned restarted)
+{
+    for (enum role role = 0; role < ROLE_SPARE; role++) {
+        service_set_revision(services->by_role[role], revision);
+        if (restarted & ROLE_BIT(role))
+            service_reset(services->by_role[role]);
+    }
+    services_reread_peers(services);
+}
+
+void services_reread_peers(struct services *services)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        service_reread_peer(services->by_role[role]);
+}
+
+void services_terminate(struct services *services, enum role role)
+{
+    struct child_state own = state_of(services, role);
+    bool is_graceful = own.phase == PHASE_READY && !own.has_failed;
+    for (enum role other = 0; other < ROLE_SPARE; other++)
+        if (child_type_of(role)->needs & ROLE_BIT(other))
+            is_graceful = is_graceful && phase_is_settled(state_of(services, other).phase);
+    service_terminate(services->by_role[role], is_graceful);
+}
+
+static void note_exit(struct services *services, enum role role, int status)
+{
+    service_note_exit(services->by_role[role], status);
+    for (enum role other = 0; other < ROLE_SPARE; other++)
+        if (child_type_of(other)->needs & ROLE_BIT(role))
+            service_note_loss(services->by_role[other], child_type_of(role)->name);
+    /* The restart waits for a new server that is on its way, but requests wait only so long. */
+    if (role == ROLE_APISERVER && state_of(services, ROLE_SPARE).phase == PHASE_STARTING)
+        service_set_deadline(services->by_role[ROLE_SPARE], LAST_CHANCE_MS);
+}
+
+void services_note_exit(struct services *services, pid_t pid, int status)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (service_status(services->by_role[role]).pid == pid)
+            note_exit(services, role, status);
+}
+
+void services_promote_spare(struct services *services)
+{
+    struct service *old = services->by_role[ROLE_APISERVER];
+    struct service *new = services->by_role[ROLE_SPARE];
+    services->by_role[ROLE_APISERVER] = new;
+    services->by_role[ROLE_SPARE] = old;
+    service_succeed(new, old);
+    service_share_peer(old, NULL);
+    service_share_peer(new, services->server_peer);
+}

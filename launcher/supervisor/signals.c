@@ -1,0 +1,61 @@
+#include "launcher/supervisor/signals.h"
+
+#include "lib/base/file.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct signals {
+    struct signal_handlers handlers;
+    int fd;
+    struct event *reader;
+};
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    (void)what;
+    const struct signal_handlers *handlers = &((struct signals *)context)->handlers;
+    struct signalfd_siginfo info;
+    while (read(fd, &info, sizeof info) == sizeof info)
+        if (info.ssi_signo != SIGCHLD)
+            handlers->on_signal((int)info.ssi_signo, handlers->context);
+    /* After the signals, so that when systemd signals everyone, a child's end is no failure. */
+    int status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        handlers->on_exit(pid, status, handlers->context);
+    handlers->on_done(handlers->context);
+}
+
+bool signals_catch(struct event_base *loop, struct signal_handlers handlers,
+                   struct signals **signals, struct error *err)
+{
+    static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&set, numbers[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (fd < 0)
+        return error_system(err, "catch signals");
+
+    struct signals *made = *signals = memory_alloc(sizeof *made);
+    *made = (struct signals){
+        handlers, fd, memory_check(event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, made))};
+    event_add(made->reader, NULL);
+    event_active(made->reader, EV_READ, 0);
+    return true;
+}
+
+void signals_free(struct signals *signals)
+{
+    if (!signals)
+        return;
+    event_free(signals->reader);
+    file_close(&signals->fd);
+    free(signals);
+}

@@ -1,0 +1,68 @@
+#include "launcher/supervisor/startup.h"
+
+#include "lib/base/log.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Planning can block, on standard input or on the binary, and has nothing to clean up. */
+static void leave_at_once(int number)
+{
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+static void set_early_signals(void)
+{
+    sigset_t reloads;
+    sigemptyset(&reloads);
+    sigaddset(&reloads, SIGHUP);
+    sigprocmask(SIG_BLOCK, &reloads, NULL);
+    signal(SIGTERM, leave_at_once);
+    signal(SIGINT, leave_at_once);
+    signal(SIGQUIT, leave_at_once);
+}
+
+bool startup_prepare(struct startup *startup, const struct run_settings *settings,
+                     void (*adjust_plan)(struct plan *plan, const struct binary_settings *binaries))
+{
+    struct error err;
+    set_early_signals();
+    if (!notify_open(&startup->notify, &err))
+        log_warning("%s", err.text);
+    startup->poller = file_poller_new();
+    file_poller_reset(startup->poller, &settings->plan.configs);
+    struct revision *first = startup->first = revision_new();
+    if (!planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err) ||
+        !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
+        log_error("%s", err.text);
+        return false;
+    }
+    if (adjust_plan)
+        adjust_plan(first->planning.plan, &settings->plan.binaries);
+    revision_inspect(first, settings);
+    revision_check_door(first);
+    if (startup->state_folder.was_abandoned)
+        ports_await_free(&first->listeners);
+    return revision_accept(first, &settings->plan.without, NULL, &err);
+}
+
+bool startup_install(const struct startup *startup, struct arena *arena, struct secrets *secrets,
+                     struct error *err)
+{
+    const struct state_folder *folder = &startup->state_folder;
+    return credentials_make_secrets(arena, secrets, err) &&
+           (!startup->first->plan->door.wanted ||
+            credentials_make_door_secrets(arena, folder->is_temporary ? NULL : folder->path,
+                                          secrets, err)) &&
+           revision_compose(startup->first, secrets, err) &&
+           revision_install(startup->first, ALL_ROLES, err);
+}
+
+void startup_clear(struct startup *startup)
+{
+    revision_release(&startup->first);
+    file_poller_free(startup->poller);
+    state_folder_release(&startup->state_folder);
+}

@@ -1,0 +1,29 @@
+/* What is made ready before the loop runs: the state folder, and the first revision. */
+#pragma once
+
+#include "launcher/state/state_folder.h"
+#include "launcher/supervisor/revision.h"
+#include "lib/base/file_poller.h"
+#include "lib/base/notify.h"
+
+/* Starts zeroed. The supervisor takes the last two over. */
+struct startup {
+    struct state_folder state_folder;
+    struct notify notify;
+    struct file_poller *poller; /* of the config's files, from before they were read */
+    struct revision *first;     /* accepted */
+};
+
+#define AUTO_STARTUP CLEANUP(startup_clear)
+
+/* Logs what is wrong, and makes nothing that a signal would have to clean up after. `adjust_plan`
+ * may be NULL. */
+bool startup_prepare(struct startup *startup, const struct run_settings *settings,
+                     void (*adjust_plan)(struct plan *plan,
+                                         const struct binary_settings *binaries));
+
+/* Once signals are caught: makes the run's secrets, and writes the first revision's files. */
+bool startup_install(const struct startup *startup, struct arena *arena, struct secrets *secrets,
+                     struct error *err);
+
+void startup_clear(struct startup *startup);
