@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "plans")
 
 from harness import Davit  # noqa: E402 (its asserts are rewritten only if it is imported later)
 

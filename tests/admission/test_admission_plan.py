@@ -108,7 +108,11 @@ def test_a_plugin_gets_its_fate(davit, name, entry, fate, words):
     plan = davit.plan({**MASTER, **plugins({name: entry})})
     (finding,) = plan.findings
     assert finding["fate"] == fate and words in finding["message"]
-    assert name not in plan[ENABLE] + plan[DISABLE] and name not in str(plan.files)
+    if fate == "invalid":
+        assert (plan.status, plan.args) == (1, [])
+    else:
+        assert name not in plan[ENABLE] + plan[DISABLE]
+    assert name not in str(plan.files)
 
 
 @pytest.mark.parametrize("path, value, plugin", [

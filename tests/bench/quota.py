@@ -78,15 +78,15 @@ def latency(size):
         for namespace in namespaces["native"]:
             path = f"/api/v1/namespaces/{namespace}/resourcequotas"
             cluster.create(path, {"metadata": {"name": "q"}, "spec": {"hard": hard}})
-            cluster.request("PATCH", f"{path}/q/status",
-                            {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})
+            cluster.change("PATCH", f"{path}/q/status",
+                           {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})
         results = {team: ([], []) for team in namespaces}
         for _ in range(REPEATS):
             for team, (medians, rates) in results.items():
                 if team == "cluster":
                     quotas.create(cluster, "cluster", hard)
                 else:
-                    cluster.request("DELETE", f"{quotas.QUOTAS}/cluster")
+                    cluster.change("DELETE", f"{quotas.QUOTAS}/cluster")
                     harness.wait_for(lambda: not quotas.limited(cluster), "the rules to go")
                 latencies = post_all(cluster, pods(namespaces[team], 100), 1)[0]
                 medians.append(statistics.median(latencies))
@@ -116,7 +116,7 @@ def memory():
             post_all(cluster, pods(namespaces, 10 * len(namespaces)), CLIENTS)
             used = quotas.create(cluster, "big", {"pods": "1M", "requests.cpu": "1M"})["total"]
             print(f"{last} namespaces, {used['used']['pods']} pods: {peak_mb():.0f} MB", flush=True)
-            cluster.request("DELETE", f"{quotas.QUOTAS}/big")
+            cluster.change("DELETE", f"{quotas.QUOTAS}/big")
             harness.wait_for(lambda: not quotas.limited(cluster), "the rules to go")
 
 

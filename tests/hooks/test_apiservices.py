@@ -41,9 +41,11 @@ class Scenario:
         body = {"apiVersion": "operator.openshift.io/v1", "kind": "Authentication",
                 "metadata": {"name": "cluster"}, "status": {"managingOAuthAPIServer": managing}}
         if managing is None:
-            self.request("DELETE", f"{OPERATOR}/cluster")
-        elif self.request("PATCH", f"{OPERATOR}/cluster", body)[0] == 404:
+            self.cluster.change("DELETE", f"{OPERATOR}/cluster")
+        elif self.request("GET", f"{OPERATOR}/cluster")[0] == 404:
             wait_for(lambda: self.request("POST", OPERATOR, body)[0] == 201, "the CRD")
+        else:
+            self.cluster.change("PATCH", f"{OPERATOR}/cluster", body)
 
     def ours(self):
         """Damage each APIService, and return those that davit repairs.
@@ -75,7 +77,7 @@ def test_the_list_is_created_and_repaired_around_a_bad_one(scenario):
     assert wanted["service"] == {"namespace": "absent", "name": "api", "port": 443}
     assert "APIService v1.bad.io: " in scenario.server.log
 
-    scenario.request("DELETE", f"{APISERVICES}/{APPS}")
+    scenario.cluster.change("DELETE", f"{APISERVICES}/{APPS}")
     wait_for(lambda: scenario.spec(APPS) == wanted, "it to be made again")
     scenario.patch(APPS, {"spec": {"insecureSkipTLSVerify": True, "service": {"name": "other"}}})
     wait_for(lambda: scenario.spec(APPS) == wanted, "the repair")
@@ -130,7 +132,7 @@ def test_every_row_of_the_truth_table_with_one_event_for_each_change(scenario):
     assert (scenario.ours(), len(scenario.events())) == ({APPS}, len(changes)), \
         "a restart is no change"
 
-    scenario.request("DELETE", f"{CRDS}/{OPERATOR_CRD['metadata']['name']}")
+    scenario.cluster.change("DELETE", f"{CRDS}/{OPERATOR_CRD['metadata']['name']}")
     wait_for(lambda: len(scenario.events()) > len(changes), "the Event for the CRD's removal")
     assert (scenario.ours(), len(scenario.events())) == (everything, len(changes) + 1)
 
@@ -177,5 +179,5 @@ def test_repairs_go_on_while_the_record_cannot_be_written(scenario):
     scenario.annotate(OAUTH, True)
     scenario.server.wait_for_log("writing ConfigMap kube-system/davit-apiservices: ")
     assert (scenario.ours(), scenario.events()) == ({APPS, USER}, [])
-    scenario.request("DELETE", f"{WEBHOOKS}/dead")
+    scenario.cluster.change("DELETE", f"{WEBHOOKS}/dead")
     wait_for(scenario.events, "the Event")

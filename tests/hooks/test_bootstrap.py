@@ -98,6 +98,7 @@ def test_a_bad_object_is_named_once_and_does_not_hold_up_readiness(served, patte
 
 
 def test_an_object_is_applied_once_what_it_waited_for_is_there(served):
+    assert "Gadget" in served.server.status("/readyz?verbose")[1]
     served.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
                   crd("gadgets.example.com", "Gadget"))
     wait_for(lambda: served.request(
@@ -132,9 +133,9 @@ def test_a_restart_adds_what_is_missing_and_respects_an_opt_out(cluster):
     server = cluster.run()
     untouched = cluster.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1]
     extra = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "extra"}
-    cluster.request("PATCH", f"{RBAC}/clusterrolebindings/cluster-admins", {"subjects": [extra]})
-    cluster.request("PATCH", f"{RBAC}/clusterroles/sudoer",
-                    {"metadata": {"annotations": {AUTOUPDATE: "false"}}, "rules": []})
+    cluster.change("PATCH", f"{RBAC}/clusterrolebindings/cluster-admins", {"subjects": [extra]})
+    cluster.change("PATCH", f"{RBAC}/clusterroles/sudoer",
+                   {"metadata": {"annotations": {AUTOUPDATE: "false"}}, "rules": []})
     cluster.kubectl("delete", "clusterrole/basic-user", "clusterrolebinding/cluster-readers")
     cluster.kubectl("create", "clusterrolebinding", "cluster-readers", "--clusterrole=view")
     cluster.kubectl("delete", "clusterrolebinding/basic-users")
@@ -149,7 +150,7 @@ def test_a_restart_adds_what_is_missing_and_respects_an_opt_out(cluster):
     assert cluster.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1] == untouched
     assert "ClusterRoleBinding cluster-readers: binds role view" in server.log
     assert "ClusterRoleBinding basic-users: " in server.log
-    cluster.request("DELETE", f"{WEBHOOKS}/dead")
+    cluster.change("DELETE", f"{WEBHOOKS}/dead")
     wait_for(lambda: cluster.request("GET", f"{RBAC}/clusterrolebindings/basic-users")[0] == 200,
              "a retry of the refused binding")
 
@@ -171,7 +172,7 @@ def test_an_object_that_a_policy_refuses_is_tried_again(cluster, davit):
     davit.write(config_map("late"), "m/a.yaml")
     server.reload()
     server.wait_for_log("ValidatingAdmissionPolicy 'no'")
-    cluster.request("DELETE", f"{policies}ybindings/no")
+    cluster.change("DELETE", f"{policies}ybindings/no")
     wait_for(lambda: cluster.request("GET", f"{path}/late")[0] == 200, "the object", 30)
 
 

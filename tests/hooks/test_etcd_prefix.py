@@ -131,8 +131,8 @@ def test_reverse_brings_the_old_place_up_to_date(cluster, etcd):
         etcd.put(OLD + name, as_json(name))
     etcd.put(OLD + "v1.secret.io", ENCRYPTED)
     server = cluster.run(EXTERNAL)
-    cluster.request("PATCH", f"{APISERVICES}/v1.changed.io", {"spec": {"versionPriority": 99}})
-    cluster.request("DELETE", f"{APISERVICES}/v1.deleted.io")
+    cluster.change("PATCH", f"{APISERVICES}/v1.changed.io", {"spec": {"versionPriority": 99}})
+    cluster.change("DELETE", f"{APISERVICES}/v1.deleted.io")
     server.stop()
 
     new = etcd.read(NEW)

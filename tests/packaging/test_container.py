@@ -49,7 +49,7 @@ def test_the_manifests_pass_a_dry_run_and_their_options_are_davits(cluster, davi
         words = (container["command"] + container.get("args", []))[1:]
         env = {entry["name"]: entry["value"] for entry in container["env"]}
         help_text = davit(words[0], "--help").stdout
-        assert all(f"(${variable})" in help_text for variable in env)
+        assert env and all(f"(${variable})" in help_text for variable in env)
         words = [re.sub("config=.*", "config=absent.yaml", word) for word in words]
         result = davit(*words, env={**env, "DAVIT_STATE_DIR": "state"})
         assert result.returncode == 1 and "absent.yaml: No such file" in result.stderr

@@ -11,11 +11,17 @@ FILES = {"usr/bin/davit", "usr/lib/systemd/system/davit.service", "usr/share/man
          "usr/lib/sysusers.d/davit.conf", "usr/share/bash-completion/completions/davit",
          "usr/share/zsh/vendor-completions/_davit", "usr/share/doc/davit/docs/commands.md"}
 GENERATED = DAVIT.parent / "packaging"
+OPTION = r"^{indent}(?:(-\w), )?(--[a-z-]+)"
 
 
 def output(*words, **options):
     return subprocess.run(list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True,
                           **options).stdout
+
+
+def has_word(text, word):
+    """So that --all is not found in --all-namespaces."""
+    return re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text)
 
 
 def test_both_packages_hold_everything_and_the_binary_stands_alone(davit):
@@ -41,12 +47,19 @@ def test_the_man_page_and_the_manual_have_every_command_and_option(davit):
     manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
     commands = re.findall(r"^  ([a-z-]+)  ", davit("--help").stdout, re.M)
     assert {"run", "get"} < set(commands)
+    sections = dict(re.findall(r"^   davit (\S+)(.*?)(?=^ {0,3}\S)", result.stdout, re.M | re.S))
+    assert list(sections) == commands
     for command in commands:
-        assert f"davit {command}" in result.stdout and f"davit {command}" in manual
-        for letter, name in re.findall(r"^  (?:(-\w), | {4})(--[a-z-]+)",
-                                       davit(command, "--help").stdout, re.M):
-            assert name == "--help" or name in result.stdout
-            assert name in manual or letter and f"`{letter}" in manual or f"[{letter}]" in manual
+        assert has_word(manual, f"davit {command}")
+        options = re.findall(OPTION.format(indent=r"  (?: {4}(?=--))?"),
+                             davit(command, "--help").stdout.partition("\n\n")[0], re.M)
+        assert options.pop() == ("-h", "--help") and options, command
+        after_examples = sections[command].partition("Examples:")[2]
+        assert re.findall(OPTION.format(indent=" {7}"), after_examples, re.M) == options
+        for letter, name in options:
+            # The manual may give the letter alone, as in `-o json` or `davit logs [-f]`.
+            has_letter = letter and re.search(rf"(`|`davit {command} [^`]*\[){letter}\b", manual)
+            assert has_word(manual, name) or has_letter, (command, name)
 
 
 def test_the_table_of_fields_is_the_codes_own(davit):

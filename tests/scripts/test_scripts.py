@@ -120,7 +120,8 @@ def test_setup_refuses_a_download_that_fails_its_checksum(davit, setup, pattern,
 
 
 def test_setup_verifies_the_mirrors_certificate(cluster, setup):
-    assert setup(CURL_CA_BUNDLE=str(cluster.pki / "etcd-ca.crt")).returncode == 1
+    result = setup(CURL_CA_BUNDLE=str(cluster.pki / "etcd-ca.crt"))
+    assert result.returncode == 1 and "certificate" in result.stderr
     assert setup.installed() == []
 
 

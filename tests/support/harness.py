@@ -18,6 +18,8 @@ from pathlib import Path
 
 import yaml
 
+from plans import Plan
+
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 DAVIT = Path(os.environ.get("DAVIT_UNDER_TEST", ROOT / "build/test/davit")).absolute()
@@ -117,31 +119,6 @@ def script(path, body):
     path.write_text(f"#!/bin/sh\n{body}\n")
     path.chmod(0o755)
     return path
-
-
-class Plan:
-    """What `davit flags -o json` printed."""
-
-    def __init__(self, result):
-        self.status, self.log = result.returncode, result.stderr
-        output = json.loads(result.stdout)
-        self.args, self.files, self.findings = output["args"], output["files"], output["findings"]
-
-    def __getitem__(self, flag):
-        """The flag's values."""
-        return [arg.partition("=")[2] for arg in self.args if arg.startswith(f"--{flag}=")]
-
-    def file(self, flag):
-        (path,) = self[flag]
-        return json.loads(self.files[path])
-
-    def fates(self):
-        return [finding["fate"] for finding in self.findings]
-
-    def only(self, fate):
-        """The one finding with this fate."""
-        (finding,) = [finding for finding in self.findings if finding["fate"] == fate]
-        return finding
 
 
 class Davit:
@@ -298,6 +275,12 @@ class Cluster:
     def create(self, path, body, headers=None):
         status, reply, _ = self.request("POST", path, body, headers=headers)
         assert status == 201, reply
+        return reply
+
+    def change(self, method, path, body=None):
+        """A PATCH, PUT or DELETE that must succeed."""
+        status, reply, _ = self.request(method, path, body)
+        assert status == 200, reply
         return reply
 
 

@@ -100,7 +100,7 @@ def test_one_budget_is_shared_and_follows_the_namespaces(served):
         "namespaces": [{"namespace": name, "status": share} for name in ("one", "two")],
     }, "the status")
 
-    served.request("DELETE", f"{one}/a")
+    served.change("DELETE", f"{one}/a")
     wait_for(lambda: served.request("POST", one, pod("c", sized))[0] == 201, "the freed share")
     served.kubectl("label", "namespace", "two", "team-")
     wait_for(lambda: quotas.status(served, "shared") == {
@@ -171,7 +171,7 @@ def test_what_cannot_be_counted_gets_an_event_and_a_later_crd_is_picked_up(serve
     served.create(path, late)
     assert "exceeded quota: odd" in refusal(served, path, {**late, "a\0": 1e19})
     served.create(path.replace("/odd/", "/default/"), {**late, "a\0": 1e19})
-    served.request("DELETE", path)
+    served.change("DELETE", path)
     wait_for(lambda: served.request("POST", path, late)[0] == 201, "the count to go on")
 
 
@@ -246,20 +246,20 @@ def test_a_second_review_of_an_update_renews_its_charge(served):
     wait_for(lambda: served.request("PATCH", f"{path}/s?dryRun=All", change)[0] == 500, "the block")
 
     def charges():
-        served.request("PATCH", f"{path}/s", change)
+        assert served.request("PATCH", f"{path}/s", change)[0] == 500
         stored = served.request("GET", ledger_of(served, "retry"))[1]
         return json.loads(stored["data"]["ledger"])["charges"]
 
     first = wait_for(charges, "a charge")
     assert wait_for(lambda: (again := charges()) != first and again, "a new review").keys() \
         == first.keys()
-    served.request("DELETE", f"{WEBHOOKS}/dead")
+    served.change("DELETE", f"{WEBHOOKS}/dead")
 
 
 def test_a_stuck_ledger_or_a_dead_api_holds_up_no_other_quota(cluster):
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
     quotas.create(cluster, "stuck", {"pods": "1"})
-    cluster.request("PATCH", ledger_of(cluster, "stuck"), {"immutable": True})
+    cluster.change("PATCH", ledger_of(cluster, "stuck"), {"immutable": True})
     cluster.create("/apis/apiregistration.k8s.io/v1/apiservices", apiservice("v1.dead.io"))
     server.stop()
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
@@ -275,7 +275,7 @@ def test_a_deleted_quota_takes_its_ledger_and_its_rules_with_it(served):
     quotas.create(served, "brief", {"count/podtemplates": "1"})
     ledger = ledger_of(served, "brief")
     assert served.request("GET", ledger)[0] == 200 and "podtemplates" in quotas.limited(served)
-    served.request("DELETE", f"{QUOTAS}/brief")
+    served.change("DELETE", f"{QUOTAS}/brief")
     wait_for(lambda: served.request("GET", ledger)[0] == 404, "the ledger to go")
     wait_for(lambda: "podtemplates" not in quotas.limited(served), "the rule to go")
 

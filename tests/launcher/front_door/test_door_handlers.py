@@ -109,8 +109,10 @@ def test_the_redirect_and_certificates_change_under_an_open_watch(cluster, modul
     publish(cluster, "https://console.example.com/it's%20%[src]$HOME?a=b#c")
     assert json.loads(stream.readline())["type"] == "ADDED"
 
-    module_davit("init", cluster.folder, "--renew")
+    before = served()
+    assert module_davit("init", cluster.folder, "--renew").returncode == 0
     renewed = ssl.PEM_cert_to_DER_cert((cluster.pki / "server.crt").read_text())
+    assert renewed != before
     wait_for(lambda: served() == renewed, "the new certificate")
     publish(cluster, "https://console.example.com/")
     assert json.loads(stream.readline())["type"] == "MODIFIED"
@@ -144,6 +146,7 @@ def test_a_browser_lands_on_the_console_which_never_takes_the_apis_paths(cluster
     publish(cluster, "https://console.example.com/api/v1")
     assert cluster.request("GET", "/api/v1")[1]["kind"] == "APIResourceList"
     publish(cluster, "https://console.example.com/console")
+    wait_for(lambda: cluster.request("GET", "/console/")[0] == 200, "the proxy")
     serve(certificates.issue(cluster, "impostor", hosts=["other.example.com"]))
     wait_for(lambda: cluster.request("GET", "/console/")[0] == 503, "the impostor's refusal")
 

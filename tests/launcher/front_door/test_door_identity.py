@@ -98,6 +98,7 @@ def test_every_kind_of_client_is_who_it_is_without_the_door(pair, headers):
     }
     found = {name: who(behind, pem, headers) for name, pem in identities.items()}
     assert found == {name: who(direct, pem, headers) for name, pem in identities.items()}
+    assert found["good"][:2] == ("ann", ["dev", "system:authenticated"])
     assert [name for name in found if "mallory" in str(found[name])] == ["proxy"][:len(headers)]
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import quotas
-from harness import apiserver, arguments, nested, quietly, wait_for
+from harness import apiserver, arguments, is_running, nested, quietly, wait_for
 from namespaces import Namespace
 
 CONFIG_MAPS = "/api/v1/namespaces/busy/configmaps"
@@ -61,13 +61,18 @@ class Load:
                     self.events[path].append(event)
                     version = event["object"]["metadata"].get("resourceVersion")
 
+    def await_event(self, path, name):
+        """Change an object until its watch, which may not have begun yet, reports that."""
+        wait_for(lambda: self.cluster.change("PATCH", f"{path}/{name}", {
+            "metadata": {"annotations": {"n": str(time.time())}}}) and self.events[path], path)
+
     @contextlib.contextmanager
     def running(self):
         with ThreadPoolExecutor(4) as pool:
             tasks = [pool.submit(self.watch, path) for path in self.events]
             self.cluster.create(CONFIG_MAPS, {"metadata": {"name": "first"}})
-            wait_for(lambda: self.cluster.request("PATCH", f"{CONFIG_MAPS}/first", {
-                "data": {"n": str(time.time())}}) and self.events[CONFIG_MAPS], "the watch")
+            self.await_event(CONFIG_MAPS, "first")
+            self.await_event(ENDPOINTS, "kubernetes")
             tasks += [pool.submit(self.write, "kept", True), pool.submit(self.write, "new", False)]
             try:
                 yield
@@ -130,12 +135,15 @@ def test_a_slow_request_is_drained_and_a_rule_changes_no_server(cluster, davit):
     wait_for(lambda: cluster.request("GET", "/api/v1/pods", headers={"User-Agent": "old"})[0]
              == 403, "the rule")
     davit.write(arguments(event_ttl="2h"), "overlay.yaml")
+    old = server.pid("kube-apiserver")
     with server.recovering():
         server.process.send_signal(signal.SIGHUP)
     # Longer than an idle server is kept.
-    cluster.request("GET", "/api/v1/pods?watch=1&resourceVersion=0&timeoutSeconds=4")
+    watch = "/api/v1/pods?watch=1&resourceVersion=0&timeoutSeconds=4"
+    assert cluster.request("GET", watch)[0] == 200
     server.process.terminate()
     server.wait_for_log("got SIGTERM")
+    assert server.pid("kube-apiserver") != old and is_running(old)
     assert "ending the old" not in server.log
     connection.send(body[1:])
     assert connection.getresponse().status == 201

@@ -86,7 +86,7 @@ def folder_of(davit, name):
 ])
 def test_each_row_agrees_with_kubectls(davit, words):
     table = get(davit, *words.split())
-    assert rows(table) == [
+    assert rows(table) and rows(table) == [
         {**row, "CLUSTER": name} for name in CLUSTERS
         for row in rows(kubectl(davit, "--context", f"davit-{name}", "get", *words.split()))]
     assert re.match(r"(NAMESPACE +)?NAME +CLUSTER ", table)
@@ -151,6 +151,7 @@ def test_a_frozen_cluster_is_named_and_the_others_still_print(davit, form):
     assert result.returncode == 1
     assert result.stderr == "davit: error: b: no answer within --timeout, 2 s\n"
     others = get(davit, "pod", "web", "-o", form, "--clusters", "c,a")
+    assert "web" in others
     assert re.sub(r"\b\d+[sm]\w*", "", result.stdout) == re.sub(r"\b\d+[sm]\w*", "", others)
 
 

@@ -59,6 +59,7 @@ def test_a_change_is_logged_and_applied_and_a_failure_rolls_back_to_the_old_file
     assert {file: file.read_text() for file in davit.folder.glob("tmp/*/davit-run-*/*")} == files
     assert server.metric("davit_last_reload_successful") == 0
     assert server.log.count("started etcd") == 1
+    assert files and "ready again" in server.log and "going back" in server.log
 
     # A crash now brings back the plan in force, not the one on disk.
     with server.recovering():

@@ -26,7 +26,8 @@ def test_a_child_that_dies_or_hangs_is_replaced_and_quota_holds_after(cluster):
                 os.kill(failed, number)
             assert server.pid(child) != failed and server.pid(other) == healthy
             assert server.metric("davit_child_restarts_total", child) == count
-            assert cluster.request("POST", pods, quotas.pod("second"))[0] == 403
+            status, reply, _ = cluster.request("POST", pods, quotas.pod("second"))
+            assert status == 403 and "exceeded quota" in reply["message"]
     assert "warning: etcd was killed by SIGKILL; restarting it in " in server.log
     assert "kube-apiserver has failed /livez?exclude=etcd for 4 s" in server.log
     server.stop()

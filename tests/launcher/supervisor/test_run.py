@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import socket
+import ssl
 import subprocess
 
 import pytest
@@ -25,7 +26,8 @@ def test_it_boots_serves_and_stops_in_order(cluster, davit, version):
     server.stop(signal.SIGINT if version == "1.29" else signal.SIGTERM)
     assert server.own_lines[-3:] == [
         "davit: stopping kube-apiserver", "davit: stopping etcd", "davit: stopped"]
-    assert "\nkube-apiserver: " not in server.log.partition("davit: stopping etcd")[2]
+    before, _, after = server.log.partition("davit: stopping etcd")
+    assert "\nkube-apiserver: " in before and "\nkube-apiserver: " not in after
     server.assert_nothing_is_left()
 
 
@@ -41,8 +43,11 @@ def test_a_lost_restriction_is_refused_and_starts_with_the_option_printed(cluste
 
 def test_the_serving_certificate_need_not_name_loopback(cluster):
     pem = str(certificates.issue(cluster, "public", hosts=["api.example.com"]))
-    cluster.run({"servingInfo": {"certFile": pem, "keyFile": pem, "clientCA": None}},
-                arguments(anonymous_auth=False))
+    server = cluster.run({"servingInfo": {"certFile": pem, "keyFile": pem, "clientCA": None}},
+                         arguments(anonymous_auth=False))
+    assert server.snapshot()["ready"]
+    with pytest.raises(ssl.SSLCertVerificationError, match="IP address mismatch"):
+        cluster.request("GET", "/version")
 
 
 def test_the_loopback_kubeconfig_gives_only_its_credential(cluster, davit):

@@ -66,9 +66,9 @@ def test_the_redirect_follows_the_config_map(served):
     assert server.status("/", {"User-Agent": "Mozilla/5.0", "Accept": "application/json"})[0] == 200
     assert server.status("/console", BROWSER)[0] == 404
 
-    served.request("PUT", CONFIG_MAP, at("http://two.example.com"))
+    served.change("PUT", CONFIG_MAP, at("http://two.example.com"))
     wait_for(lambda: location(server) == "http://two.example.com", "the second URL")
-    served.request("DELETE", CONFIG_MAP)
+    served.change("DELETE", CONFIG_MAP)
     wait_for(lambda: server.status("/", BROWSER)[0] == 503, "the URL to go")
 
 
@@ -82,11 +82,12 @@ def test_a_bad_config_map_is_named_and_the_last_good_url_stays(served, bad, caus
     server = served.server
     served.create(CONFIG_MAPS, at("https://good.example.com"))
     wait_for(lambda: location(server) == "https://good.example.com", "the good URL")
-    served.request("PUT", CONFIG_MAP, bad)
-    wait_for(lambda: cause in server.status("/readyz?verbose")[1], "the notice")
+    served.change("PUT", CONFIG_MAP, bad)
+    wait_for(lambda: re.search(f"warning: .*{cause}", server.status("/readyz?verbose")[1]),
+             "the notice")
     assert re.search(f"ConfigMap openshift-web-console/webconsole-config: .*{cause}", server.log)
     assert (location(server), server.status("/readyz")[0]) == ("https://good.example.com", 200)
-    served.request("DELETE", CONFIG_MAP)
+    served.change("DELETE", CONFIG_MAP)
     wait_for(lambda: "warning" not in server.status("/readyz?verbose")[1], "the notice to go")
 
 
@@ -108,11 +109,13 @@ def test_the_configs_url_stands_in_and_a_skipped_hook_does_not_run(cluster):
     cluster.create("/api/v1/namespaces", {"metadata": {"name": "openshift-web-console"}})
     cluster.create(CONFIG_MAPS, at("https://cluster.example.com"))
     wait_for(lambda: location(server) == "https://cluster.example.com", "the cluster's URL")
-    cluster.request("DELETE", CONFIG_MAP)
+    cluster.change("DELETE", CONFIG_MAP)
     wait_for(lambda: location(server) == "https://config.example.com", "the config's URL")
 
-    assert "bootstrap" not in server.status("/readyz?verbose")[1]
-    assert cluster.kubectl("get", "clusterrole", "sudoer", check=False).returncode == 1
+    checks = server.status("/readyz?verbose")[1]
+    assert "webconsolepublicurl" in checks and "bootstrap" not in checks
+    result = cluster.kubectl("get", "clusterrole", "sudoer", check=False)
+    assert result.returncode == 1 and "NotFound" in result.stderr
 
 
 def test_a_failing_hook_shows_its_reason_is_retried_and_leaves_the_server_up(cluster, davit):

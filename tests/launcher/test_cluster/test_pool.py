@@ -49,6 +49,7 @@ def test_only_the_same_request_gets_a_member(davit):
     davit.write(namespace("two"), manifest.name)
     assert not claims()
     davit.write(namespace("one"), manifest.name)
+    assert claims()
     assert up(davit, "same", *words)["fromPool"]
     kubectl(davit, "get", "namespace", "one")
     succeed(davit, "pool", "1", *words)
@@ -80,4 +81,5 @@ def test_a_replacement_made_from_changed_files_is_never_handed_out(davit):
     succeed(davit, "pool", "1", *words)
     davit.write("", "change")
     assert up(davit, *words)["fromPool"]
+    wait_for(lambda: not (davit.folder / "change").exists(), "the replacement to start")
     wait_for(lambda: not members(davit), "the replacement to give up")

@@ -36,8 +36,9 @@ def test_a_cluster_outlives_the_command_and_is_private(davit):
     addresses = [line.split()[3] for line in sockets.splitlines() if any(p in line for p in own)]
     assert len(addresses) == 4 and all(one.startswith("127.0.0.1:") for one in addresses)
     etcd = yaml.safe_load((folder / "master-config.yaml").read_text())["etcdClientInfo"]["urls"][0]
-    assert subprocess.run(["curl", "-s", "--noproxy", "*", "--cacert", folder / "pki/etcd-ca.crt",
-                           f"{etcd}/version"]).returncode != 0
+    curl = ["curl", "-fs", "--noproxy", "*", "--cacert", "etcd-ca.crt", f"{etcd}/version"]
+    assert [subprocess.run([*curl, *identity], cwd=folder / "pki").returncode == 0 for identity in (
+        [], ["--cert", "etcd-client.crt", "--key", "etcd-client.key"])] == [False, True]
 
     follower = launch(davit, "logs", "-f", "web", stdout=subprocess.PIPE)
     assert follower.stdout.readline().startswith("davit: started etcd")

@@ -206,8 +206,8 @@ def test_the_real_server_across_a_compaction(cluster, davit):
     driver.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: audited("ResponseComplete", "watch") == audited("RequestReceived", "watch"),
              "the server to end the watch")
-    cluster.request("DELETE", f"{path}/a")
-    cluster.request("PATCH", f"{path}/b", {"data": {"value": "new"}})
+    cluster.change("DELETE", f"{path}/a")
+    cluster.change("PATCH", f"{path}/b", {"data": {"value": "new"}})
     cluster.create(path, {"metadata": {"name": "d"}, "data": {"value": "new"}})
     etcd = Gateway(cluster)
     etcd.call("kv/compaction", revision=etcd.revision(), physical=True)
