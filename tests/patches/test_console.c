@@ -1,5 +1,5 @@
 #include "patches/console.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 TEST(a_browser_is_told_by_its_headers)
 {

@@ -1,6 +1,6 @@
 #include "patches/key_layout.h"
 #include "patches/stored_value.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 #define HEAD "{\"kind\":\"APIService\",\"apiVersion\":\"apiregistration.k8s.io/v1beta1\","
 #define WITH(rest) HEAD "\"metadata\":{\"name\":\"n\"}" rest "}"

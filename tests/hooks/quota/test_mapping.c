@@ -1,6 +1,6 @@
 #include "admission/quota/spec.h"
 #include "hooks/quota/mapping.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 enum {
     SIDE = 8

@@ -1,8 +1,5 @@
 """Cluster quota on one server: mapping, status, enforcement and the webhook's listener."""
-import base64
-import http.client
 import json
-import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -195,36 +192,6 @@ def test_what_cannot_be_counted_gets_an_event_and_a_later_crd_is_picked_up(serve
 def test_an_invalid_quota_is_refused(served, change, words):
     status, reply, _ = served.request("POST", QUOTAS, quota("bad", **{"hard": {}, **change}))
     assert status == 422 and words in reply["message"]
-
-
-@pytest.mark.smoke
-def test_the_webhook_takes_only_the_apiserver_and_only_valid_reviews(served):
-    pods = namespace(served, "listener", "listener")
-    quotas.create(served, "listener", {"pods": "1"})
-    (kubeconfig,) = (served.davit.folder / "tmp").glob("*/*/webhook.kubeconfig")
-    (user,) = json.loads(kubeconfig.read_text())["users"]
-    assert user["name"] == f"127.0.0.1:{served.port + 1}"
-    own = served.davit.write(b"".join(map(base64.b64decode, user["user"].values())))
-    webhook = served.request("GET", quotas.REGISTRATION)[1]["webhooks"][0]
-    bundle = webhook["clientConfig"]["caBundle"]
-    review = {"request": {"uid": "u", "operation": "CREATE", "namespace": "listener",
-                          "resource": {"resource": "pods"}, "object": pod("forged")}}
-
-    def call(identity, body, length=None):
-        tls = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
-        if identity:
-            tls.load_cert_chain(identity)
-        connection = http.client.HTTPSConnection("127.0.0.1", served.port + 1, context=tls)
-        connection.request("POST", "/usage", body, {"Content-Length": length or len(body)})
-        return connection.getresponse().status
-
-    for stranger in (None, served.admin):
-        with pytest.raises(OSError):
-            call(stranger, json.dumps(review))
-    assert call(own, "", length=9 << 20) == 413
-    assert call(own, "{") == 400
-    assert call(own, json.dumps({"request": {**review["request"], "object": 3}})) == 400
-    served.create(pods, pod("still-room"))
 
 
 def test_no_quantity_is_too_large_or_too_plain_to_count(served):

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import quotas
-from harness import apiserver, arguments, is_running, nested, quietly, wait_for
+from harness import apiserver, arguments, is_running, nested, quietly, script, wait_for
 from namespaces import Namespace
 
 CONFIG_MAPS = "/api/v1/namespaces/busy/configmaps"
@@ -208,6 +208,26 @@ def test_a_reload_that_haproxy_fails_is_tried_again(cluster, davit):
     wait_for(lambda: cluster.request("GET", "/.well-known/oauth-authorization-server")[1]
              == {"new": 1}, "the new file")
     wait_for(lambda: server.snapshot()["ready"], "readiness")
+
+
+def test_a_slow_check_of_haproxys_config_holds_up_neither_the_webhook_nor_the_stop(cluster, davit):
+    wrapper = script(davit.folder / "haproxy", '[ "$1" = -c ] && [ -e slow ] && '
+                     'echo $$ >asked && exec sleep 600; exec haproxy "$@"')
+    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, davit.write({}, "overlay.yaml"),
+                         words=["--front-door", "--haproxy", wrapper])
+    pods = quotas.namespace(cluster, "web", "web")
+    quotas.create(cluster, "web", {"pods": "0"})
+    davit.write("", "slow")
+    davit.write(nested("policyConfig.userAgentMatchingConfig.deniedClients", [{"regex": "old"}]),
+                "overlay.yaml")
+    server.process.send_signal(signal.SIGHUP)
+    asked = davit.folder / "asked"
+    check = int(wait_for(lambda: asked.exists() and asked.read_text(), "the check"))
+    assert "exceeded quota" in cluster.request("POST", pods, quotas.pod("a"))[1]["message"]
+    assert server.snapshot()["state"] == "reloading" and is_running(check)
+    server.stop()
+    wait_for(lambda: not is_running(check), "the check to end")
+    server.assert_nothing_is_left()
 
 
 def test_a_new_server_that_is_stuck_does_not_hold_up_the_old_ones_restart(cluster, davit):

@@ -1,6 +1,6 @@
 #include "launcher/supervisor/lifecycle.h"
 #include "lib/base/memory.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 #include <string.h>
 

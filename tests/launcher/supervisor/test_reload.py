@@ -104,6 +104,23 @@ def test_manifests_restart_no_child_and_tokens_are_never_logged(cluster, davit):
     server.assert_nothing_is_left()
 
 
+def test_a_loopback_kubeconfig_that_has_moved_is_used_after_a_crash(cluster, davit):
+    def point_at(name):
+        path = davit.write(cluster.kubeconfig.read_text(), name)
+        davit.write(nested("masterClients.openshiftLoopbackKubeConfig", str(path)), OVERLAY)
+        return path
+
+    old = point_at("old.kubeconfig")
+    server = cluster.run(davit.folder / OVERLAY)
+    point_at("new.kubeconfig")
+    assert server.reload()["result"] == "applied" and len(server.children) == 2
+    assert "davit: reload: hooks: the loopback kubeconfig changed" in server.own_lines
+    old.unlink()
+    with server.recovering():
+        os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
+    server.stop()
+
+
 def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_rolled_back(cluster, davit):
     def point_at(target):
         (davit.folder / "next").symlink_to(target)

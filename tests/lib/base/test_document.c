@@ -2,7 +2,7 @@
 #include "lib/base/document.h"
 #include "lib/base/emit.h"
 #include "lib/base/json.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 static const struct source source = {"f.yaml", "/"};
 

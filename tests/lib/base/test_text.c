@@ -4,7 +4,7 @@
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/net/base64.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 TEST(durations_follow_go)
 {

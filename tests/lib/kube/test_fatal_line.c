@@ -1,6 +1,6 @@
 #include "lib/base/texts.h"
 #include "lib/kube/fatal_line.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 TEST(the_verdict_is_picked_from_the_noise)
 {

@@ -1,6 +1,6 @@
 #include "lib/base/memory.h"
 #include "lib/kube/quantity.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 TEST(a_quantity_is_printed_in_upstreams_canonical_form)
 {

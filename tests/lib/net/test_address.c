@@ -1,5 +1,5 @@
 #include "lib/net/address.h"
-#include "tests/unit/unit.h"
+#include "tests/support/unit.h"
 
 TEST(addresses_round_trip)
 {

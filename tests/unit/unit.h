@@ -1,2 +1,0 @@
-/* Forwards to the header's present place. */
-#include "tests/support/unit.h"
