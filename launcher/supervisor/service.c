@@ -202,6 +202,7 @@ void service_terminate(struct service *service, bool is_graceful)
 void service_kill(struct service *service)
 {
     child_process_kill(service->process);
+    service->in_delay = false;
     set_phase(service, PHASE_KILLED);
     service_set_deadline(service, KILL_TIMEOUT_MS);
 }

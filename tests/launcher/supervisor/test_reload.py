@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import certificates
 from harness import (DAVIT, FORCED_OFF, FORCED_ON, Server, apiserver, arguments, free_port,
                      is_running, nested, plugins, script, wait_for)
 from storage import start_etcd
@@ -119,6 +120,20 @@ def test_a_loopback_kubeconfig_that_has_moved_is_used_after_a_crash(cluster, dav
     with server.recovering():
         os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
     server.stop()
+
+
+def test_hooks_report_failures_after_a_server_was_killed_in_its_shutdown_delay(cluster, davit):
+    server = cluster.run(davit.write(arguments(shutdown_delay_duration="10m"), OVERLAY))
+    weak = str(certificates.issue(cluster, "weak"))
+    kubeconfig = davit.write({
+        "current-context": "c", "contexts": [{"name": "c", "context": {"user": "u"}}],
+        "users": [{"name": "u", "user": {"client-certificate": weak, "client-key": weak}}]})
+    davit.write(nested("masterClients.openshiftLoopbackKubeConfig", str(kubeconfig)), OVERLAY)
+    server.process.send_signal(signal.SIGHUP)
+    server.wait_for_log("which serves on for")
+    os.kill(server.pid("etcd"), signal.SIGKILL)
+    server.wait_for_log("killing kube-apiserver")
+    server.wait_for_log("hook openshift.io-bootstrap failed")
 
 
 def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_rolled_back(cluster, davit):
