@@ -59,9 +59,15 @@ static bool make_version(struct front_door *door, struct version *version, struc
     return true;
 }
 
+static bool write_authorities(const struct front_door *door, const struct version *version,
+                              struct error *err)
+{
+    return runtime_write(door->inputs.server_folder, DOOR_AUTHORITIES, version->authorities, err);
+}
+
 static bool install(struct front_door *door, const struct version *version, struct error *err)
 {
-    if (!runtime_write(door->inputs.server_folder, DOOR_AUTHORITIES, version->authorities, err) ||
+    if (!write_authorities(door, version, err) ||
         !haproxy_files_write(&version->files, &door->folder, err))
         return false;
     door->authorities_hash = version->files.authorities_hash;
@@ -104,8 +110,11 @@ static bool renew(struct front_door *door, struct error *err)
         return true;
     haproxy_check_cancel(&door->check);
     version_clear(&door->candidate);
-    if (!is_made || text_equal(version.digest, door->digest))
-        return is_made;
+    if (!is_made)
+        return false;
+    /* The server may be a new one, whose folder was filled before the last change. */
+    if (text_equal(version.digest, door->digest))
+        return write_authorities(door, &version, err);
     struct haproxy_check_request request = {version.files, door->inputs.haproxy, door->inputs.base};
     if (!haproxy_check_start(door->settings.loop, &request, on_checked, door, &door->check, err))
         return false;

@@ -230,6 +230,23 @@ def test_a_slow_check_of_haproxys_config_holds_up_neither_the_webhook_nor_the_st
     server.assert_nothing_is_left()
 
 
+def test_a_proxy_ca_that_changes_while_the_new_server_starts_reaches_it(cluster, davit):
+    server = cluster.run(davit.write({}, "overlay.yaml"), words=["--front-door"])
+    added = (davit.init("other").pki / "proxy-ca.crt").read_text()
+    davit.write(arguments(event_ttl="2h"), "overlay.yaml")
+    server.process.send_signal(signal.SIGHUP)
+    server.wait_for_log("started kube-apiserver", 2)
+    os.kill(server.pid("kube-apiserver"), signal.SIGSTOP)
+    with open(cluster.pki / "proxy-ca.crt", "a") as bundle:
+        bundle.write(added)
+    server.wait_for_log("reloading the front door")
+    os.kill(server.pid("kube-apiserver"), signal.SIGCONT)
+    server.wait_for_log("the new plan is in force")
+    (trusted,) = wait_for(lambda: len(files := list(davit.folder.glob(
+        "tmp/*/*/request-header-ca.crt"))) == 1 and files, "the old server's files to go")
+    assert added in trusted.read_text()
+
+
 def test_a_new_server_that_is_stuck_does_not_hold_up_the_old_ones_restart(cluster, davit):
     server = cluster.run(davit.write({}, "overlay.yaml"), words=["--front-door"])
     old = server.pid("kube-apiserver")
