@@ -47,9 +47,9 @@ static struct service *spare_of(const struct reload *reload)
 
 static void renew_hooks(struct reload *reload)
 {
-    AUTO_REVISION struct revision *old = reload->of_hooks;
-    reload->of_hooks = revision_retain(reload->current);
     runner_set_inputs(reload->parts.runner, &reload->current->hooks);
+    revision_release(&reload->of_hooks);
+    reload->of_hooks = revision_retain(reload->current);
     reload->parts.on_hooks_renewed(reload->parts.context);
 }
 

@@ -308,8 +308,9 @@ void service_set_outdated(struct service *service, bool is_outdated)
 
 void service_set_revision(struct service *service, struct revision *revision)
 {
-    AUTO_REVISION struct revision *old = service->revision;
+    struct revision *old = service->revision;
     service->revision = revision_retain(revision);
+    revision_release(&old);
 }
 
 void service_reset(struct service *service)
