@@ -11,7 +11,7 @@ import yaml
 
 import certificates
 from harness import (BINARIES, FORCED_ON, SHARED, DAVIT, TOOLS, VERSIONS, apiserver, arguments,
-                     is_running, nested, plugins, quietly, script, wait_for)
+                     free_port, is_running, nested, plugins, quietly, script, wait_for)
 
 LOOPBACK_KUBECONFIG = "masterClients.openshiftLoopbackKubeConfig"
 
@@ -128,7 +128,7 @@ def test_another_server_on_the_port_is_not_taken_for_the_child(cluster, davit):
     stall = script(davit.folder / "stall", f'case "$*" in *--version|--help) '
                    f'exec {apiserver("1.34")} "$@";; esac; exec sleep 600')
     waiting = cluster.start(words=["--apiserver", stall]).wait_for_log("started kube-apiserver")
-    cluster.run({"etcdConfig": None})
+    cluster.run({"etcdConfig": None}, words=["--webhook-port", free_port()])
     assert "is another one on that port?" in waiting.failure()
     assert "davit: ready" not in waiting.log
 

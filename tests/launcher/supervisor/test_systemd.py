@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import quotas
 from harness import DAVIT, ROOT, arguments
+from webhooks import SECRET
 
 UNIT = ROOT / "packaging/davit.service"
 
@@ -47,13 +49,17 @@ def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, dav
     name = str(davit.folder / "n") if kind == "path" else f"@davit-test-{os.getpid()}"
     manager = Manager(name)
     overlay = davit.write({})
+    # A hook that cannot read the webhook's certificate keeps davit from being ready.
+    earlier = cluster.run(words=["--skip-hook", quotas.HOOK])
+    collection, _, secret = SECRET.rpartition("/")
+    cluster.create(collection, {"metadata": {"name": secret}})
+    earlier.stop()
     server = cluster.start(overlay, env={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "900000"})
     manager.receive("STATUS=starting")
-    # A hook that cannot get its port keeps davit from being ready.
-    with socket.create_server(("127.0.0.1", cluster.port + 1)):
-        assert "Address already in use" in manager.receive("STATUS=starting; hook quota")
-        manager.receive("WATCHDOG=1")
-        assert not any("READY=1" in message for message in manager.received)
+    assert "see Secret" in manager.receive("STATUS=starting; hook quota")
+    manager.receive("WATCHDOG=1")
+    assert not any("READY=1" in message for message in manager.received)
+    cluster.change("DELETE", SECRET)
     manager.receive("READY=1")
     assert server.snapshot()["ready"]
     for pid in server.children:
