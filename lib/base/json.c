@@ -65,11 +65,12 @@ static void approximate(const char *next, struct buffer *result)
     }
 }
 
-json_t *json_decode(const char *bytes, size_t length)
+static json_t *decode(const char *bytes, size_t length, size_t flags)
 {
     json_error_t why;
-    json_t *value = json_loadb(bytes, length, JSON_ALLOW_NUL, &why);
+    json_t *value = json_loadb(bytes, length, flags, &why);
     if (value || (json_error_code(&why) != json_error_null_byte_in_key &&
+                  json_error_code(&why) != json_error_null_character &&
                   json_error_code(&why) != json_error_numeric_overflow &&
                   json_error_code(&why) != json_error_stack_overflow))
         return value;
@@ -77,6 +78,16 @@ json_t *json_decode(const char *bytes, size_t length)
     AUTO_BUFFER struct buffer copy = {0};
     approximate(text, &copy);
     return json_loads(buffer_text(&copy), 0, NULL);
+}
+
+json_t *json_decode(const char *bytes, size_t length)
+{
+    return decode(bytes, length, JSON_ALLOW_NUL);
+}
+
+json_t *json_decode_without_nul(const char *bytes, size_t length)
+{
+    return decode(bytes, length, 0);
 }
 
 bool json_array_has(const json_t *array, const json_t *item)
@@ -87,13 +98,53 @@ bool json_array_has(const json_t *array, const json_t *item)
     return false;
 }
 
+bool json_array_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_string_value(json_array_get(array, i)), text))
+            return true;
+    return false;
+}
+
+const char *json_type_name(const json_t *value)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "object",   [JSON_ARRAY] = "array", [JSON_STRING] = "string",
+        [JSON_INTEGER] = "integer", [JSON_REAL] = "number", [JSON_TRUE] = "boolean",
+        [JSON_FALSE] = "boolean",   [JSON_NULL] = "null"};
+    return names[json_typeof(value)];
+}
+
+json_t *json_open_object(json_t *owner, const char *key)
+{
+    if (!json_is_object(json_object_get(owner, key)))
+        json_object_set_new(owner, key, json_object());
+    return json_object_get(owner, key);
+}
+
+json_t *json_set_of(const json_t *array)
+{
+    json_t *set = json_object();
+    for (size_t i = 0; i < json_array_size(array); i++)
+        json_object_set_nocheck(set, json_string_value(json_array_get(array, i)), json_true());
+    return set;
+}
+
+json_t *json_sorted_keys(json_t *set)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct texts keys = json_to_texts(&arena, set);
+    json_t *array = json_array();
+    texts_sort(&keys);
+    FOR_EACH(key, &keys)
+        json_array_append_new(array, json_string(*key));
+    return array;
+}
+
 void json_overlay_member(json_t *base, const json_t *over, const char *key)
 {
-    if (json_object_size(json_object_get(over, key)) == 0)
-        return;
-    if (!json_is_object(json_object_get(base, key)))
-        json_object_set_new(base, key, json_object());
-    json_object_update(json_object_get(base, key), json_object_get(over, key));
+    if (json_object_size(json_object_get(over, key)) > 0)
+        json_object_update(json_open_object(base, key), json_object_get(over, key));
 }
 
 json_t *json_printable(const char *text)

@@ -17,7 +17,21 @@ const char *json_text_at(const json_t *object, const char *path);
  * A new reference, or NULL. */
 json_t *json_decode(const char *bytes, size_t length);
 
+/* The same, but a NUL in a string is replaced too, so that no text can pass for a shorter one. */
+json_t *json_decode_without_nul(const char *bytes, size_t length);
+
 bool json_array_has(const json_t *array, const json_t *item);
+bool json_array_has_text(const json_t *array, const char *text);
+
+/* "object", "integer" and so on, as in a schema. */
+const char *json_type_name(const json_t *value);
+
+/* The object under this key, which is made if anything else is there. */
+json_t *json_open_object(json_t *owner, const char *key);
+
+/* A new object with a key for each string of the array, and a new array of such a set's keys. */
+json_t *json_set_of(const json_t *array);
+json_t *json_sorted_keys(json_t *set);
 
 /* Sets the members of `over[key]` in `base[key]`, which is made if it must be. */
 void json_overlay_member(json_t *base, const json_t *over, const char *key);
