@@ -1,0 +1,40 @@
+/* What a guard may ask about the cluster. No question blocks: one that cannot be answered yet is
+ * noted, the guard says that it must wait, and it is run again once the answer is there. */
+#pragma once
+
+#include <jansson.h>
+
+enum freshness {
+    FACT_IF_KNOWN, /* do not find out */
+    FACT_CACHED,
+    FACT_FRESH, /* learned since the request arrived; a refusal must rest on such facts */
+};
+
+enum access_answer {
+    ACCESS_UNKNOWN,
+    ACCESS_DENIED,
+    ACCESS_ALLOWED,
+};
+
+/* Whether someone may do something in the request's namespace. */
+struct access {
+    const json_t *user; /* a UserInfo, which must last until the guard returns */
+    const char *verb;
+    const char *group;
+    const char *resource; /* may have a subresource, as in "pods/binding" */
+    const char *name;
+};
+
+struct scc_set;
+
+/* What these return is borrowed until the guard returns, and NULL if it is not known yet. */
+struct facts {
+    /* The `labels` and `annotations` of the request's namespace. */
+    const json_t *(*namespace)(enum freshness freshness, void *context);
+    const struct scc_set *(*sccs)(void *context);
+    /* What the API has at this path now, or JSON's null if it has nothing. */
+    json_t *(*read)(const char *path, void *context);
+    /* A cached yes always counts as fresh. */
+    enum access_answer (*may)(const struct access *access, enum freshness freshness, void *context);
+    void *context;
+};

@@ -1,0 +1,99 @@
+#include "admission/plugins/judge.h"
+
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+
+/* kube-apiserver's own writes include those without which it cannot start. */
+static bool is_from_apiserver(const struct guard_request *request)
+{
+    return text_equal(json_text_at(request->user, "username"), "system:apiserver") &&
+           json_array_has_text(json_at(request->user, "groups"), "system:masters");
+}
+
+static bool matches(const struct guard_rule *rule, const struct guard_request *request)
+{
+    const char *rest = text_after(rule->resource, request->resource);
+    return rule->operations & request->operation && text_equal(rule->group, request->group) &&
+           text_equal(*request->subresource ? text_after(rest, "/") : rest, request->subresource);
+}
+
+static bool wants(const struct guard *guard, const struct guard_request *request)
+{
+    if (exemption_covers_name(guard->exemption, request->namespace))
+        return false;
+    for (const struct guard_rule *rule = guard->rules; rule->resource; rule++)
+        if (matches(rule, request))
+            return true;
+    return false;
+}
+
+static enum verdict await_namespace(struct guard_call *call)
+{
+    return guard_wait(call, "namespace %s could not be read", call->request->namespace);
+}
+
+/* A cached label is no ground for an exemption, as it may just have been removed. */
+static enum verdict check_exemption(const struct guard *guard, struct guard_call *call,
+                                    bool *is_exempt)
+{
+    const struct facts *facts = call->facts;
+    *is_exempt = guard->exemption != EXEMPT_NONE;
+    for (enum freshness each = FACT_CACHED; each <= FACT_FRESH && *is_exempt; each++) {
+        const json_t *namespace = facts->namespace(each, facts->context);
+        if (!namespace)
+            return await_namespace(call);
+        *is_exempt = exemption_covers_labels(guard->exemption, json_at(namespace, "labels"));
+    }
+    return VERDICT_ALLOW;
+}
+
+static enum verdict run(enum guard_id id, enum admission_phase phase, struct guard_call *call,
+                        struct judgement *judgement)
+{
+    const struct guard *guard = guard_of(id);
+    const struct facts *facts = call->facts;
+    bool is_exempt = false;
+    if (!guard_has_phase(guard, phase) || !wants(guard, call->request))
+        return VERDICT_ALLOW;
+    enum verdict verdict = check_exemption(guard, call, &is_exempt);
+    if (verdict != VERDICT_ALLOW || is_exempt)
+        return verdict;
+
+    if (phase == ADMISSION_MUTATE && !judgement->object)
+        call->object = judgement->object = json_deep_copy(call->object);
+    judgement->has_run[id] = true;
+    verdict = phase == ADMISSION_MUTATE ? guard->mutate(call) : guard->validate(call);
+    if (verdict == VERDICT_DENY && *call->request->namespace &&
+        !facts->namespace(FACT_FRESH, facts->context))
+        return VERDICT_WAIT;
+    return verdict;
+}
+
+void guards_judge(const struct guard_set *guards, enum admission_phase phase,
+                  const struct guard_request *request, const struct facts *facts,
+                  struct judgement *judgement)
+{
+    judgement->audit = json_object();
+    struct guard_call call = {.arena = &judgement->arena,
+                              .request = request,
+                              .facts = facts,
+                              .object = request->object,
+                              .audit = judgement->audit};
+    if (is_from_apiserver(request))
+        return;
+    for (enum guard_id id = 0; id < GUARD_COUNT && judgement->verdict == VERDICT_ALLOW; id++) {
+        judgement->guard = id;
+        if (guards->is_on[id])
+            judgement->verdict = run(id, phase, &call, judgement);
+    }
+    judgement->code = call.code;
+    judgement->message = call.message;
+}
+
+void judgement_clear(struct judgement *judgement)
+{
+    json_decref(judgement->object);
+    json_decref(judgement->audit);
+    arena_clear(&judgement->arena);
+    *judgement = (struct judgement){0};
+}

@@ -1,0 +1,37 @@
+#include "admission/plugins/request.h"
+
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+
+const char *operation_name(enum operation operation)
+{
+    static const char *const names[] = {[OPERATION_CREATE] = "CREATE",
+                                        [OPERATION_UPDATE] = "UPDATE",
+                                        [OPERATION_DELETE] = "DELETE",
+                                        [OPERATION_CONNECT] = "CONNECT"};
+    return names[operation];
+}
+
+bool guard_request_read(const json_t *review, struct guard_request *request, struct error *err)
+{
+    struct guard_request read = {
+        .group = json_text_at(review, "resource.group"),
+        .resource = json_text_at(review, "resource.resource"),
+        .subresource = json_text_at(review, "subResource"),
+        .namespace = json_text_at(review, "namespace"),
+        .name = json_text_at(review, "name"),
+        .user = json_at(review, "userInfo"),
+        .object = json_at(review, "object"),
+        .old_object = json_at(review, "oldObject"),
+    };
+    for (enum operation each = OPERATION_CREATE; each <= OPERATION_CONNECT; each <<= 1)
+        if (text_equal(json_text_at(review, "operation"), operation_name(each)))
+            read.operation = each;
+    if (!read.operation || *read.resource == '\0' || !json_is_object(read.user))
+        return error_set(err, "the review lacks its operation, its resource or its user");
+    if ((read.operation & (OPERATION_CREATE | OPERATION_UPDATE) && !json_is_object(read.object)) ||
+        (read.operation == OPERATION_UPDATE && !json_is_object(read.old_object)))
+        return error_set(err, "the review lacks its object or its old object");
+    *request = read;
+    return true;
+}

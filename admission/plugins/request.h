@@ -1,0 +1,34 @@
+/* The request that a guard judges. */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/error.h"
+
+#include <jansson.h>
+
+/* Bits, so that a rule can name several. */
+enum operation {
+    OPERATION_CREATE = 1 << 0,
+    OPERATION_UPDATE = 1 << 1,
+    OPERATION_DELETE = 1 << 2,
+    OPERATION_CONNECT = 1 << 3,
+};
+
+/* It borrows all that it points to. A text that is absent is "". */
+struct guard_request {
+    enum operation operation;
+    const char *group;
+    const char *resource;
+    const char *subresource;
+    const char *namespace;
+    const char *name;
+    json_t *user; /* a UserInfo */
+    json_t *object;
+    json_t *old_object;
+};
+
+/* `review` is the `request` of an AdmissionReview. */
+bool guard_request_read(const json_t *review, struct guard_request *request, struct error *err);
+
+/* "CREATE" and so on. */
+const char *operation_name(enum operation operation);

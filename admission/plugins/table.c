@@ -1,0 +1,29 @@
+#include "admission/plugins/table.h"
+
+#include "lib/base/text.h"
+
+#define DECLARE(id, name) extern const struct guard name;
+#define POINT_AT(id, name) [id] = &(name),
+GUARDS(DECLARE)
+
+const struct guard *guard_of(enum guard_id id)
+{
+    static const struct guard *const guards[] = {GUARDS(POINT_AT)};
+    return guards[id];
+}
+
+enum guard_id guard_find(const char *name)
+{
+    enum guard_id id = 0;
+    while (id < GUARD_COUNT && !text_equal(guard_of(id)->name, name))
+        id++;
+    return id;
+}
+
+bool guard_set_is_empty(const struct guard_set *guards)
+{
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        if (guards->is_on[id])
+            return false;
+    return true;
+}
