@@ -77,6 +77,18 @@ struct embedded_etcd {
     struct etcd_listener peers;
 };
 
+enum webhook_kind {
+    WEBHOOK_VALIDATING,
+    WEBHOOK_MUTATING,
+    WEBHOOK_KINDS,
+};
+
+/* One of kube-apiserver's two webhook plugins. */
+struct plan_webhook {
+    bool may_call_davit;     /* it is given the client certificate for that */
+    struct value kubeconfig; /* the user's, of which it is then given a copy */
+};
+
 /* It lives in its arena, and borrows the config and the capabilities. */
 struct plan {
     struct arena *arena;
@@ -91,9 +103,11 @@ struct plan {
     struct front_door_plan door;
     struct value user_tokens; /* the config's token file, when davit adds a token of its own */
     bool enforces_quota;
-    bool may_call_webhook;           /* kube-apiserver is given the client certificate for it */
-    struct value webhook_kubeconfig; /* the user's, which our webhook's is a copy of */
-    const char *console_url;         /* for when the cluster names none; may be NULL */
+    const struct texts *without;    /* the restrictions whose loss is accepted */
+    const struct guard_set *guards; /* NULL if the config cannot be read */
+    const char *notice;             /* worth a line in the log, but no finding; may be NULL */
+    struct plan_webhook webhooks[WEBHOOK_KINDS];
+    const char *console_url; /* for when the cluster names none; may be NULL */
     struct {
         struct plan_certificate *items;
         size_t count;

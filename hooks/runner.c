@@ -12,7 +12,9 @@
     ROW(bootstrap_hook)                                                                            \
     ROW(apiservices_hook)                                                                          \
     ROW(console_hook)                                                                              \
-    ROW(quota_hook)
+    ROW(quota_hook)                                                                                \
+    ROW(guards_hook)                                                                               \
+    ROW(allocation_hook)
 
 #define DECLARE(type) extern const struct hook_type type;
 #define POINT_AT(type) &(type),
@@ -99,7 +101,8 @@ static void start_those_due(struct hook_context *context)
     if (context->stage >= HOOKS_SERVING)
         webhook_listener_start(context->webhook);
     FOR_EACH(hook, &context->hooks)
-        if (!hook->state && stage_of(hook->type) <= context->stage)
+        if (!hook->state && stage_of(hook->type) <= context->stage &&
+            (!hook->is_off || hook->type->wants_webhook))
             hook_start(hook);
 }
 
@@ -113,6 +116,9 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
         if (!hook->type->wants_webhook || !is_same_port || had_webhook != will_have)
             hook_stop(hook);
         hook->has_webhook = will_have;
+        hook->is_off = hook->type->is_wanted && !hook->type->is_wanted(inputs->plan);
+        if (hook->state && hook->type->renew && will_have)
+            hook->type->renew(hook);
     }
     context->inputs = *inputs;
     webhook_listener_bind(context->webhook, inputs->webhook_port);
@@ -159,21 +165,28 @@ const struct console_location *runner_console(const struct runner *runner)
     return &runner->context.console;
 }
 
+static bool is_shown(const struct runner *runner, const struct hook *hook)
+{
+    bool is_ready = hook->health == HOOK_READY;
+    if (hook->is_off)
+        return hook->state && !is_ready;
+    return !is_ready || !texts_has(runner->settings.skipped, hook->type->name);
+}
+
 struct hook_statuses runner_status(struct arena *arena, const struct runner *runner)
 {
     struct hook_statuses statuses = {0};
     FOR_EACH(hook, &runner->context.hooks) {
         bool is_ready = hook->health == HOOK_READY;
         const char *problem = hook->health == HOOK_FAILING ? hook->reason : "not finished";
-        LIST_APPEND(
-            arena, &statuses,
-            {.name = hook->type->name,
-             .is_shown = !is_ready || !texts_has(runner->settings.skipped, hook->type->name),
-             .health = hook->health,
-             .problem = is_ready ? NULL : problem,
-             .notices = hook->notices,
-             .runs = hook->runs,
-             .failures = hook->failures});
+        LIST_APPEND(arena, &statuses,
+                    {.name = hook->type->name,
+                     .is_shown = is_shown(runner, hook),
+                     .health = hook->health,
+                     .problem = is_ready ? NULL : problem,
+                     .notices = hook->notices,
+                     .runs = hook->runs,
+                     .failures = hook->failures});
     }
     return statuses;
 }

@@ -18,7 +18,7 @@ struct runner_settings {
 /* How one hook stands. What it points to is borrowed until the loop next runs. */
 struct hook_status {
     const char *name;
-    bool is_shown; /* a skipped one is, only until it has taken down what it once put up */
+    bool is_shown; /* if it is off or skipped, only until it has taken down what it put up */
     enum hook_health health;
     const char *problem; /* why it is not ready, or NULL */
     json_t *notices;     /* what is wrong with single objects, by subject; may be NULL */

@@ -107,7 +107,7 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
                                       node_to_json(entry->configuration.node)));
         first = first ? first : entry;
     }
-    if (!first && !plan->may_call_webhook)
+    if (!first && !plan->webhooks[WEBHOOK_VALIDATING].may_call_davit)
         return;
     const struct value *user_file = plan_value(plan, file_flag);
     if (user_file)
@@ -115,11 +115,14 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
     struct origin origin =
         first ? first->origin : (struct origin){.path = "davit: the quota webhook"};
     origin = user_file ? user_file->origin : origin;
-    const struct setting *own_entry = settings_find(&plan->config->plugins, WEBHOOK_PLUGIN);
-    if (plan->may_call_webhook)
-        json_object_set_new(by_name, WEBHOOK_PLUGIN,
-                            webhook_plan_entry(plan, json_object_get(by_name, WEBHOOK_PLUGIN),
-                                               own_entry ? own_entry->origin : origin));
+    for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++) {
+        const char *name = webhook_plugin_name(kind);
+        const struct setting *own_entry = settings_find(&plan->config->plugins, name);
+        if (plan->webhooks[kind].may_call_davit)
+            json_object_set_new(by_name, name,
+                                webhook_plan_entry(plan, kind, json_object_get(by_name, name),
+                                                   own_entry ? own_entry->origin : origin));
+    }
     plan_generate_file(plan, file_flag, origin,
                        (struct plan_file){ADMISSION_FILE, format_file(plan->arena, by_name)});
 }

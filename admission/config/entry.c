@@ -1,5 +1,6 @@
 #include "admission/config/entry.h"
 
+#include "admission/config/known.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
 
@@ -91,4 +92,13 @@ struct plugin_entries plugin_entries_read(struct plan *plan)
             LIST_APPEND(plan->arena, &entries, entry);
     }
     return entries;
+}
+
+struct finding *plugin_report(struct plan *plan, enum fate fate, const struct value *request,
+                              const char *reason)
+{
+    struct finding *finding = findings_add(&plan->findings, fate, request->origin, "%s", reason);
+    finding->subject = text_ends(request->origin.path, request->text) ? NULL : request->text;
+    finding->name = fate == FATE_UNENFORCED ? known_plugin_short_name(request->text) : NULL;
+    return finding;
 }

@@ -17,3 +17,7 @@ struct plugin_entries {
 
 /* Entries that are invalid or unset become findings, and are left out. */
 struct plugin_entries plugin_entries_read(struct plan *plan);
+
+/* A finding about a request for the plugin that `request` names. */
+struct finding *plugin_report(struct plan *plan, enum fate fate, const struct value *request,
+                              const char *reason);

@@ -123,3 +123,12 @@ bool known_plugin_is_quota(const char *name)
     return text_equal(short_name, "ClusterResourceQuota") ||
            (short_name != name && text_equal(short_name, "ValidateClusterResourceQuota"));
 }
+
+bool known_plugin_is_waived(const struct texts *without, const char *name)
+{
+    FOR_EACH(waiver, without)
+        if (text_equal_any_case(*waiver, "all") ||
+            text_equal_any_case(known_plugin_short_name(*waiver), name))
+            return true;
+    return false;
+}

@@ -20,3 +20,6 @@ struct texts known_plugin_names(struct arena *arena);
 
 /* Whether it is one of the names of the plugin that davit itself provides. */
 bool known_plugin_is_quota(const char *name);
+
+/* Whether the values of --without cover the restriction of this name. */
+bool known_plugin_is_waived(const struct texts *without, const char *name);

@@ -1,5 +1,6 @@
 #include "admission/config/lists.h"
 
+#include "admission/config/guards.h"
 #include "admission/config/known.h"
 #include "admission/config/webhook.h"
 #include "lib/base/spelling.h"
@@ -20,6 +21,7 @@ struct lists {
     struct requests off;
     struct texts available;
     struct texts on_by_default;
+    struct guard_requests guards;
 };
 
 static const struct values *in_effect(const struct requests *requests)
@@ -64,16 +66,6 @@ static bool gather(struct lists *lists, const struct plugin_entries *entries)
                                longer->arguments.count);
 }
 
-static struct finding *report(struct lists *lists, enum fate fate, const struct value *request,
-                              const char *reason)
-{
-    struct finding *finding =
-        findings_add(&lists->plan->findings, fate, request->origin, "%s", reason);
-    finding->subject = text_ends(request->origin.path, request->text) ? NULL : request->text;
-    finding->name = fate == FATE_UNENFORCED ? known_plugin_short_name(request->text) : NULL;
-    return finding;
-}
-
 /* OpenShift has renamed its plugins, so any prefix will do. */
 static const struct value *find_by_short_name(const struct values *requests, const char *name)
 {
@@ -83,17 +75,35 @@ static const struct value *find_by_short_name(const struct values *requests, con
     return NULL;
 }
 
+static bool is_forced_off(const struct lists *lists, const char *name)
+{
+    return find_by_short_name(&lists->off.typed, name) ||
+           find_by_short_name(&lists->off.arguments, name);
+}
+
 static void report_unknown(struct lists *lists, const struct value *request)
 {
     struct arena *arena = lists->plan->arena;
     struct texts names = known_plugin_names(arena);
     FOR_EACH(name, &lists->available)
         texts_add(arena, &names, *name);
-    report(lists, FATE_INVALID, request,
-           arena_format(arena, "no such admission plugin in %s or in OpenShift%s",
-                        plan_binary_name(lists->plan),
-                        spelling_suggest(arena, &names, known_plugin_short_name(request->text),
-                                         "; remove it")));
+    plugin_report(
+        lists->plan, FATE_INVALID, request,
+        arena_format(arena, "no such admission plugin in %s or in OpenShift%s",
+                     plan_binary_name(lists->plan),
+                     spelling_suggest(arena, &names, known_plugin_short_name(request->text),
+                                      "; remove it")));
+}
+
+/* davit enforces some of them itself. */
+static void ask_for(struct lists *lists, const struct known_plugin *known,
+                    const struct value *request)
+{
+    enum guard_id id = guard_find(known_plugin_short_name(request->text));
+    if (id < GUARD_COUNT)
+        LIST_APPEND(lists->plan->arena, &lists->guards.on[id], *request);
+    else
+        plugin_report(lists->plan, known->fate, request, known->consequence);
 }
 
 /* A plugin that the binary lacks is off whatever happens. What matters is whether it was wanted. */
@@ -110,10 +120,10 @@ static void judge_absent(struct lists *lists, const struct values *requests)
         if (!known)
             report_unknown(lists, request);
         else if (off)
-            report(lists, FATE_IGNORED, request,
-                   "forced off, and this kube-apiserver lacks it anyway");
+            plugin_report(lists->plan, FATE_IGNORED, request,
+                          "forced off, and this kube-apiserver lacks it anyway");
         else
-            report(lists, known->fate, request, known->consequence);
+            ask_for(lists, known, request);
     }
 }
 
@@ -125,7 +135,8 @@ static bool allows_every_address(struct lists *lists, const struct setting *netw
         int prefix_length = -1;
         excludes = excludes || network->text[0] == '!';
         if (!address_parse_network(network->text + (network->text[0] == '!'), &prefix_length))
-            report(lists, FATE_INVALID, network, "not a network; write it like 192.0.2.0/24");
+            plugin_report(lists->plan, FATE_INVALID, network,
+                          "not a network; write it like 192.0.2.0/24");
         everything = everything || (prefix_length == 0 && !strchr(network->text, ':'));
     }
     return everything && !excludes;
@@ -148,12 +159,13 @@ static void judge_unnamed_guards(struct lists *lists)
         if (!setting->node)
             continue;
         if (text_equal(request.text, "ExternalIPRanger") && allows_every_address(lists, setting))
-            report(lists, FATE_IGNORED, &request, "every address is allowed, as it is upstream");
-        else if (find_by_short_name(&lists->off.typed, request.text) ||
-                 find_by_short_name(&lists->off.arguments, request.text))
-            report(lists, FATE_IGNORED, &request, "the plugin that reads this field is forced off");
+            plugin_report(lists->plan, FATE_IGNORED, &request,
+                          "every address is allowed, as it is upstream");
+        else if (is_forced_off(lists, request.text))
+            plugin_report(lists->plan, FATE_IGNORED, &request,
+                          "the plugin that reads this field is forced off");
         else
-            report(lists, FATE_UNENFORCED, &request, known_plugin_find(request.text)->consequence);
+            ask_for(lists, known_plugin_find(request.text), &request);
     }
 }
 
@@ -171,21 +183,21 @@ static void judge_conflict(struct lists *lists, const char *name)
     const struct value *forced_off = values_find(&lists->off.typed, name);
     bool runs = !off && (on || texts_has(&lists->on_by_default, name));
     if (on && off)
-        report(lists, FATE_INVALID, off,
-               arena_format(arena, "off here, but on at %s; keep one of them",
-                            origin_format(arena, on->origin)));
+        plugin_report(lists->plan, FATE_INVALID, off,
+                      arena_format(arena, "off here, but on at %s; keep one of them",
+                                   origin_format(arena, on->origin)));
     else if (forced_off && runs)
-        report(lists, FATE_INVALID, forced_off,
-               arena_format(arena,
-                            "forced off here, but %s replaces the list and leaves it on; "
-                            "name it there too",
-                            argument_place(lists, &lists->off)));
+        plugin_report(lists->plan, FATE_INVALID, forced_off,
+                      arena_format(arena,
+                                   "forced off here, but %s replaces the list and leaves it on; "
+                                   "name it there too",
+                                   argument_place(lists, &lists->off)));
     else if (forced_on && !runs)
-        report(lists, FATE_UNENFORCED, forced_on,
-               arena_format(arena,
-                            "on here, but %s replaces the list and leaves it off; name it "
-                            "there too",
-                            argument_place(lists, &lists->on)));
+        plugin_report(lists->plan, FATE_UNENFORCED, forced_on,
+                      arena_format(arena,
+                                   "on here, but %s replaces the list and leaves it off; name it "
+                                   "there too",
+                                   argument_place(lists, &lists->on)));
 }
 
 static const struct value *find_quota(const struct requests *requests)
@@ -199,20 +211,43 @@ static const struct value *find_quota(const struct requests *requests)
     return NULL;
 }
 
+static const struct value *find_webhooks_off(const struct lists *lists, enum webhook_kind kind)
+{
+    return values_find(in_effect(&lists->off), webhook_plugin_name(kind));
+}
+
 /* It is on by default, is never passed to the binary, and works through a webhook. */
 static void judge_quota(struct lists *lists)
 {
     const struct known_plugin *known = known_plugin_find("ClusterResourceQuota");
     const struct value *wanted = find_quota(&lists->on);
-    const struct value *no_webhooks = values_find(in_effect(&lists->off), WEBHOOK_PLUGIN);
+    const struct value *no_webhooks = find_webhooks_off(lists, WEBHOOK_VALIDATING);
     if (find_quota(&lists->off))
         return;
     lists->plan->enforces_quota = !no_webhooks;
-    lists->plan->may_call_webhook |= !no_webhooks;
     if (no_webhooks && wanted)
-        report(lists, FATE_UNENFORCED, wanted, known->consequence)->name = known->name;
+        plugin_report(lists->plan, FATE_UNENFORCED, wanted, known->consequence)->name = known->name;
     else if (no_webhooks)
-        report(lists, FATE_DROPPED, no_webhooks, known->consequence);
+        plugin_report(lists->plan, FATE_DROPPED, no_webhooks, known->consequence);
+}
+
+static void judge_guards(struct lists *lists)
+{
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        lists->guards.is_forced_off[id] = is_forced_off(lists, guard_of(id)->name);
+    lists->guards.lacks_webhooks =
+        find_webhooks_off(lists, WEBHOOK_VALIDATING) || find_webhooks_off(lists, WEBHOOK_MUTATING);
+    guards_plan(lists->plan, &lists->guards);
+}
+
+/* Both plugins, even for quota alone: another replica may have a guard on, and share its rules. */
+static void wire_webhooks(const struct lists *lists)
+{
+    struct plan *plan = lists->plan;
+    for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++)
+        plan->webhooks[kind].may_call_davit =
+            (plan->enforces_quota || !guard_set_is_empty(plan->guards)) &&
+            !find_webhooks_off(lists, kind);
 }
 
 static void add_pinned(const struct lists *lists, struct values *enabled)
@@ -257,14 +292,18 @@ void plugin_lists_plan(struct plan *plan, const struct plugin_entries *entries)
         .on_by_default = capabilities_list(plan->arena, plan->binary, "defaultPlugins"),
     };
     texts_sort(&lists.available);
-    if (!gather(&lists, entries))
+    if (!gather(&lists, entries)) {
+        guards_plan(plan, &lists.guards);
         return;
+    }
     judge_absent(&lists, &lists.on.typed);
     judge_absent(&lists, &lists.on.arguments);
     judge_absent(&lists, &lists.off.typed);
     judge_absent(&lists, &lists.off.arguments);
     judge_unnamed_guards(&lists);
     judge_quota(&lists);
+    judge_guards(&lists);
+    wire_webhooks(&lists);
     FOR_EACH(name, &lists.available)
         judge_conflict(&lists, *name);
     set_flag(&lists, &lists.on);

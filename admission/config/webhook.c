@@ -8,7 +8,21 @@
 
 #include <string.h>
 
-json_t *webhook_plan_entry(struct plan *plan, const json_t *entry, struct origin origin)
+static const struct {
+    const char *name;
+    const char *kubeconfig;
+} plugins[WEBHOOK_KINDS] = {
+    [WEBHOOK_VALIDATING] = {"ValidatingAdmissionWebhook", "webhook.kubeconfig"},
+    [WEBHOOK_MUTATING] = {"MutatingAdmissionWebhook", "mutating-webhook.kubeconfig"},
+};
+
+const char *webhook_plugin_name(enum webhook_kind kind)
+{
+    return plugins[kind].name;
+}
+
+json_t *webhook_plan_entry(struct plan *plan, enum webhook_kind kind, const json_t *entry,
+                           struct origin origin)
 {
     json_auto_t *configuration = json_incref(json_at(entry, "configuration"));
     const char *path = json_text_at(entry, "path");
@@ -21,24 +35,26 @@ json_t *webhook_plan_entry(struct plan *plan, const json_t *entry, struct origin
     }
     const char *kubeconfig = json_text_at(configuration, "kubeConfigFile");
     if (*kubeconfig)
-        plan->webhook_kubeconfig =
+        plan->webhooks[kind].kubeconfig =
             (struct value){arena_copy(plan->arena, kubeconfig), origin, false};
-    return json_pack("{s:s, s:{s:s, s:s, s:s}}", "name", WEBHOOK_PLUGIN, "configuration",
+    return json_pack("{s:s, s:{s:s, s:s, s:s+}}", "name", plugins[kind].name, "configuration",
                      "apiVersion", "apiserver.config.k8s.io/v1", "kind",
-                     "WebhookAdmissionConfiguration", "kubeConfigFile",
-                     RUNTIME_PLACEHOLDER "/" WEBHOOK_KUBECONFIG);
+                     "WebhookAdmissionConfiguration", "kubeConfigFile", RUNTIME_PLACEHOLDER "/",
+                     plugins[kind].kubeconfig);
 }
 
-const char *webhook_fill_config(struct arena *arena, const char *text, const char *runtime)
+const char *webhook_fill_config(const struct plan *plan, const char *text, const char *runtime)
 {
     json_auto_t *config = json_loads(text, 0, NULL);
     size_t index = 0;
     json_t *plugin = NULL;
     json_array_foreach(json_at(config, "plugins"), index, plugin)
-        if (text_equal(json_text_at(plugin, "name"), WEBHOOK_PLUGIN))
-            json_object_set_new(json_at(plugin, "configuration"), "kubeConfigFile",
-                                json_sprintf("%s/" WEBHOOK_KUBECONFIG, runtime));
-    return json_to_pretty(arena, config);
+        for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++)
+            if (plan->webhooks[kind].may_call_davit &&
+                text_equal(json_text_at(plugin, "name"), plugins[kind].name))
+                json_object_set_new(json_at(plugin, "configuration"), "kubeConfigFile",
+                                    json_sprintf("%s/%s", runtime, plugins[kind].kubeconfig));
+    return json_to_pretty(plan->arena, config);
 }
 
 /* The copy is in another folder. A command with no slash is looked for on PATH, and stays. */
@@ -54,16 +70,15 @@ static void anchor_paths(struct arena *arena, json_t *user, const char *folder)
     }
 }
 
-bool webhook_make_kubeconfig(const struct plan *plan, int port, const struct identity *client,
-                             const char **text, struct error *err)
+static bool make_kubeconfig(struct arena *arena, const struct value *theirs, int port,
+                            const struct identity *client, const char **text, struct error *err)
 {
-    struct arena *arena = plan->arena;
-    const char *path = plan->webhook_kubeconfig.text;
+    const char *path = theirs->text;
     struct documents documents = {0};
     const struct node *root = NULL;
     if (path && (!document_read(arena, path_absolute(arena, path), &documents, err) ||
                  !document_single(&documents, &root, err)))
-        return error_prefix(err, "%s", origin_format(arena, plan->webhook_kubeconfig.origin));
+        return error_prefix(err, "%s", origin_format(arena, theirs->origin));
     if (root && root->kind != NODE_MAPPING)
         return error_set(err, "%s holds %s, not a kubeconfig", path, node_describe(root));
 
@@ -84,5 +99,20 @@ bool webhook_make_kubeconfig(const struct plan *plan, int port, const struct ide
                          base64_encode_text(arena, client->key)));
     json_object_set_new(config, "users", users);
     *text = json_to_pretty(arena, config);
+    return true;
+}
+
+bool webhook_make_kubeconfigs(const struct plan *plan, int port, const struct identity *client,
+                              struct plan_files *files, struct error *err)
+{
+    for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++) {
+        const char *text = NULL;
+        if (!plan->webhooks[kind].may_call_davit)
+            continue;
+        if (!make_kubeconfig(plan->arena, &plan->webhooks[kind].kubeconfig, port, client, &text,
+                             err))
+            return false;
+        LIST_APPEND(plan->arena, files, {plugins[kind].kubeconfig, text});
+    }
     return true;
 }

@@ -5,16 +5,16 @@
 #include "flags/plan.h"
 #include "lib/net/pki.h"
 
-#define WEBHOOK_PLUGIN "ValidatingAdmissionWebhook"
-#define WEBHOOK_KUBECONFIG "webhook.kubeconfig"
+const char *webhook_plugin_name(enum webhook_kind kind);
 
 /* Takes the user's kubeconfig out of the plugin's entry, which may be NULL, and returns a new entry
  * that names the copy. */
-json_t *webhook_plan_entry(struct plan *plan, const json_t *entry, struct origin origin);
+json_t *webhook_plan_entry(struct plan *plan, enum webhook_kind kind, const json_t *entry,
+                           struct origin origin);
 
-/* The admission config with the runtime folder filled in, in that one field only. */
-const char *webhook_fill_config(struct arena *arena, const char *text, const char *runtime);
+/* The admission config with the runtime folder filled in, in those entries only. */
+const char *webhook_fill_config(const struct plan *plan, const char *text, const char *runtime);
 
-/* The text of the copy. It holds secrets. */
-bool webhook_make_kubeconfig(const struct plan *plan, int port, const struct identity *client,
-                             const char **text, struct error *err);
+/* Adds the copies to `files`. They hold secrets. */
+bool webhook_make_kubeconfigs(const struct plan *plan, int port, const struct identity *client,
+                              struct plan_files *files, struct error *err);

@@ -1,5 +1,8 @@
 #include "hooks/common/context.h"
 
+#include "admission/plugins/scc/settings.h"
+#include "admission/plugins/table.h"
+
 static void add_manifests(struct digest *digest, const char *name,
                           const struct manifests *manifests)
 {
@@ -11,13 +14,23 @@ static void add_manifests(struct digest *digest, const char *name,
     }
 }
 
+static void add_guards(struct digest *digest, const struct guard_set *guards)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        digest_add(digest, guard_of(id)->name, guards->is_on[id] ? "on" : NULL);
+    if (guards->sccs)
+        digest_add(digest, "the allocation of ranges", scc_settings_format(&arena, guards->sccs));
+}
+
 /* The rest of what hooks read from the plan is kube-apiserver's flags. They start again with it. */
 void hook_inputs_digest(const struct hook_inputs *inputs, struct digest *digest)
 {
     AUTO_FREE char *port = memory_format("%d", inputs->webhook_port);
     digest_add(digest, "the console's URL", inputs->plan->console_url);
     digest_add(digest, "cluster quota", inputs->plan->enforces_quota ? "on" : NULL);
-    digest_add(digest, "the webhook's port", port);
+    digest_add(digest, "the webhook's listener", port);
+    add_guards(digest, inputs->plan->guards);
     add_manifests(digest, "the manifests", &inputs->manifests);
     add_manifests(digest, "the APIServices", &inputs->apiservices);
 }

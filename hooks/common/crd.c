@@ -15,7 +15,7 @@ struct crd_installer {
     const struct crd_type *type;
     char *path;
     bool is_watching;
-    void (*on_established)(struct hook *hook);
+    struct hook_step next;
 };
 
 static void on_written(const struct api_reply *reply, void *hook)
@@ -53,8 +53,8 @@ static void on_api_service(const char *name, json_t *object, void *context)
     AUTO_FREE char *subject = memory_format("APIService %s", name);
     AUTO_FREE char *problem =
         memory_format("sends requests for %s to another server, so they cannot be read; delete it, "
-                      "and take it out of --apiservices, or else skip this hook",
-                      installer->type->objects);
+                      "and take it out of --apiservices, or else %s",
+                      installer->type->objects, installer->type->alternative);
     hook_notice(installer->hook, subject,
                 json_is_object(json_at(object, "spec.service")) ? problem : NULL);
 }
@@ -83,7 +83,7 @@ static void on_read(const struct api_reply *reply, void *context)
     } else {
         if (!installer->is_watching)
             start_watching(installer);
-        installer->on_established(hook);
+        installer->next.take(installer->next.context);
     }
 }
 
@@ -95,9 +95,9 @@ struct crd_installer *crd_installer_new(struct hook *hook, const struct crd_type
     return installer;
 }
 
-void crd_installer_run(struct crd_installer *installer, void (*on_established)(struct hook *hook))
+void crd_installer_run(struct crd_installer *installer, struct hook_step next)
 {
-    installer->on_established = on_established;
+    installer->next = next;
     hook_send(
         installer->hook,
         (struct api_request){.path = installer->path, .on_reply = on_read, .context = installer});

@@ -8,6 +8,7 @@ struct crd_type {
     const char *name;        /* "plural.group" */
     const char *api_service; /* "version.group" */
     const char *objects;     /* what messages call them */
+    const char *alternative; /* to deleting an APIService that hides it */
     json_t *(*make)(void);   /* returns a new reference */
 };
 
@@ -16,9 +17,9 @@ struct crd_installer;
 /* Borrows the type. Free it when the hook stops. */
 struct crd_installer *crd_installer_new(struct hook *hook, const struct crd_type *type);
 
-/* A step of the hook's run: it carries on with `on_established`, or else ends the run. From the
- * first time that it carries on, a change to the CRD wakes the hook, and an APIService that hides
- * the CRD gets a notice. */
-void crd_installer_run(struct crd_installer *installer, void (*on_established)(struct hook *hook));
+/* A step of the hook's run: it carries on with `next` once the CRD is established, or else ends the
+ * run. From the first time that it carries on, a change to the CRD wakes the hook, and an
+ * APIService that hides the CRD gets a notice. */
+void crd_installer_run(struct crd_installer *installer, struct hook_step next);
 
 void crd_installer_free(struct crd_installer *installer);

@@ -113,6 +113,28 @@ void hook_repeat(struct hook *hook)
     end_run(hook);
 }
 
+void hook_pause(struct hook *hook)
+{
+    end_run(hook);
+}
+
+static void succeed(void *hook)
+{
+    hook_succeed(hook);
+}
+
+struct hook_step hook_last_step(struct hook *hook)
+{
+    return (struct hook_step){succeed, hook};
+}
+
+void hook_unsettle(struct hook *hook)
+{
+    hook->has_succeeded = false;
+    update_health(hook);
+    hook_wake(hook, 0);
+}
+
 void hook_fail(struct hook *hook, const char *format, ...)
 {
     if (is_excused(hook)) {
@@ -203,7 +225,8 @@ static void on_watch_health(const char *failure, void *context)
 static void on_watch_change(const char *key, json_t *object, void *context)
 {
     const struct hook_watch *watch = context;
-    watch->wanted.on_change(key, object, watch->wanted.context);
+    if (watch->wanted.on_change)
+        watch->wanted.on_change(key, object, watch->wanted.context);
 }
 
 static struct hook_watch *add_watch(struct hook *hook, struct watch_spec spec, bool is_required)
@@ -224,9 +247,11 @@ static void start_watch(struct hook_watch *watch)
     watch->watch = watch_start(context->loop, context->api, &watch->spec);
 }
 
-void hook_watch(struct hook *hook, struct watch_spec spec)
+const struct hook_watch *hook_watch(struct hook *hook, struct watch_spec spec)
 {
-    start_watch(add_watch(hook, spec, true));
+    struct hook_watch *watch = add_watch(hook, spec, !hook->is_off);
+    start_watch(watch);
+    return watch;
 }
 
 void hook_watch_optional(struct hook *hook, struct watch_spec spec)
@@ -258,10 +283,15 @@ void hook_wake_on_change(struct hook *hook, const char *collection, const char *
                                          .context = hook});
 }
 
+bool hook_watch_is_current(const struct hook_watch *watch)
+{
+    return watch && watch->has_synced && !watch->failure;
+}
+
 bool hook_is_synced(const struct hook *hook)
 {
     for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next)
-        if (watch->is_required && (!watch->has_synced || watch->failure))
+        if (watch->is_required && !hook_watch_is_current(watch))
             return false;
     return hook->watches != NULL;
 }
@@ -269,7 +299,8 @@ bool hook_is_synced(const struct hook *hook)
 bool hook_webhooks_are_pending(const struct hook_context *context)
 {
     FOR_EACH(hook, &context->hooks)
-        if (hook->type->wants_webhook && hook->health == HOOK_PENDING)
+        if ((hook->type->wants_webhook && hook->health == HOOK_PENDING) ||
+            (hook->type->guards_manifests && hook->has_webhook && hook->health != HOOK_READY))
             return true;
     return false;
 }
@@ -308,7 +339,7 @@ void hook_stop(struct hook *hook)
     *hook = (struct hook){.type = hook->type,
                           .context = hook->context,
                           .has_webhook = hook->has_webhook,
-
+                          .is_off = hook->is_off,
                           .runs = hook->runs,
                           .failures = hook->failures};
 }

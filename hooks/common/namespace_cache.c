@@ -92,6 +92,11 @@ void namespace_cache_unsubscribe(struct namespace_cache *cache, const struct wat
     cache->has_synced = false;
 }
 
+const json_t *namespace_cache_get(const struct namespace_cache *cache, const char *name)
+{
+    return cache->failure ? NULL : json_object_get(cache->namespaces, name);
+}
+
 void namespace_cache_free(struct namespace_cache *cache)
 {
     assert(!cache->subscriptions);

@@ -17,5 +17,8 @@ void namespace_cache_subscribe(struct namespace_cache *cache, const struct watch
 void namespace_cache_unsubscribe(struct namespace_cache *cache,
                                  const struct watch_spec *subscriber);
 
+/* Such an object, borrowed until the loop next runs. NULL if it is unknown, or the watch fails. */
+const json_t *namespace_cache_get(const struct namespace_cache *cache, const char *name);
+
 /* Everyone must have unsubscribed. */
 void namespace_cache_free(struct namespace_cache *cache);

@@ -297,14 +297,15 @@ bool batch_has_reviews(const struct batch *batch)
 void batch_add_metrics(const struct batch *batch, struct buffer *text)
 {
     static const char *const names[RESULT_COUNT] = {"allowed", "denied", "error"};
+    static const char histogram[] = "davit_quota_decision_seconds";
     static const struct batch unused;
     batch = batch ? batch : &unused;
     prometheus_describe(text, "davit_quota_decisions_total", "Reviews of usage, by result.");
     for (size_t i = 0; i < RESULT_COUNT; i++)
         prometheus_add_sample(text, "davit_quota_decisions_total", "result", names[i],
                               batch->results[i]);
-    prometheus_add_histogram(text, "davit_quota_decision_seconds",
-                             "From a review's arrival to its answer.", &batch->latency);
+    prometheus_describe_histogram(text, histogram, "From a review's arrival to its answer.");
+    prometheus_add_histogram(text, histogram, NULL, &batch->latency);
 }
 
 struct batch *batch_new(struct hook *hook, const struct store *store, struct ledgers *ledgers,

@@ -155,9 +155,10 @@ static void start(struct hook *hook)
     mark_busy(controller);
 
     struct webhook_router *router = webhook_listener_router(hook->context->webhook);
+    webhook_router_add(
+        router, (struct webhook_route){QUOTA_ROUTE_VALIDATION, review_quota, controller, false});
     webhook_router_add(router,
-                       (struct webhook_route){QUOTA_ROUTE_VALIDATION, review_quota, controller});
-    webhook_router_add(router, (struct webhook_route){QUOTA_ROUTE_USAGE, review_usage, controller});
+                       (struct webhook_route){QUOTA_ROUTE_USAGE, review_usage, controller, true});
 }
 
 static void stop(struct hook *hook)
@@ -178,8 +179,9 @@ static void stop(struct hook *hook)
     store_free(controller->store);
 }
 
-static void on_crd_established(struct hook *hook)
+static void on_crd_established(void *context)
 {
+    struct hook *hook = context;
     struct controller *controller = hook->state;
     if (!controller->is_watching) {
         controller->is_watching = true;
@@ -197,7 +199,7 @@ static void run(struct hook *hook)
 {
     const struct controller *controller = hook->state;
     if (hook->has_webhook)
-        crd_installer_run(controller->crd, on_crd_established);
+        crd_installer_run(controller->crd, (struct hook_step){on_crd_established, hook});
     else
         rules_unregister(hook);
 }

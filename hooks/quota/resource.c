@@ -24,5 +24,6 @@ const struct crd_type quota_crd = {
     .name = QUOTA_CRD,
     .api_service = "v1." QUOTA_GROUP,
     .objects = "quotas",
+    .alternative = "skip this hook",
     .make = make_crd,
 };

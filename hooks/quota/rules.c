@@ -51,10 +51,14 @@ static json_t *make_usage_webhook(const struct rules *rules, const struct texts 
     FOR_EACH(resource, resources) {
         json_array_append_new(
             list,
-            registration_make_rule(*resource, true, footprint_needs_spec(*resource), "Namespaced"));
+            registration_make_rule(
+                *resource,
+                json_pack("[s, s*]", "CREATE", footprint_needs_spec(*resource) ? "UPDATE" : NULL),
+                "Namespaced"));
         if (text_equal(*resource, "pods"))
-            json_array_append_new(list,
-                                  registration_make_rule("pods/resize", false, true, "Namespaced"));
+            json_array_append_new(
+                list,
+                registration_make_rule("pods/resize", json_pack("[s]", "UPDATE"), "Namespaced"));
     }
     return registration_make_webhook(rules->registration, QUOTA_ROUTE_USAGE, list,
                                      quota_enforced_namespaces());
@@ -72,7 +76,9 @@ static json_t *describe(const json_t *stored, void *context)
 
     json_t *validation = registration_make_webhook(
         rules->registration, QUOTA_ROUTE_VALIDATION,
-        json_pack("[o]", registration_make_rule(QUOTA_CRD, true, true, "Cluster")), json_object());
+        json_pack("[o]", registration_make_rule(QUOTA_CRD, json_pack("[s, s]", "CREATE", "UPDATE"),
+                                                "Cluster")),
+        json_object());
     json_t *probe = registration_make_probe(rules->registration, text_hash(version));
     json_t *usage = resources.count > 0 ? make_usage_webhook(rules, &resources) : NULL;
     return json_pack("{s:{s:s}, s:[o, o, o*]}", "annotations", LIMITED_ANNOTATION,
@@ -103,7 +109,7 @@ void rules_watch(const struct rules *rules)
 
 void rules_register(struct rules *rules)
 {
-    registration_ensure(rules->registration);
+    registration_ensure(rules->registration, hook_last_step(rules->hook));
 }
 
 void rules_unregister(struct hook *hook)

@@ -16,10 +16,18 @@ struct webhook_review;
 
 struct webhook_route {
     const char *name; /* its path, without the slash; borrowed for the life of the router */
-    /* `request` is the review's member of that name, borrowed for the call. The answer may come
+    /* `request` is the review's member of that name, and lasts as long. The answer may come
      * later, but must come before the route is removed. */
     void (*handle)(struct webhook_review *review, const json_t *request, void *context);
     void *context;
+    bool has_side_effects; /* so its reviews go through the screen first */
+};
+
+struct webhook_response {
+    int code; /* WEBHOOK_ALLOWED, or the HTTP status that the user gets with the message */
+    const char *message;
+    const json_t *patch; /* these two may be NULL or empty */
+    json_t *audit;
 };
 
 struct webhook_router *webhook_router_new(void);
@@ -30,11 +38,21 @@ void webhook_router_add(struct webhook_router *router, struct webhook_route rout
 /* Its reviews are refused from then on, until it is added again. */
 void webhook_router_remove(struct webhook_router *router, const char *name);
 
+/* kube-apiserver calls validating webhooks side by side, so one with side effects cannot know that
+ * another refuses. The screen, if there is one, sees its reviews first, and either answers them or
+ * passes them on. */
+void webhook_router_set_screen(struct webhook_router *router,
+                               void (*screen)(struct webhook_review *review, const json_t *request,
+                                              void *context),
+                               void *context);
+void webhook_pass_on(struct webhook_review *review);
+
 /* A server_handler's `serve`. */
 void webhook_router_serve(const struct server_request *request, struct server_response *response,
                           void *router);
 
-/* `code` is WEBHOOK_ALLOWED, or the HTTP status that the user gets with the message. */
+/* The second is for a response that has no more than this. */
+void webhook_respond(struct webhook_review *review, const struct webhook_response *response);
 void webhook_answer(struct webhook_review *review, int code, const char *message);
 
 /* For a review that makes no sense. kube-apiserver takes it for a failed call. */

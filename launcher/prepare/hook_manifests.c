@@ -1,5 +1,6 @@
 #include "launcher/prepare/hook_manifests.h"
 
+#include "admission/plugins/table.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 
@@ -58,4 +59,27 @@ struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
     warn_if_unused(settings, "--apiservices", &settings->apiservices, "openshift.io-apiservices",
                    findings);
     return read;
+}
+
+/* OpenShift's fork serves the CRD in spite of such an APIService. A stock server cannot. */
+static void check_hidden_crd(const struct manifests *apiservices, const char *name,
+                             const char *consequence, struct findings *findings)
+{
+    FOR_EACH(manifest, apiservices)
+        if (text_equal(manifest->name, name) &&
+            !node_is_empty(node_get(node_get(manifest->node, "spec"), "service")))
+            findings_add(findings, FATE_INVALID, (struct origin){.path = "--apiservices"},
+                         "%s: would hide the CRD of %s; take it out", manifest->label, consequence);
+}
+
+void hook_manifests_check(const struct hook_settings *settings, const struct hook_manifests *read,
+                          struct plan *plan)
+{
+    if (plan->guards->sccs && !texts_has(&settings->skipped, "openshift.io-apiservices"))
+        check_hidden_crd(&read->apiservices, "v1.security.openshift.io",
+                         "SCCs, and every pod would be refused", &plan->findings);
+    if (!guard_set_is_empty(plan->guards) && texts_has(&settings->skipped, GUARDS_HOOK))
+        findings_add(&plan->findings, FATE_INVALID, (struct origin){.path = "--skip-hook"},
+                     GUARDS_HOOK " enforces the guards that the config asks for; to run without "
+                                 "them, use --without");
 }

@@ -1,7 +1,7 @@
 /* The objects that the hooks are to apply, read and checked before anything starts. */
 #pragma once
 
-#include "flags/finding.h"
+#include "flags/plan.h"
 #include "lib/kube/manifest.h"
 
 struct hook_settings {
@@ -18,3 +18,7 @@ struct hook_manifests {
 /* A path that is not there is an `invalid` finding. A bad file or object is only a warning. */
 struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
                                           struct findings *findings);
+
+/* Adds a finding for each of these that would keep a guard from working. The config is readable. */
+void hook_manifests_check(const struct hook_settings *settings, const struct hook_manifests *read,
+                          struct plan *plan);

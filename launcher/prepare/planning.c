@@ -12,17 +12,18 @@
 #include "patches/handlers.h"
 
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
-                           const struct capabilities *binary, bool has_front_door)
+                           const struct capabilities *binary, const struct plan_settings *settings)
 {
     struct plan *plan = plan_new(arena, config, binary);
     if (!config->readable)
         return plan;
-    plan->door.wanted = has_front_door;
+    plan->door.wanted = settings->front_door;
+    plan->without = &settings->without;
     translate_config(plan);
     admission_plan(plan);
     handlers_plan(plan);
     vet_flags(plan);
-    if (has_front_door)
+    if (settings->front_door)
         door_plan(plan);
     credentials_plan(plan);
     plan_finish(plan);
@@ -40,7 +41,7 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     const struct config *config =
         config_load(arena, &settings->configs, &settings->apiserver_flags);
     if (!config->readable) {
-        planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
+        planning->plan = plan_assemble(arena, config, capabilities, settings);
         return true;
     }
     if (!binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
@@ -50,13 +51,13 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     bool learned = !cache_load(&cache, capabilities);
     if (learned && !probe_describe(planning->apiserver, capabilities, err))
         return false;
-    planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
+    planning->plan = plan_assemble(arena, config, capabilities, settings);
     for (int round = 0; round < max_rounds && planning->plan->questions.count > 0; round++) {
         if (probe_answer(planning->apiserver, &planning->plan->questions, capabilities,
                          &runs_left) == 0)
             break;
         learned = true;
-        planning->plan = plan_assemble(arena, config, capabilities, settings->front_door);
+        planning->plan = plan_assemble(arena, config, capabilities, settings);
     }
     if (learned)
         cache_store(&cache, capabilities);
@@ -73,7 +74,7 @@ bool planning_resume(struct arena *arena, const struct plan_settings *settings,
     if (config->readable &&
         !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
-    planning->plan = plan_assemble(arena, config, &planning->capabilities, settings->front_door);
+    planning->plan = plan_assemble(arena, config, &planning->capabilities, settings);
     return true;
 }
 
@@ -88,8 +89,9 @@ static void add_named(struct arena *arena, const struct value *value, struct tex
 struct texts planning_sources(struct arena *arena, const struct plan *plan, bool and_named)
 {
     struct texts paths = texts_of(arena, plan->user_tokens.text);
-    if (plan->webhook_kubeconfig.text)
-        texts_add(arena, &paths, plan->webhook_kubeconfig.text);
+    for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++)
+        if (plan->webhooks[kind].kubeconfig.text)
+            texts_add(arena, &paths, plan->webhooks[kind].kubeconfig.text);
     FOR_EACH(file, &plan->config->inlined)
         texts_add(arena, &paths, file->path);
     if (!and_named)

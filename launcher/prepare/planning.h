@@ -13,9 +13,9 @@ struct plan_settings {
     bool front_door;
 };
 
-/* The pure part: the same config and capabilities always give the same plan. */
+/* The pure part: the same config, capabilities and settings always give the same plan. */
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
-                           const struct capabilities *binary, bool has_front_door);
+                           const struct capabilities *binary, const struct plan_settings *settings);
 
 struct planning {
     struct plan *plan;

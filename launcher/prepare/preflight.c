@@ -75,8 +75,9 @@ static void check_files(struct plan *plan)
         FOR_EACH(value, &(*flag)->values)
             if (!value->generated && !is_half_of_pair((*flag)->name))
                 check_file_of(plan, (*flag)->name, value);
-    if (plan->webhook_kubeconfig.text)
-        file_check_readable(&plan->findings, &plan->webhook_kubeconfig);
+    for (enum webhook_kind kind = 0; kind < WEBHOOK_KINDS; kind++)
+        if (plan->webhooks[kind].kubeconfig.text)
+            file_check_readable(&plan->findings, &plan->webhooks[kind].kubeconfig);
     if (plan->door.proxy_authority.text)
         file_check_authorities(plan, &plan->door.proxy_authority);
     if (plan->door.oauth_metadata.text)

@@ -59,21 +59,12 @@ struct findings report_sort(const struct findings *findings)
     return sorted;
 }
 
-static bool is_accepted(const struct finding *finding, const struct texts *without)
-{
-    FOR_EACH(name, without)
-        if (text_equal_any_case(*name, "all") ||
-            text_equal_any_case(known_plugin_short_name(*name), finding->name))
-            return true;
-    return false;
-}
-
 static enum severity severity_of(const struct finding *finding, const struct texts *without,
                                  bool refuses)
 {
     if (finding->fate != FATE_UNENFORCED)
         return finding->fate == FATE_DROPPED ? SEVERITY_WARNING : SEVERITY_SILENT;
-    if (is_accepted(finding, without))
+    if (known_plugin_is_waived(without, finding->name))
         return SEVERITY_ACCEPTED;
     return refuses ? SEVERITY_REFUSAL : SEVERITY_WARNING;
 }

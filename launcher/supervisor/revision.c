@@ -5,6 +5,7 @@
 #include "launcher/prepare/preflight_etcd.h"
 #include "launcher/prepare/report.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 
 #include <stdlib.h>
@@ -44,6 +45,8 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
             prepare_child(revision, role, &settings->plan.binaries);
     }
     struct hook_manifests read = hook_manifests_read(&settings->hooks, &plan->findings);
+    if (plan->config->readable)
+        hook_manifests_check(&settings->hooks, &read, plan);
     revision->hooks.manifests = read.manifests;
     revision->hooks.apiservices = read.apiservices;
 }
@@ -92,6 +95,8 @@ bool revision_accept(struct revision *revision, const struct texts *without,
         preflight_check_data_move(plan, running->plan);
     if (findings_count(&plan->findings, FATE_INVALID) == 0)
         ports_check_free(&revision->listeners, &held, &plan->findings);
+    if (plan->notice && !(running && running->plan->notice))
+        log_info("%s", plan->notice);
     return report_log(&plan->findings, without, true).errors == 0 ||
            error_set(err, "%s", report_first_error(&plan->findings, without));
 }

@@ -39,14 +39,26 @@ void prometheus_observe(struct histogram *histogram, int64_t duration_us)
         histogram->buckets[i] += duration_us <= bucket_limits_us[i];
 }
 
-void prometheus_add_histogram(struct buffer *text, const char *name, const char *help,
-                              const struct histogram *histogram)
+void prometheus_describe_histogram(struct buffer *text, const char *name, const char *help)
 {
     add_header(text, name, "histogram", help);
+}
+
+void prometheus_add_labelled(struct buffer *text, const char *name, const char *labels,
+                             int64_t value)
+{
+    buffer_format(text, "%s{%s} %" PRId64 "\n", name, labels, value);
+}
+
+void prometheus_add_histogram(struct buffer *text, const char *name, const char *labels,
+                              const struct histogram *histogram)
+{
+    AUTO_FREE char *lead = labels ? memory_format("%s,", labels) : memory_copy_text("");
+    AUTO_FREE char *whole = labels ? memory_format("{%s}", labels) : memory_copy_text("");
     for (size_t i = 0; i < PROMETHEUS_BUCKETS; i++)
-        buffer_format(text, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
+        buffer_format(text, "%s_bucket{%sle=\"%g\"} %" PRIu64 "\n", name, lead,
                       (double)bucket_limits_us[i] / 1e6, histogram->buckets[i]);
-    buffer_format(text, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, histogram->count);
-    buffer_format(text, "%s_sum %.6f\n", name, (double)histogram->sum_us / 1e6);
-    buffer_format(text, "%s_count %" PRIu64 "\n", name, histogram->count);
+    buffer_format(text, "%s_bucket{%sle=\"+Inf\"} %" PRIu64 "\n", name, lead, histogram->count);
+    buffer_format(text, "%s_sum%s %.6f\n", name, whole, (double)histogram->sum_us / 1e6);
+    buffer_format(text, "%s_count%s %" PRIu64 "\n", name, whole, histogram->count);
 }

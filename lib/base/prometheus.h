@@ -24,5 +24,10 @@ void prometheus_add_sample(struct buffer *text, const char *name, const char *la
                            const char *subject, int64_t value);
 
 void prometheus_observe(struct histogram *histogram, int64_t duration_us);
-void prometheus_add_histogram(struct buffer *text, const char *name, const char *help,
+void prometheus_describe_histogram(struct buffer *text, const char *name, const char *help);
+
+/* For these two, `labels` is written as it is, as in `a="b",c="d"`. The second's may be NULL. */
+void prometheus_add_labelled(struct buffer *text, const char *name, const char *labels,
+                             int64_t value);
+void prometheus_add_histogram(struct buffer *text, const char *name, const char *labels,
                               const struct histogram *histogram);

@@ -46,7 +46,8 @@ static void fuzz(struct arena *arena, const char *const *parts)
     files = parts;
     const struct config *config = config_load(arena, &paths, &(struct texts){0});
     for (int has_door = 0; has_door < 2; has_door++) {
-        const struct plan *plan = plan_assemble(arena, config, &binary, has_door);
+        struct plan_settings settings = {.front_door = has_door};
+        const struct plan *plan = plan_assemble(arena, config, &binary, &settings);
         json_decref(report_to_json(&plan->findings));
         if (findings_count(&plan->findings, FATE_INVALID) > 0)
             continue;

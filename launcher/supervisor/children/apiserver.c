@@ -29,27 +29,23 @@ static bool make_files(const struct child_launch *launch, struct plan_files *fil
 {
     const struct plan *plan = launch->plan;
     const char *authorities = NULL;
-    const char *kubeconfig = NULL;
     FOR_EACH(file, &plan->files)
         LIST_APPEND(plan->arena, files, *file);
     if (!credentials_add_files(plan, launch->secrets, files, err) ||
         (plan->door.wanted &&
          !haproxy_files_make_authorities(plan->arena, plan, launch->secrets, &authorities, err)) ||
-        (plan->may_call_webhook &&
-         !webhook_make_kubeconfig(plan, launch->webhook_port, &launch->secrets->webhook_client,
-                                  &kubeconfig, err)))
+        !webhook_make_kubeconfigs(plan, launch->webhook_port, &launch->secrets->webhook_client,
+                                  files, err))
         return false;
     if (authorities)
         LIST_APPEND(plan->arena, files, {DOOR_AUTHORITIES, authorities});
-    if (kubeconfig)
-        LIST_APPEND(plan->arena, files, {WEBHOOK_KUBECONFIG, kubeconfig});
     return true;
 }
 
 static const char *fill_file(const struct child_launch *launch, const struct plan_file *file)
 {
-    return launch->plan->may_call_webhook && text_equal(file->name, ADMISSION_FILE)
-               ? webhook_fill_config(launch->plan->arena, file->text, launch->folder)
+    return text_equal(file->name, ADMISSION_FILE)
+               ? webhook_fill_config(launch->plan, file->text, launch->folder)
                : file->text;
 }
 

@@ -1,0 +1,32 @@
+/* Gets the facts for one review: from the caches, or else from the server. */
+#pragma once
+
+#include "admission/plugins/facts.h"
+#include "hooks/common/namespace_cache.h"
+#include "hooks/guards/access_cache.h"
+#include "hooks/guards/sccs.h"
+
+/* All borrowed. */
+struct fact_sources {
+    struct api api;
+    const struct namespace_cache *namespaces;
+    const struct sccs *sccs;
+    struct access_cache *access;
+};
+
+struct lookup;
+
+/* Borrows the sources and the namespace. `on_done` is called when no request is under way any more,
+ * or as soon as one fails. It may free the lookup. */
+struct lookup *lookup_new(const struct fact_sources *sources, const char *namespace,
+                          void (*on_done)(const char *failure, void *context), void *context);
+void lookup_free(struct lookup *lookup);
+
+/* For one run of the guards. */
+struct facts lookup_begin_run(struct lookup *lookup);
+
+/* Whether that run has sent any request. */
+bool lookup_is_busy(const struct lookup *lookup);
+
+/* From now on, nothing that has been read so far counts, nor does the cached namespace. */
+void lookup_distrust(struct lookup *lookup);

@@ -1,0 +1,233 @@
+#include "hooks/guards/reviews.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/prometheus.h"
+#include "lib/base/timer.h"
+#include "lib/kube/json_patch.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+enum {
+    REVIEW_TIMEOUT_MS = 8000, /* within the ten seconds that kube-apiserver gives us */
+    FIRST_PAUSE_MS = 5,
+    MAX_PAUSE_MS = 250,
+};
+
+enum result {
+    RESULT_ALLOWED,
+    RESULT_DENIED,
+    RESULT_ERROR,
+    RESULT_COUNT,
+};
+
+struct pending {
+    struct reviews *reviews;
+    struct webhook_review *review;
+    struct guard_request request;
+    enum admission_phase phase;
+    bool is_screening;
+    int64_t arrived_us;
+    struct lookup *lookup;
+    struct judgement judgement; /* the last */
+    struct event *timer;
+    int64_t pause_ms;
+    struct pending *prev;
+    struct pending *next;
+};
+
+struct reviews {
+    const struct hook_context *context;
+    const struct fact_sources *sources;
+    struct pending *pending;
+    struct histogram latencies[GUARD_COUNT][ADMISSION_PHASES][RESULT_COUNT];
+};
+
+static void count(const struct pending *pending, enum result last_result)
+{
+    const struct judgement *judgement = &pending->judgement;
+    int64_t latency_us = clock_now_us() - pending->arrived_us;
+    for (enum guard_id id = 0; id < GUARD_COUNT && !pending->is_screening; id++) {
+        bool is_cause = last_result != RESULT_ALLOWED && id == judgement->guard;
+        if (is_cause || judgement->has_run[id])
+            prometheus_observe(
+                &pending->reviews->latencies[id][pending->phase][is_cause ? last_result : 0],
+                latency_us);
+    }
+}
+
+static void release(struct pending *pending)
+{
+    DL_DELETE(pending->reviews->pending, pending);
+    lookup_free(pending->lookup);
+    judgement_clear(&pending->judgement);
+    timer_free(&pending->timer);
+    free(pending);
+}
+
+static void refuse(struct pending *pending, enum result result, int code, const char *message)
+{
+    count(pending, result);
+    webhook_respond(pending->review,
+                    &(struct webhook_response){code, message, .audit = pending->judgement.audit});
+    release(pending);
+}
+
+static void allow(struct pending *pending)
+{
+    const struct judgement *judgement = &pending->judgement;
+    json_auto_t *patch =
+        judgement->object ? json_patch_make(pending->request.object, judgement->object) : NULL;
+    count(pending, RESULT_ALLOWED);
+    if (pending->is_screening)
+        webhook_pass_on(pending->review);
+    else
+        webhook_respond(pending->review, &(struct webhook_response){WEBHOOK_ALLOWED, .patch = patch,
+                                                                    .audit = judgement->audit});
+    release(pending);
+}
+
+static int64_t time_left_ms(const struct pending *pending)
+{
+    return REVIEW_TIMEOUT_MS - (clock_now_us() - pending->arrived_us) / 1000;
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context);
+
+/* With no request under way, it waits for something to change: an allocation, or a cache. */
+static void wait_for_facts(struct pending *pending)
+{
+    if (!pending->timer)
+        pending->timer =
+            memory_check(evtimer_new(pending->reviews->context->loop, on_timer, pending));
+    int64_t delay_ms = time_left_ms(pending);
+    if (!lookup_is_busy(pending->lookup)) {
+        pending->pause_ms = MAX(FIRST_PAUSE_MS, MIN(2 * pending->pause_ms, MAX_PAUSE_MS));
+        delay_ms = MIN(delay_ms, pending->pause_ms);
+    }
+    timer_set(pending->timer, delay_ms);
+}
+
+static void judge(struct pending *pending)
+{
+    struct judgement *judgement = &pending->judgement;
+    struct facts facts = lookup_begin_run(pending->lookup);
+    judgement_clear(judgement);
+    guards_judge(pending->reviews->context->inputs.plan->guards, pending->phase, &pending->request,
+                 &facts, judgement);
+    if (judgement->verdict == VERDICT_ALLOW)
+        allow(pending);
+    else if (judgement->verdict == VERDICT_DENY)
+        refuse(pending, RESULT_DENIED, judgement->code, judgement->message);
+    else if (time_left_ms(pending) <= 0)
+        refuse(pending, RESULT_ERROR, judgement->code, judgement->message);
+    else
+        wait_for_facts(pending);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct pending *pending = context;
+    /* The last run keeps what it knows, so that it can say what it was waiting for. */
+    if (time_left_ms(pending) > MAX_PAUSE_MS)
+        lookup_distrust(pending->lookup);
+    judge(pending);
+}
+
+static void on_looked_up(const char *failure, void *context)
+{
+    struct pending *pending = context;
+    AUTO_FREE char *message = failure
+                                  ? memory_format("%s cannot judge the request: %s",
+                                                  guard_of(pending->judgement.guard)->name, failure)
+                                  : NULL;
+    if (message)
+        refuse(pending, RESULT_ERROR, 503, message);
+    else
+        judge(pending);
+}
+
+static void add(struct pending given, const json_t *request)
+{
+    struct error err;
+    if (!guard_request_read(request, &given.request, &err)) {
+        webhook_reject(given.review, err.text);
+        return;
+    }
+    struct pending *pending = memory_alloc(sizeof *pending);
+    *pending = given;
+    pending->arrived_us = clock_now_us();
+    pending->lookup =
+        lookup_new(given.reviews->sources, given.request.namespace, on_looked_up, pending);
+    DL_APPEND(given.reviews->pending, pending);
+    judge(pending);
+}
+
+void reviews_add(struct reviews *reviews, enum admission_phase phase, struct webhook_review *review,
+                 const json_t *request)
+{
+    add((struct pending){reviews, review, .phase = phase}, request);
+}
+
+void reviews_screen(struct webhook_review *review, const json_t *request, void *reviews)
+{
+    add((struct pending){reviews, review, .phase = ADMISSION_VALIDATE, .is_screening = true},
+        request);
+}
+
+struct series {
+    const char *labels;
+    const struct histogram *latency;
+};
+
+void reviews_add_metrics(const struct reviews *reviews, struct buffer *text)
+{
+    static const char *const phases[ADMISSION_PHASES] = {"mutate", "validate"};
+    static const char *const results[RESULT_COUNT] = {"allowed", "denied", "error"};
+    static const char counter[] = "davit_guard_decisions_total";
+    static const char histogram[] = "davit_guard_decision_seconds";
+    AUTO_ARENA struct arena arena = {0};
+    struct {
+        struct series *items;
+        size_t count;
+    } all = {0};
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
+        const struct guard *guard = guard_of(id);
+        for (enum admission_phase phase = 0; phase < ADMISSION_PHASES; phase++) {
+            if (!reviews->context->inputs.plan->guards->is_on[id] || !guard_has_phase(guard, phase))
+                continue;
+            for (enum result result = 0; result < RESULT_COUNT; result++)
+                LIST_APPEND(&arena, &all,
+                            {arena_format(&arena, "guard=\"%s\",phase=\"%s\",result=\"%s\"",
+                                          guard->name, phases[phase], results[result]),
+                             &reviews->latencies[id][phase][result]});
+        }
+    }
+    prometheus_describe(text, counter, "Decisions of the guards.");
+    FOR_EACH(series, &all)
+        prometheus_add_labelled(text, counter, series->labels, (int64_t)series->latency->count);
+    prometheus_describe_histogram(text, histogram, "From a review's arrival to its answer.");
+    FOR_EACH(series, &all)
+        prometheus_add_histogram(text, histogram, series->labels, series->latency);
+}
+
+struct reviews *reviews_new(const struct hook_context *context, const struct fact_sources *sources)
+{
+    struct reviews *reviews = memory_alloc(sizeof *reviews);
+    reviews->context = context;
+    reviews->sources = sources;
+    return reviews;
+}
+
+void reviews_free(struct reviews *reviews)
+{
+    for (struct pending *next = reviews->pending; next;) {
+        struct pending *pending = next;
+        next = pending->next;
+        refuse(pending, RESULT_ERROR, 503, "davit is stopping");
+    }
+    free(reviews);
+}
