@@ -288,6 +288,11 @@ bool hook_watch_is_current(const struct hook_watch *watch)
     return watch && watch->has_synced && !watch->failure;
 }
 
+const char *hook_watch_failure(const struct hook_watch *watch)
+{
+    return watch->failure;
+}
+
 bool hook_is_synced(const struct hook *hook)
 {
     for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next)

@@ -110,6 +110,7 @@ void hook_watch_optional(struct hook *hook, struct watch_spec spec);
 
 /* Whether it has told of everything, and is not failing. Accepts NULL. */
 bool hook_watch_is_current(const struct hook_watch *watch);
+const char *hook_watch_failure(const struct hook_watch *watch); /* or NULL */
 
 /* Whether it has watches, and each that it needs has told it of everything and is not failing. */
 bool hook_is_synced(const struct hook *hook);

@@ -85,12 +85,22 @@ static void on_created(const struct api_reply *reply, void *context)
     create_next(sccs);
 }
 
+static void end_run(const struct sccs *sccs)
+{
+    if (sccs_get(sccs))
+        hook_succeed(sccs->hook);
+    else if (hook_watch_failure(sccs->watch))
+        hook_fail(sccs->hook, "%s", hook_watch_failure(sccs->watch));
+    else
+        hook_repeat(sccs->hook);
+}
+
 static void create_next(struct sccs *sccs)
 {
     AUTO_ARENA struct arena arena = {0};
     const json_t *object = json_array_get(sccs->missing, 0);
     if (!object) {
-        (sccs_get(sccs) ? hook_succeed : hook_repeat)(sccs->hook);
+        end_run(sccs);
         return;
     }
     struct api_request request = api_store_request(&arena, collection_of(object), object);

@@ -7,6 +7,7 @@ extern const struct command command_init;
 extern const struct command command_flags;
 extern const struct command command_explain;
 extern const struct command command_check;
+extern const struct command command_admit;
 extern const struct command command_run;
 extern const struct command command_migrate;
 extern const struct command command_status;

@@ -31,6 +31,7 @@ enum takes {
     TAKES_FOLLOW = 1 << 14,
     TAKES_GET = 1 << 15,
     TAKES_DOOR = 1 << 16,
+    TAKES_ADMIT = 1 << 17,
 
     TAKES_SERVER = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
     TAKES_CLUSTER_SPEC = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
@@ -57,6 +58,8 @@ struct options {
     struct texts clusters;
     struct texts command;
     struct texts hosts;
+    struct texts files;
+    struct texts sccs;
     const char *kubeconfig;
     const char *context;
     const char *namespace;

@@ -43,6 +43,8 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
         .name = node_text(node_get(metadata, "name")),
         .namespace = text_is_set(namespace) ? namespace : NULL,
     };
+    if (!manifest.name && manifests->takes_generated_names)
+        manifest.name = node_text(node_get(metadata, "generateName"));
     const struct node *list = node;
     if (manifest.kind && text_ends(manifest.kind, "List") && node_get(node, "items"))
         list = node_get(node, "items");
@@ -64,6 +66,15 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
         LIST_APPEND(arena, manifests, manifest);
 }
 
+static void add_documents(struct arena *arena, const struct documents *documents,
+                          struct manifests *manifests)
+{
+    FOR_EACH(root, &documents->roots)
+        add_node(arena, *root, manifests);
+    FOR_EACH(repeat, &documents->repeats)
+        LIST_APPEND(arena, &manifests->repeats, *repeat);
+}
+
 /* A syntax error in one document must not cost the others, so each is then parsed by itself. */
 static void add_each_document(struct arena *arena, const char *path, struct manifests *manifests)
 {
@@ -83,8 +94,7 @@ static void add_each_document(struct arena *arena, const char *path, struct mani
         struct documents documents = {0};
         if (!document_parse(arena, &text, &documents, &err))
             texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
-        FOR_EACH(root, &documents.roots)
-            add_node(arena, *root, manifests);
+        add_documents(arena, &documents, manifests);
         for (size_t i = 0; i < text.length; i++)
             above.line += *start++ == '\n';
     }
@@ -99,8 +109,7 @@ static void add_file(struct arena *arena, const char *path, struct manifests *ma
     struct weight spent = {0};
     bool parsed = document_read_within(arena, path, &spent, &documents, &err);
     manifests->values += parsed ? spent.nodes : 0;
-    FOR_EACH(root, &documents.roots)
-        add_node(arena, *root, manifests);
+    add_documents(arena, &documents, manifests);
     if (!parsed && file_is_regular(path) && !document_is_too_heavy(spent))
         add_each_document(arena, path, manifests);
     if (!parsed && manifests->problems.count == known_problems)
@@ -148,10 +157,10 @@ bool manifests_read(struct arena *arena, const char *path, struct manifests *man
     if (!is_overfull(manifests))
         return true;
     *manifests = (struct manifests){0};
-    return error_set(
-        err,
-        "%s: over the limit of 100,000 objects or ten million values; apply the rest with kubectl",
-        path);
+    return error_set(err,
+                     "%s: over the limit of 100,000 objects or ten million values; split it, or "
+                     "apply the rest with kubectl",
+                     path);
 }
 
 json_t *manifest_to_json(const struct manifest *manifest)

@@ -15,10 +15,15 @@ struct manifest {
 };
 
 struct manifests {
-    struct manifest *items; /* in the order of their files */
+    bool takes_generated_names; /* set by the caller; `name` may then be a generateName */
+    struct manifest *items;     /* in the order of their files */
     size_t count;
     size_t values;         /* in all of them, with aliases expanded */
     struct texts problems; /* one for each file or object that was left out */
+    struct {
+        struct member *items;
+        size_t count;
+    } repeats; /* each key that replaced an equal one in its mapping */
 };
 
 /* Adds the objects of a file, or of every .yaml, .yml and .json file under a folder. It fails only

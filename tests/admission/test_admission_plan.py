@@ -10,6 +10,8 @@ FILE = "admission-control-config-file"
 QUOTA_WEBHOOK = {"name": "ValidatingAdmissionWebhook", "configuration": {
     "apiVersion": "apiserver.config.k8s.io/v1", "kind": "WebhookAdmissionConfiguration",
     "kubeConfigFile": "${RUNTIME}/webhook.kubeconfig"}}
+MUTATING_WEBHOOK = {"name": "MutatingAdmissionWebhook", "configuration": {
+    **QUOTA_WEBHOOK["configuration"], "kubeConfigFile": "${RUNTIME}/mutating-webhook.kubeconfig"}}
 OWN = {"kind": "Configuration", "limits": [{"qps": 5, "burst": "10", "on": True}]}
 
 
@@ -18,7 +20,7 @@ def test_switches_go_in_the_lists_and_not_in_the_file(davit):
         "LimitRanger": FORCED_OFF, "AlwaysPullImages": FORCED_ON, "NodeRestriction": FORCED_OFF})})
     assert plan[DISABLE] == ["LimitRanger", "NodeRestriction"]
     assert plan[ENABLE] == ["AlwaysPullImages", *PINNED[1:]]
-    assert (plan.file(FILE)["plugins"], plan.findings) == ([QUOTA_WEBHOOK], [])
+    assert (plan.file(FILE)["plugins"], plan.findings) == ([MUTATING_WEBHOOK, QUOTA_WEBHOOK], [])
 
 
 @pytest.mark.smoke
@@ -29,7 +31,7 @@ def test_configs_are_written_sorted_and_keep_their_types(davit):
         "EventRateLimit": {"location": "plugins/rate.yaml", "configuration": None}}})
     assert plan.file(FILE) == {
         "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
-        "plugins": [{"name": "EventRateLimit", "configuration": OWN},
+        "plugins": [{"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
                     {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK]}
     assert plan[ENABLE] == ["EventRateLimit", *PINNED]
 
@@ -47,7 +49,7 @@ def test_the_users_own_file_is_merged_in(davit):
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own)), **plugins({
         "EventRateLimit": {"configuration": OWN}, "PodNodeSelector": {"configuration": {"a": 1}}})})
     assert plan.file(FILE)["plugins"] == [
-        {"name": "EventRateLimit", "configuration": OWN},
+        {"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
         {"name": "PodNodeSelector", "configuration": {"from": "file"}},
         {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK]
     assert "also configures" in plan.only("dropped")["message"]
@@ -88,7 +90,7 @@ def test_a_replaced_list_is_no_conflict_when_the_default_agrees(davit, entry, fl
 
 
 @pytest.mark.parametrize("name, entry, fate, words", [
-    ("SecurityContextConstraint", FORCED_ON, "unenforced", "PodSecurity"),
+    ("SecurityContextDeny", FORCED_ON, "unenforced", "PodSecurity"),
     ("security.openshift.io/SecurityContextConstraint", FORCED_OFF, "ignored", "forced off"),
     ("PodSecurityPolicy", FORCED_ON, "unenforced", "PodSecurity"),
     ("PodPreset", FORCED_ON, "dropped", "presets"),
@@ -116,7 +118,6 @@ def test_a_plugin_gets_its_fate(davit, name, entry, fate, words):
 
 
 @pytest.mark.parametrize("path, value, plugin", [
-    ("projectConfig.securityAllocator", {"mcsLabelsPerProject": 5}, "SecurityContextConstraint"),
     ("projectConfig.defaultNodeSelector", "a=b", "OriginPodNodeEnvironment"),
     ("networkConfig.externalIPNetworkCIDRs", ["::/0"], "ExternalIPRanger"),
     ("networkConfig.externalIPNetworkCIDRs", ["192.0.2.0/24"], "ExternalIPRanger"),

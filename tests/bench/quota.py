@@ -4,19 +4,15 @@
     DAVIT_UNDER_TEST=build/bench/davit tests/bench/quota.py [latency] [memory]
 """
 import contextlib
-import http.client
-import json
 import re
-import ssl
 import statistics
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import harness  # noqa: E402
 import quotas  # noqa: E402
+from load import post_all  # noqa: E402
 
 REPEATS = 5
 CLIENTS = 16
@@ -29,32 +25,6 @@ def running():
         cluster = davit.init()
         cluster.server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, status=True)
         yield cluster
-
-
-def post_all(cluster, requests, clients):
-    """Return each request's seconds, and the seconds for all, on connections that are kept open."""
-    tls = ssl.create_default_context(cafile=cluster.pki / "ca.crt")
-    tls.load_cert_chain(cluster.admin)
-
-    def client(share):
-        connection = http.client.HTTPSConnection("127.0.0.1", cluster.port, context=tls)
-        connection.connect()
-        seconds = []
-        for path, body in share:
-            start = time.perf_counter()
-            connection.request("POST", path, json.dumps(body).encode(),
-                               {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            text = response.read()
-            assert response.status == 201, text
-            seconds.append(time.perf_counter() - start)
-        connection.close()
-        return seconds
-
-    start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
-        each = sum(pool.map(client, [requests[n::clients] for n in range(clients)]), [])
-    return each, time.perf_counter() - start
 
 
 def make_namespaces(cluster, team, numbers):

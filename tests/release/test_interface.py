@@ -58,7 +58,7 @@ def survey_help(davit, found):
 
 
 def survey_plan(cluster, found):
-    lossy = {"oauthConfig": {"masterURL": "x"}, **plugins({"SecurityContextConstraint": FORCED_ON})}
+    lossy = {"oauthConfig": {"masterURL": "x"}, **plugins({"PodSecurityPolicy": FORCED_ON})}
     for command in ("flags", "explain"):
         result = cluster.command(command, lossy, words=["-o", "json"])
         found[command] = json_keys(json.loads(result.stdout))

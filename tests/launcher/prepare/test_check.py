@@ -128,14 +128,14 @@ def test_a_missing_etcd_binary_is_found(cluster):
 @pytest.mark.parametrize("words, env, status", [
     ([], {}, 1),
     (["--without", "Scope"], {}, 1),
-    (["--without", "scope,security.openshift.io/SecurityContextConstraint"], {}, 0),
-    (["--without", "Scope", "--without", "SecurityContextConstraint", "--strict"], {}, 0),
+    (["--without", "scope,policy.openshift.io/PodSecurityPolicy"], {}, 0),
+    (["--without", "Scope", "--without", "PodSecurityPolicy", "--strict"], {}, 0),
     (["--without", "all"], {}, 0),
     ([], {"DAVIT_WITHOUT": "all"}, 0),
     (["--without", "Scope"], {"DAVIT_WITHOUT": "all"}, 1),
 ])
 def test_each_lost_restriction_must_be_accepted(cluster, words, env, status):
-    result = cluster.command("check", plugins({"SecurityContextConstraint": FORCED_ON}),
+    result = cluster.command("check", plugins({"PodSecurityPolicy": FORCED_ON}),
                              arguments(authorization_mode="Scope,RBAC"), words=words, env=env)
     assert result.returncode == status
-    assert result.stderr.endswith("--without Scope,SecurityContextConstraint\n") == bool(status)
+    assert result.stderr.endswith("--without PodSecurityPolicy,Scope\n") == bool(status)

@@ -29,7 +29,7 @@ def test_a_bad_or_equal_config_leaves_the_server_untouched(cluster, davit):
             (nested("servingInfo.bindAddress", f"127.0.0.1:{port}"), "already in use"),
             (nested("servingInfo.bindAddress", f"127.0.0.1:{port - 1}"), "the quota webhook"),
             (nested("etcdConfig.storageDirectory", "ectd"), "holds no etcd data"),
-            (plugins({"SecurityContextConstraint": FORCED_ON}), "not enforced"),
+            (plugins({"PodSecurityPolicy": FORCED_ON}), "not enforced"),
         ]:
             davit.write(content, OVERLAY)
             outcome = server.reload()

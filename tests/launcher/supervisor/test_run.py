@@ -33,7 +33,7 @@ def test_it_boots_serves_and_stops_in_order(cluster, davit, version):
 
 @pytest.mark.smoke
 def test_a_lost_restriction_is_refused_and_starts_with_the_option_printed(cluster, davit):
-    overlay = davit.write(plugins({"SecurityContextConstraint": FORCED_ON}))
+    overlay = davit.write(plugins({"PodSecurityPolicy": FORCED_ON}))
     refused = cluster.start(overlay)
     option = re.search(r"--without \S+$", refused.failure())[0]
     assert refused.children == [] and davit.leftovers() == []

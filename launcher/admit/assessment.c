@@ -1,0 +1,246 @@
+#include "launcher/admit/assessment.h"
+
+#include "admission/plugins/judge.h"
+#include "admission/plugins/scc/choice.h"
+#include "admission/plugins/scc/refusal.h"
+#include "launcher/admit/workload.h"
+#include "lib/base/buffer.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/kube/json_patch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_ALTERNATIVES = 3
+};
+
+struct assessment {
+    struct arena arena;
+    const struct manifest *manifest;
+    struct guard_request request;
+    struct facts facts;
+    json_t *result;
+};
+
+/* The ways in which the pod does not fit one SCC that it may use. */
+struct alternative {
+    size_t place;
+    json_t *errors; /* by field */
+};
+
+struct alternatives {
+    struct alternative *items;
+    size_t count;
+};
+
+static const char *place_field(struct assessment *assessment, const char *field)
+{
+    return arena_format(&assessment->arena, "%s%s", workload_pod_path(assessment->manifest), field);
+}
+
+static json_t *make_error(struct assessment *assessment, const char *scc, const char *field,
+                          const char *error, const char *fix)
+{
+    const char *placed = place_field(assessment, field);
+    return json_pack("{s:o?, s:o, s:O, s:i, s:o, s:o?}", "scc", scc ? json_printable(scc) : NULL,
+                     "field", json_printable(placed), "file", json_at(assessment->result, "file"),
+                     "line", workload_find_line(assessment->manifest, placed), "error",
+                     json_printable(error), "fix", fix ? json_printable(fix) : NULL);
+}
+
+static void add_error(struct assessment *assessment, const char *field, const char *error,
+                      const char *fix)
+{
+    json_array_append_new(json_at(assessment->result, "errors"),
+                          make_error(assessment, NULL, field, error, fix));
+}
+
+/* "/a/0/b~1c" becomes "a[0][b/c]". */
+static const char *field_of_pointer(struct arena *arena, const char *pointer)
+{
+    struct texts keys = texts_split(arena, pointer, "/");
+    struct buffer field = {0};
+    FOR_EACH(key, &keys) {
+        bool is_bracketed = strpbrk(*key, ".~") || strspn(*key, "0123456789") == strlen(*key);
+        buffer_add_text(&field, is_bracketed ? "[" : key == keys.items ? "" : ".");
+        for (const char *c = *key; *c; c++)
+            buffer_add(&field, *c != '~' ? c : *++c == '1' ? "/" : "~", 1);
+        buffer_add_text(&field, is_bracketed ? "]" : "");
+    }
+    return buffer_finish(arena, &field);
+}
+
+static void list_settings(struct assessment *assessment, json_t *before, json_t *after)
+{
+    json_auto_t *patch = json_patch_make(before, after);
+    size_t index = 0;
+    const json_t *operation = NULL;
+    json_array_foreach(patch, index, operation) {
+        const char *field = field_of_pointer(&assessment->arena, json_text_at(operation, "path"));
+        json_array_append_new(json_at(assessment->result, "sets"),
+                              json_pack("{s:o, s:O?}", "field",
+                                        json_printable(place_field(assessment, field)), "value",
+                                        json_at(operation, "value")));
+    }
+}
+
+static int compare_alternatives(const void *left_pointer, const void *right_pointer)
+{
+    const struct alternative *left = left_pointer;
+    const struct alternative *right = right_pointer;
+    if (json_object_size(left->errors) != json_object_size(right->errors))
+        return json_object_size(left->errors) < json_object_size(right->errors) ? -1 : 1;
+    return left->place < right->place ? -1 : 1;
+}
+
+static bool has_all_fields_of(const json_t *errors, json_t *others)
+{
+    const char *field = NULL;
+    json_t *error = NULL;
+    json_object_foreach(others, field, error)
+        if (!json_object_get(errors, field))
+            return false;
+    return true;
+}
+
+/* The closest first, and then any that can be met by changing other fields. */
+static void list_alternatives(struct assessment *assessment, struct alternatives *all)
+{
+    struct alternatives listed = {0};
+    if (all->count > 1)
+        qsort(all->items, all->count, sizeof *all->items, compare_alternatives);
+    FOR_EACH(alternative, all) {
+        bool is_news = listed.count < MAX_ALTERNATIVES;
+        FOR_EACH(earlier, &listed)
+            is_news = is_news && !has_all_fields_of(alternative->errors, earlier->errors);
+        if (!is_news)
+            continue;
+        LIST_APPEND(&assessment->arena, &listed, *alternative);
+        const char *field = NULL;
+        json_t *error = NULL;
+        json_object_foreach(alternative->errors, field, error)
+            json_array_append(json_at(assessment->result, "errors"), error);
+    }
+    FOR_EACH(alternative, all)
+        json_decref(alternative->errors);
+}
+
+static json_t *make_errors(struct assessment *assessment, const struct fit *fit)
+{
+    json_t *errors = json_object();
+    FOR_EACH(violation, fit)
+        if (!json_object_get(errors, violation->field))
+            json_object_set_new_nocheck(errors, violation->field,
+                                        make_error(assessment, fit->scc->name, violation->field,
+                                                   violation->error, violation->remedy));
+    return errors;
+}
+
+static void advise(struct assessment *assessment)
+{
+    struct arena *arena = &assessment->arena;
+    const struct guard_request *request = &assessment->request;
+    const struct facts *facts = &assessment->facts;
+    const json_t *annotations =
+        json_at(facts->namespace(FACT_FRESH, facts->context), "annotations");
+    const char *required = pod_annotation(request->object, REQUIRED_SCC_ANNOTATION);
+    json_auto_t *account = scc_make_service_account(request->namespace, request->object);
+    struct scc_users users = {facts, account, request->user};
+    struct scc_pod pod = {request->object, pod_list_containers(arena, request->object),
+                          namespace_ranges_read(arena, request->namespace, annotations)};
+    struct scc_list sccs = scc_set_list(facts->sccs(facts->context));
+    struct alternatives alternatives = {0};
+    const struct scc *least = NULL;
+    bool has_candidate = false;
+    bool is_namespace_at_fault = false;
+    FOR_EACH(each, &sccs) {
+        const struct scc *scc = *each;
+        bool is_required = text_equal(required, scc->name);
+        AUTO_FIT struct fit fit = {.scc = scc, .pod = &pod};
+        if (scc->problem)
+            continue;
+        fit_compute(&fit);
+        bool is_usable = (is_required || !text_is_set(required)) &&
+                         scc_find_user(scc, &users, FACT_FRESH) != SCC_USER_NOBODY;
+        has_candidate = has_candidate || is_usable;
+        /* One that fits was stopped by the namespace's annotations, as the message says. */
+        is_namespace_at_fault = is_namespace_at_fault || (is_usable && fit.count == 0);
+        if (is_usable && fit.count > 0)
+            LIST_APPEND(arena, &alternatives, {alternatives.count, make_errors(assessment, &fit)});
+        if (fit.count == 0 && !fit.problem && (!least || scc->power < least->power))
+            least = scc;
+    }
+    if (least && !is_namespace_at_fault)
+        json_object_set_new(assessment->result, "leastSCC", json_printable(least->name));
+    if (text_is_set(required) && (!has_candidate || least))
+        add_error(assessment, "metadata.annotations[" REQUIRED_SCC_ANNOTATION "]",
+                  arena_format(arena, "SCC %.300s %s", required,
+                               has_candidate ? "is the only one that is tried"
+                                             : "does not exist, or may not be used"),
+                  "remove it, or name an SCC that is granted and that fits");
+    list_alternatives(assessment, &alternatives);
+    if (is_namespace_at_fault)
+        json_array_clear(json_at(assessment->result, "errors"));
+}
+
+static void judge(struct assessment *assessment)
+{
+    static const struct guard_set guards = {.is_on[GUARD_SCC] = true};
+    struct guard_request request = assessment->request;
+    AUTO_JUDGEMENT struct judgement mutation = {0};
+    AUTO_JUDGEMENT struct judgement validation = {0};
+    guards_judge(&guards, ADMISSION_MUTATE, &request, &assessment->facts, &mutation);
+    if (mutation.verdict == VERDICT_ALLOW) {
+        request.object = mutation.object ? mutation.object : request.object;
+        guards_judge(&guards, ADMISSION_VALIDATE, &request, &assessment->facts, &validation);
+    }
+    const struct judgement *last = mutation.verdict == VERDICT_ALLOW ? &validation : &mutation;
+    if (last->verdict != VERDICT_ALLOW) {
+        json_object_set_new(assessment->result, "message", json_printable(last->message));
+        advise(assessment);
+        return;
+    }
+    json_t *scc = json_at(mutation.audit, "scc");
+    json_object_set(assessment->result, "admitted", json_true());
+    json_object_set(assessment->result, "scc", scc ? scc : json_null());
+    if (!scc)
+        json_object_set_new(
+            assessment->result, "message",
+            scc_ignores_pod(request.object)
+                ? json_string("SCCs do not apply to Windows pods")
+                : json_sprintf("SCCs do not apply in namespace %s", request.namespace));
+    list_settings(assessment, assessment->request.object, request.object);
+}
+
+json_t *assess_workload(struct offline_cluster *cluster, const struct manifest *manifest)
+{
+    const char *namespace = offline_cluster_place(cluster, manifest->namespace);
+    struct assessment assessment = {
+        .manifest = manifest,
+        .request = {OPERATION_CREATE, "", "pods", "", namespace, manifest->name,
+                    .user = offline_cluster_user(cluster)},
+        .facts = offline_cluster_facts(cluster, namespace),
+        .result =
+            json_pack("{s:o, s:i, s:s, s:o, s:o, s:n, s:b, s:n, s:n, s:[], s:[], s:n}", "file",
+                      json_printable(manifest->node->source->name), "line", manifest->node->line,
+                      "kind", manifest->kind, "name", json_printable(manifest->name), "namespace",
+                      json_printable(namespace), "serviceAccount", "admitted", false, "scc",
+                      "message", "sets", "errors", "leastSCC"),
+    };
+    json_auto_t *pod = NULL;
+    const char *field = NULL;
+    struct error err;
+    if (workload_make_pod(&assessment.arena, manifest, &pod, &field, &err)) {
+        assessment.request.object = pod;
+        json_object_set_new(assessment.result, "serviceAccount",
+                            json_printable(json_text_at(pod, "spec.serviceAccountName")));
+        judge(&assessment);
+    } else {
+        json_object_set_new(assessment.result, "message", json_string("it is not a valid pod"));
+        add_error(&assessment, field, err.text, NULL);
+    }
+    arena_clear(&assessment.arena);
+    return assessment.result;
+}

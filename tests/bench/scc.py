@@ -1,0 +1,87 @@
+#!/usr/bin/python3
+"""Compare pod creates under SCCs with exempt ones, time `davit admit`, and measure davit's memory.
+
+    DAVIT_UNDER_TEST=build/release/davit tests/bench/scc.py [latency] [admit] [memory]
+"""
+import contextlib
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+import harness  # noqa: E402
+import sccs  # noqa: E402
+from load import post_all  # noqa: E402
+
+REPEATS = 9
+CREATES = 200
+POD = {**sccs.pod(serviceAccountName="default"), "metadata": {"generateName": "p-"}}
+
+
+@contextlib.contextmanager
+def running():
+    with harness.scratch_davit() as davit:
+        cluster = davit.init()
+        cluster.server = cluster.run(sccs.ON)
+        sccs.let_everyone_make_pods(cluster)
+        yield cluster
+
+
+def compare(cluster, paths):
+    """Return the median milliseconds of a create at each path."""
+    seconds = {path: [] for path in paths}
+    for _ in range(REPEATS):
+        for path in paths:
+            seconds[path] += post_all(cluster, [(path, POD)] * CREATES, 1, sccs.DEV)[0]
+    return [1000 * statistics.median(seconds[path]) for path in paths]
+
+
+def latency():
+    with running() as cluster:
+        paths = [sccs.namespace(cluster, "exempt", {"openshift.io/run-level": "1"}),
+                 sccs.namespace(cluster, "guarded")]
+        for count in (13, 130):
+            # The worst case: each fits, and comes before the one that the user may use.
+            for number in range(13, count):
+                cluster.create(sccs.SCCS, sccs.scc(f"s{number}", priority=20))
+            exempt, guarded = compare(cluster, paths)
+            print(f"{count} SCCs: exempt {exempt:.2f} ms, guarded {guarded:.2f} ms, "
+                  f"ratio {guarded / exempt:.2f}")
+
+
+def admit():
+    def timed(status, *words):
+        start = time.perf_counter()
+        assert davit(*words).returncode == status
+        return time.perf_counter() - start
+
+    with harness.scratch_davit() as davit:
+        path = davit.write(yaml.safe_dump_all({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": f"w{number}"},
+            "spec": {"template": sccs.privileged() if number % 2 else sccs.pod()}}
+            for number in range(1000)))
+        pairs = [(timed(1, "admit", "-f", path), timed(0, "exec", "--", "true")) for _ in range(5)]
+    judging, starting = map(statistics.median, zip(*pairs))
+    print(f"1,000 workloads, half refused: {judging:.2f} s; a test cluster: {starting:.2f} s; "
+          f"ratio {judging / starting:.2f}")
+
+
+def memory():
+    with running() as cluster:
+        names = [f"n{number}" for number in range(5000)]
+        bodies = [{"metadata": {"name": name}} for name in names]
+        post_all(cluster, [("/api/v1/namespaces", body) for body in bodies], 8)
+        harness.wait_for(lambda: all(sccs.ranges(cluster).values()), "the allocation", 300)
+        post_all(cluster, [(f"/api/v1/namespaces/{name}/pods", POD) for name in names], 8, sccs.DEV)
+        status = Path(f"/proc/{cluster.server.process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+        print(f"5,000 namespaces, and a pod in each: at most {peak:.1f} MB resident")
+
+
+for benchmark in (latency, admit, memory):
+    if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+        benchmark()
