@@ -16,9 +16,10 @@ enum access_answer {
     ACCESS_ALLOWED,
 };
 
-/* Whether someone may do something in the request's namespace. */
+/* Whether someone may do something in the request's namespace. The verb, the group and the
+ * resource are string constants. */
 struct access {
-    const json_t *user; /* a UserInfo, which must last until the guard returns */
+    const json_t *user; /* a UserInfo */
     const char *verb;
     const char *group;
     const char *resource; /* may have a subresource, as in "pods/binding" */

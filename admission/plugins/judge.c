@@ -47,6 +47,20 @@ static enum verdict check_exemption(const struct guard *guard, struct guard_call
     return VERDICT_ALLOW;
 }
 
+/* No guard touches the managed fields, which are a third of a small pod, so those are shared. */
+static json_t *copy_object(json_t *object)
+{
+    json_t *managed = json_at(object, "metadata.managedFields");
+    if (!managed)
+        return json_deep_copy(object);
+    json_auto_t *rest = json_copy(object);
+    json_object_set_new(rest, "metadata", json_copy(json_at(object, "metadata")));
+    json_object_del(json_at(rest, "metadata"), "managedFields");
+    json_t *copy = json_deep_copy(rest);
+    json_object_set(json_at(copy, "metadata"), "managedFields", managed);
+    return copy;
+}
+
 static enum verdict run(enum guard_id id, enum admission_phase phase, struct guard_call *call,
                         struct judgement *judgement)
 {
@@ -60,7 +74,7 @@ static enum verdict run(enum guard_id id, enum admission_phase phase, struct gua
         return verdict;
 
     if (phase == ADMISSION_MUTATE && !judgement->object)
-        call->object = judgement->object = json_deep_copy(call->object);
+        call->object = judgement->object = copy_object(call->object);
     judgement->has_run[id] = true;
     verdict = phase == ADMISSION_MUTATE ? guard->mutate(call) : guard->validate(call);
     if (verdict == VERDICT_DENY && *call->request->namespace &&

@@ -20,6 +20,7 @@ enum {
     SETTLING_MS = 500,
     SHORT_LIFE_MS = 400,
     MAX_ANSWERS = 20000, /* in each generation */
+    MAX_ABBREVIATED_BYTES = 2 << 20,
     NAMESPACE_BUCKETS = 1024,
 };
 
@@ -42,6 +43,9 @@ struct access_cache {
     struct map newer;
     struct map older;
     int64_t rotated_ms;
+    struct map abbreviations;
+    size_t abbreviated_bytes;
+    uint64_t last_abbreviation;
 };
 
 static size_t bucket_of(const char *namespace)
@@ -70,6 +74,20 @@ static bool hears_of_changes(const struct access_cache *cache)
         if (!cache->sources[i].is_healthy)
             return false;
     return true;
+}
+
+uint64_t access_cache_abbreviate(struct access_cache *cache, const char *text)
+{
+    uint64_t *number = map_get(&cache->abbreviations, text);
+    if (number)
+        return *number;
+    if (cache->abbreviated_bytes > MAX_ABBREVIATED_BYTES) {
+        map_clear(&cache->abbreviations, free);
+        cache->abbreviated_bytes = 0;
+    }
+    cache->abbreviated_bytes += strlen(text);
+    map_add(&cache->abbreviations, text, number = memory_alloc(sizeof *number));
+    return *number = ++cache->last_abbreviation;
 }
 
 enum access_answer access_cache_get(const struct access_cache *cache, const char *namespace,
@@ -126,5 +144,6 @@ void access_cache_free(struct access_cache *cache)
         watch_stop(cache->sources[i].watch);
     map_clear(&cache->newer, free);
     map_clear(&cache->older, free);
+    map_clear(&cache->abbreviations, free);
     free(cache);
 }

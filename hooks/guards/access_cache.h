@@ -10,6 +10,10 @@ struct access_cache;
 struct access_cache *access_cache_new(struct event_base *loop, struct api api);
 void access_cache_free(struct access_cache *cache);
 
+/* A number that stands for this text and never for another, so that keys can be short. The same
+ * text gets the same number, until there have been very many. */
+uint64_t access_cache_abbreviate(struct access_cache *cache, const char *text);
+
 /* `key` stands for the whole question, its namespace included. */
 enum access_answer access_cache_get(const struct access_cache *cache, const char *namespace,
                                     const char *key);

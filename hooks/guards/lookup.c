@@ -1,10 +1,10 @@
 #include "hooks/guards/lookup.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/digest.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -16,7 +16,6 @@ enum {
      * connection. */
     FIRST_ACCESS_REVIEWS = 4,
     MAX_ACCESS_REVIEWS = 8,
-    KNOWN_USERS = 2,
 };
 
 struct fetch {
@@ -25,6 +24,12 @@ struct fetch {
     char *key; /* a path, or a question */
     int64_t asked_ms;
     struct fetch *next;
+};
+
+/* How the keys start of the questions that differ from this one only by their name. */
+struct prefix {
+    struct access access; /* holds a reference to the user, so that its address is not reused */
+    const char *text;
 };
 
 struct lookup {
@@ -43,10 +48,10 @@ struct lookup {
     struct arena arena;
     size_t access_reviews_left;
     struct {
-        const json_t *user;
-        const char *digest;
-    } users[KNOWN_USERS];
-    size_t user_count;
+        struct prefix *items;
+        size_t count;
+    } prefixes;
+    struct buffer key;
 };
 
 static void release(struct fetch *fetch)
@@ -151,26 +156,30 @@ static void review_access(struct lookup *lookup, const char *key, const struct a
               .method = "POST", .path = ACCESS_REVIEWS, .body = review, .on_reply = on_reviewed});
 }
 
-/* A run asks hundreds of questions, but about one user and one service account. */
-static const char *digest_of(struct lookup *lookup, const json_t *user)
+/* A run may ask hundreds of questions, but all about one user and one service account. */
+static const char *prefix_of(struct lookup *lookup, const struct access *access)
 {
-    for (size_t i = 0; i < lookup->user_count && i < KNOWN_USERS; i++)
-        if (lookup->users[i].user == user)
-            return lookup->users[i].digest;
-    AUTO_FREE char *text = json_dumps(user, JSON_COMPACT | JSON_SORT_KEYS);
-    AUTO_FREE char *placed = memory_format("%s %s", lookup->namespace, text);
-    size_t slot = lookup->user_count++ % KNOWN_USERS;
-    json_decref((json_t *)lookup->users[slot].user);
-    lookup->users[slot].user = json_incref((json_t *)user); /* so that its address is not reused */
-    return lookup->users[slot].digest = digest_text(&lookup->arena, placed);
+    FOR_EACH(prefix, &lookup->prefixes)
+        if (prefix->access.user == access->user && prefix->access.verb == access->verb &&
+            prefix->access.group == access->group && prefix->access.resource == access->resource)
+            return prefix->text;
+    AUTO_FREE char *user = json_dumps(access->user, JSON_COMPACT);
+    AUTO_FREE char *whole = memory_format("%s %s %s %s %s", lookup->namespace, access->verb,
+                                          access->group, access->resource, user);
+    const char *text = arena_format(&lookup->arena, "%" PRIu64 " ",
+                                    access_cache_abbreviate(lookup->sources->access, whole));
+    json_incref((json_t *)access->user);
+    LIST_APPEND(&lookup->arena, &lookup->prefixes, {*access, text});
+    return text;
 }
 
 static enum access_answer may(const struct access *access, enum freshness freshness, void *context)
 {
     struct lookup *lookup = context;
-    AUTO_FREE char *key =
-        memory_format("%s %s %s %s %s", digest_of(lookup, access->user), access->verb,
-                      access->group, access->resource, access->name ? access->name : "");
+    lookup->key.length = 0;
+    buffer_add_text(&lookup->key, prefix_of(lookup, access));
+    buffer_add_text(&lookup->key, access->name ? access->name : "");
+    const char *key = buffer_text(&lookup->key);
     const json_t *own = json_object_get(lookup->answers, key);
     if (own)
         return json_is_true(own) ? ACCESS_ALLOWED : ACCESS_DENIED;
@@ -187,9 +196,10 @@ static enum access_answer may(const struct access *access, enum freshness freshn
 
 static void end_run(struct lookup *lookup)
 {
-    for (size_t i = 0; i < KNOWN_USERS; i++)
-        json_decref((json_t *)STEAL(lookup->users[i].user));
-    lookup->user_count = 0;
+    FOR_EACH(prefix, &lookup->prefixes)
+        json_decref((json_t *)prefix->access.user);
+    lookup->prefixes.items = NULL;
+    lookup->prefixes.count = 0;
     arena_clear(&lookup->arena);
 }
 
@@ -243,5 +253,6 @@ void lookup_free(struct lookup *lookup)
     end_run(lookup);
     json_decref(lookup->objects);
     json_decref(lookup->answers);
+    buffer_clear(&lookup->key);
     free(lookup);
 }

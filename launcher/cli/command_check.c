@@ -46,6 +46,6 @@ const struct command command_check = {
             "\n"
             "Examples:\n"
             "  davit check -c master-config.yaml\n"
-            "  davit check -c master-config.yaml --strict --without SecurityContextConstraint\n",
+            "  davit check -c master-config.yaml --strict --without PodSecurityPolicy\n",
     .run = run,
 };

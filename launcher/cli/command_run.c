@@ -22,7 +22,7 @@ const struct command command_run = {
             "Examples:\n"
             "  davit run -c demo/master-config.yaml\n"
             "  davit run -c master-config.yaml --manifests crds/ --status-address 127.0.0.1:8080\n"
-            "  davit run -c master-config.yaml --without SecurityContextConstraint -- --v=4\n",
+            "  davit run -c master-config.yaml --without PodSecurityPolicy -- --v=4\n",
     .run = run,
 };
 

@@ -46,6 +46,8 @@ static void compare(json_t *before, json_t *after, struct buffer *path, json_t *
     const char *key = NULL;
     json_t *value = NULL;
     size_t index = 0;
+    if (before == after)
+        return;
     if (json_is_object(before) && json_is_object(after)) {
         json_object_foreach(before, key, value)
             if (!json_object_get(after, key))
