@@ -12,6 +12,7 @@ enum {
 struct state {
     json_t *roles; /* those that are not done */
     size_t next;
+    json_t *apis; /* the set of APIServices whose rules have been added to those */
     struct applier *applier;
 };
 
@@ -107,10 +108,27 @@ static void run(struct hook *hook)
     take_next_role(hook);
 }
 
+static void on_apiservice(const char *name, json_t *object, void *context)
+{
+    struct hook *hook = context;
+    struct state *state = hook->state;
+    json_t *role = object && !json_object_get(state->apis, name) ? roles_make_for_api(name) : NULL;
+    if (!role)
+        return;
+    json_object_set(state->apis, name, json_true());
+    json_array_append_new(state->roles, role);
+    hook_wake(hook, 0);
+}
+
 static void start(struct hook *hook)
 {
     struct state *state = hook->state;
     state->roles = roles_make();
+    state->apis = json_object();
+    hook_watch_optional(hook, (struct watch_spec){.path = API_APISERVICES,
+                                                  .metadata_only = true,
+                                                  .on_change = on_apiservice,
+                                                  .context = hook});
     hook_show_problems(hook, &hook->context->inputs.manifests);
     state->applier = applier_new(hook, &hook->context->inputs.manifests);
 }
@@ -120,6 +138,7 @@ static void stop(struct hook *hook)
     struct state *state = hook->state;
     applier_free(state->applier);
     json_decref(state->roles);
+    json_decref(state->apis);
 }
 
 const struct hook_type bootstrap_hook = {

@@ -55,13 +55,22 @@ static const char roles_yaml[] =
     "- kind: ClusterRole\n"
     "  metadata: {name: basic-user}\n"
     "  rules:\n"
-    "  - {apiGroups: [user.openshift.io], resources: [users], resourceNames: ['~'], verbs: [get]}\n"
-    "  - {apiGroups: [project.openshift.io], resources: [projectrequests], verbs: [list]}\n"
-    "  - {apiGroups: [project.openshift.io], resources: [projects], verbs: [list, watch]}\n"
     "  - {apiGroups: [" RBAC "], resources: [clusterroles], verbs: [get, list, watch]}\n"
     "  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}\n"
     "  - {apiGroups: [authorization.k8s.io], verbs: [create],\n"
     "     resources: [selfsubjectaccessreviews, selfsubjectrulesreviews]}\n";
+
+/* In OpenShift 4 these come with the server of their API, and nobody has them before that. */
+static const struct {
+    const char *apiservice;
+    const char *rules;
+} basic_rules[] = {
+    {"v1.user.openshift.io",
+     "[{apiGroups: [user.openshift.io], resources: [users], resourceNames: ['~'], verbs: [get]}]"},
+    {"v1.project.openshift.io",
+     "[{apiGroups: [project.openshift.io], resources: [projectrequests], verbs: [list]},"
+     " {apiGroups: [project.openshift.io], resources: [projects], verbs: [list, watch]}]"},
+};
 
 static const struct {
     const char *name;
@@ -79,16 +88,29 @@ static json_t *reference(const char *kind, const char *name)
     return name ? json_pack("{s:s, s:s, s:s}", "apiGroup", RBAC, "kind", kind, "name", name) : NULL;
 }
 
-json_t *roles_make(void)
+static json_t *parse(const char *yaml)
 {
     static const struct source source = {"roles", "/"};
     AUTO_ARENA struct arena arena = {0};
-    struct document_text text = {&source, roles_yaml, strlen(roles_yaml), NULL, NULL};
+    struct document_text text = {&source, yaml, strlen(yaml), NULL, NULL};
     struct documents documents = {0};
     struct error err;
     bool parsed = document_parse(&arena, &text, &documents, &err);
     assert(parsed);
-    json_t *objects = node_to_json(documents.roots.items[0]);
+    return node_to_json(documents.roots.items[0]);
+}
+
+static json_t *complete(json_t *object)
+{
+    json_object_set_new(object, "apiVersion", json_string(RBAC "/v1"));
+    json_object_set_new(json_at(object, "metadata"), "annotations",
+                        json_pack("{s:s}", AUTOUPDATE, "true"));
+    return object;
+}
+
+json_t *roles_make(void)
+{
+    json_t *objects = parse(roles_yaml);
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         json_array_append_new(objects,
                               json_pack("{s:s, s:{s:s}, s:o, s:[o, o*]}", "kind",
@@ -98,12 +120,18 @@ json_t *roles_make(void)
                                         reference("User", bindings[i].user)));
     size_t index = 0;
     json_t *object = NULL;
-    json_array_foreach(objects, index, object) {
-        json_object_set_new(object, "apiVersion", json_string(RBAC "/v1"));
-        json_object_set_new(json_at(object, "metadata"), "annotations",
-                            json_pack("{s:s}", AUTOUPDATE, "true"));
-    }
+    json_array_foreach(objects, index, object)
+        complete(object);
     return objects;
+}
+
+json_t *roles_make_for_api(const char *apiservice)
+{
+    for (size_t i = 0; i < COUNT_OF(basic_rules); i++)
+        if (text_equal(apiservice, basic_rules[i].apiservice))
+            return complete(json_pack("{s:s, s:{s:s}, s:o}", "kind", "ClusterRole", "metadata",
+                                      "name", "basic-user", "rules", parse(basic_rules[i].rules)));
+    return NULL;
 }
 
 static void add_missing_items(json_t *stored, json_t *wanted, const char *key)

@@ -155,6 +155,17 @@ def test_a_restart_adds_what_is_missing_and_respects_an_opt_out(cluster):
              "a retry of the refused binding")
 
 
+def test_everyone_may_list_projects_once_that_api_is_registered(served):
+    def status():
+        return served.request("GET", "/apis/project.openshift.io/v1/projects",
+                              headers={"Impersonate-User": "guest"})[0]
+
+    assert status() == 403
+    projects = crd("projects.project.openshift.io", "Project", "Cluster")
+    served.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", projects)
+    wait_for(lambda: status() == 200, "the rule")
+
+
 def test_an_object_that_a_policy_refuses_is_tried_again(cluster, davit):
     policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
     path = "/api/v1/namespaces/default/configmaps"
