@@ -48,18 +48,16 @@ static void inline_file(struct config *config, const char *path)
     LIST_APPEND(arena, &config->inlined, file);
 }
 
-/* An admission config may keep this plugin's config, which davit adds to, in a further file. */
-static void inline_webhook_config(struct config *config, const struct inlined_file *file)
+/* An admission config may keep a plugin's config in a further file. davit adds to those of the
+ * webhook plugins, and reads those of its guards. */
+static void inline_plugin_configs(struct config *config, const struct inlined_file *file)
 {
     const struct node *plugins = file ? node_get(file->root, "plugins") : NULL;
-    for (size_t i = 0; plugins && i < plugins->count; i++) {
+    for (size_t i = 0; plugins && i < plugins->count && i < SETTING_MAX_ITEMS; i++) {
         const struct node *plugin = plugins->items[i].value;
         const char *path = node_text(node_get(plugin, "path"));
-        if (text_is_set(path) &&
-            text_equal(node_text(node_get(plugin, "name")), "ValidatingAdmissionWebhook")) {
+        if (text_is_set(path))
             inline_file(config, path_resolve(config->findings.arena, plugin->source->folder, path));
-            return;
-        }
     }
 }
 
@@ -67,11 +65,12 @@ static void inline_flag_files(struct config *config, const struct settings *flag
 {
     FOR_EACH(flag, flags) {
         if (flag->values.count == 0 || !(text_equal(flag->name, "admission-control-config-file") ||
-                                         text_equal(flag->name, "audit-policy-file")))
+                                         text_equal(flag->name, "audit-policy-file") ||
+                                         text_equal(flag->name, "authorization-config")))
             continue;
         const char *path = flag->values.items[flag->values.count - 1].text;
         inline_file(config, path);
-        inline_webhook_config(config, config_inlined(config, path));
+        inline_plugin_configs(config, config_inlined(config, path));
     }
 }
 

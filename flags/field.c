@@ -35,8 +35,6 @@ static const char both_families[] =
 static const char embedded[] = "the [embedded etcd](config.md#embedded-etcd)";
 static const char plugins[] = "[admission](config.md#admission) plugins and their configs";
 static const char order[] = "turns its plugins on, and orders nothing";
-static const char guard[] =
-    "`unenforced`, if it shows a reliance on a [lost guard](config.md#fates)";
 static const char door[] =
     "a handler of the [front door](front-door.md#handlers), and lost without it";
 
@@ -143,8 +141,11 @@ const struct field fields[] = {
     {MASTER(K "admissionConfig.pluginOrderOverride"), TYPE_TEXTS, AS_CODED, order},
     {MASTER("projectConfig.securityAllocator"), TYPE_MAPPING, AS_CODED,
      "turns on SCCs, and sets the [ranges of namespaces](scc.md#the-ranges-of-a-namespace)"},
-    {BOTH("projectConfig.defaultNodeSelector"), TYPE_TEXT, AS_CODED, guard},
-    {MASTER("networkConfig.externalIPNetworkCIDRs"), TYPE_TEXTS, AS_CODED, guard},
+    {BOTH("projectConfig.defaultNodeSelector"), TYPE_TEXT, AS_CODED,
+     "turns on the [guard](guards.md) OriginPodNodeEnvironment, and is its default"},
+    {MASTER("networkConfig.externalIPNetworkCIDRs"), TYPE_TEXTS, AS_CODED,
+     "configures the [guard](guards.md) ExternalIPRanger, and turns it on unless it allows "
+     "everything"},
     {KUBE("minimumKubeletVersion"), TYPE_TEXT, AS_UNENFORCED,
      "a kubelet of any version may join; check Node objects with a ValidatingAdmissionPolicy"},
 
@@ -191,7 +192,7 @@ const struct field fields[] = {
     {MASTER("dnsConfig"), TYPE_ANY, AS_IGNORED, "a setting of the cluster's DNS server"},
     {MASTER("apiLevels"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("disabledFeatures"), TYPE_ANY, AS_IGNORED, openshift_api},
-    {BOTH("imagePolicyConfig"), TYPE_ANY, AS_IGNORED, openshift_api},
+    {BOTH("imagePolicyConfig"), TYPE_ANY, AS_GUARD_SETTING, "ImagePolicy"},
     {MASTER("jenkinsPipelineConfig"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("routingConfig"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("projectConfig.projectRequestMessage"), TYPE_ANY, AS_IGNORED, openshift_api},
@@ -200,11 +201,13 @@ const struct field fields[] = {
     {MASTER("policyConfig.openshiftInfrastructureNamespace"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("policyConfig.openshiftSharedResourcesNamespace"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("networkConfig.networkPluginName"), TYPE_ANY, AS_IGNORED, network},
-    {MASTER("networkConfig.clusterNetworkCIDR"), TYPE_ANY, AS_IGNORED, network},
-    {MASTER("networkConfig.clusterNetworks"), TYPE_ANY, AS_IGNORED, network},
+    {MASTER("networkConfig.clusterNetworkCIDR"), TYPE_ANY, AS_GUARD_SETTING,
+     "RestrictedEndpointsAdmission"},
+    {MASTER("networkConfig.clusterNetworks"), TYPE_ANY, AS_GUARD_SETTING,
+     "RestrictedEndpointsAdmission"},
     {MASTER("networkConfig.hostSubnetLength"), TYPE_ANY, AS_IGNORED, network},
     {MASTER("networkConfig.vxlanPort"), TYPE_ANY, AS_IGNORED, network},
-    {MASTER("networkConfig.ingressIPNetworkCIDR"), TYPE_ANY, AS_IGNORED, controllers},
+    {MASTER("networkConfig.ingressIPNetworkCIDR"), TYPE_ANY, AS_GUARD_SETTING, "ExternalIPRanger"},
 };
 
 const size_t field_count = COUNT_OF(fields);

@@ -24,10 +24,11 @@ enum field_type {
 };
 
 enum field_use {
-    AS_FLAG,       /* `detail` is the flag that takes the value as it is */
-    AS_AUDIT_FLAG, /* likewise, while auditConfig.enabled is true */
-    AS_CODED,      /* read by name; `detail` says what becomes of it, for docs/fields.md */
-    AS_IGNORED,    /* for these three, `detail` is the reason */
+    AS_FLAG,          /* `detail` is the flag that takes the value as it is */
+    AS_AUDIT_FLAG,    /* likewise, while auditConfig.enabled is true */
+    AS_CODED,         /* read by name; `detail` says what becomes of it, for docs/fields.md */
+    AS_GUARD_SETTING, /* `detail` is the guard that reads it; or else it is ignored */
+    AS_IGNORED,       /* for these three, `detail` is the reason */
     AS_DROPPED,
     AS_UNENFORCED,
 };

@@ -156,10 +156,7 @@ static const char *translate_authorizer(struct plan *plan, const struct value *i
     if (text_equal(item->text, "SystemMasters"))
         report(plan, FATE_TRANSLATED, item, "kube-apiserver always lets system:masters through");
     else if (text_equal(item->text, "Scope"))
-        report(plan, FATE_UNENFORCED, item,
-               "a token with OAuth scopes gets all of its user's rights; give such clients "
-               "service accounts with narrow RBAC roles")
-            ->name = item->text;
+        plan->scope_mode = *item;
     else if (text_equal(item->text, "MinimumKubeletVersion"))
         report(plan, FATE_UNENFORCED, item, fields[field_index("minimumKubeletVersion")].detail)
             ->name = item->text;

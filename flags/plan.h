@@ -107,6 +107,10 @@ struct plan {
     const struct guard_set *guards; /* NULL if the config cannot be read */
     const char *notice;             /* worth a line in the log, but no finding; may be NULL */
     struct plan_webhook webhooks[WEBHOOK_KINDS];
+    struct value scope_mode; /* the item of authorization-mode that asks for Scope, if one does */
+    /* What the flags said, if they have been carried into a generated authorization config. */
+    struct values authorization_modes;
+    struct value authorizer_kubeconfig;
     const char *console_url; /* for when the cluster names none; may be NULL */
     struct {
         struct plan_certificate *items;

@@ -4,6 +4,7 @@
 #include "lib/base/csv.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
+#include "lib/net/network.h"
 
 #include <string.h>
 
@@ -56,9 +57,9 @@ static const char *judge_port(struct arena *arena, const char *text)
 static const char *judge_networks(struct arena *arena, const char *text)
 {
     struct texts networks = texts_split(arena, text, ",");
-    int prefix_length = 0;
+    struct network parsed;
     FOR_EACH(network, &networks)
-        if (!address_parse_network(*network, &prefix_length))
+        if (!network_parse(*network, &parsed))
             return arena_format(arena, "\"%.80s\" is not a network; write it like 172.30.0.0/16",
                                 *network);
     return NULL;

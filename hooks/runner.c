@@ -77,7 +77,7 @@ struct runner *runner_new(const struct runner_settings *settings)
         .api = settings->api,
         .hooks.items = memory_alloc(COUNT_OF(types) * sizeof(struct hook)),
         .namespaces = namespace_cache_new(settings->loop, settings->api),
-        .webhook = webhook_listener_new(context, WEBHOOK_SECRET, settings->webhook_client),
+        .webhook = webhook_listener_new(context, WEBHOOK_SECRET, &settings->webhook_tls),
         .console_changed =
             memory_check(event_new(settings->loop, -1, 0, on_console_changed, runner)),
         .health_changed = memory_check(event_new(settings->loop, -1, 0, on_health_changed, runner)),

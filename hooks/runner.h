@@ -3,13 +3,14 @@
 
 #include "hooks/common/context.h"
 #include "lib/base/buffer.h"
+#include "lib/net/tls.h"
 
 /* What these point to is borrowed for the life of the runner. */
 struct runner_settings {
     struct event_base *loop;
     struct api api;
     const struct texts *skipped;
-    const char *webhook_client; /* the certificate that kube-apiserver shows to the webhook */
+    struct server_tls webhook_tls; /* without the identity that replicas share */
     void (*on_health_change)(void *context);
     void (*on_console_change)(void *context);
     void *context;

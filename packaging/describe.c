@@ -146,6 +146,7 @@ static void put_field(const struct field *field)
         [AS_FLAG] = {"`--", "`"},
         [AS_AUDIT_FLAG] = {"`--", "`, if audit is enabled"},
         [AS_CODED] = {"", ""},
+        [AS_GUARD_SETTING] = {"a setting of the [guard](guards.md) ", ", or else `ignored`"},
         [AS_IGNORED] = {"`ignored`: ", ""},
         [AS_DROPPED] = {"`dropped`: ", ""},
         [AS_UNENFORCED] = {"`unenforced`: ", ""},

@@ -1,8 +1,10 @@
 #include "admission/config/config_file.h"
 
 #include "admission/config/admission.h"
+#include "admission/config/known.h"
 #include "admission/config/pod_security.h"
 #include "admission/config/webhook.h"
+#include "admission/plugins/table.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -14,6 +16,9 @@ static void take_user_entry(struct plan *plan, const struct plugin_entries *entr
                             json_t *by_name, json_t *plugin)
 {
     const char *name = json_text_at(plugin, "name");
+    /* Left out, so that a change to a guard's config does not restart the server. */
+    if (guard_find(known_plugin_short_name(name)) < GUARD_COUNT)
+        return;
     FOR_EACH(entry, entries)
         if (entry->configuration.node && text_equal(entry->name, name))
             findings_add(&plan->findings, FATE_DROPPED, entry->origin,
@@ -80,13 +85,17 @@ static void merge_user_file(struct plan *plan, const struct plugin_entries *entr
                      path->text);
 }
 
+/* By name, but the mutating webhook's entry is last, where it moves no other from its place. */
 static const char *format_file(struct arena *arena, json_t *by_name)
 {
+    const char *last = webhook_plugin_name(WEBHOOK_MUTATING);
     struct texts names = json_to_texts(arena, by_name);
     texts_sort(&names);
     json_t *plugins = json_array();
     FOR_EACH(name, &names)
-        json_array_append(plugins, json_object_get(by_name, *name));
+        if (!text_equal(*name, last))
+            json_array_append(plugins, json_object_get(by_name, *name));
+    json_array_append(plugins, json_object_get(by_name, last));
     json_auto_t *file = json_pack("{s:s, s:s, s:o}", "apiVersion", "apiserver.config.k8s.io/v1",
                                   "kind", "AdmissionConfiguration", "plugins", plugins);
     return json_to_pretty(arena, file);

@@ -1,14 +1,16 @@
-/* Decides which of davit's own guards are on. */
+/* Decides which of davit's own guards are on, and has each read its config. */
 #pragma once
 
+#include "admission/config/entry.h"
 #include "admission/plugins/table.h"
-#include "flags/plan.h"
 
-/* What the config says of them, in any of its places. It starts zeroed. */
+/* What the config's lists say of them. It starts zeroed. */
 struct guard_requests {
-    struct values on[GUARD_COUNT]; /* each that is not overruled */
-    bool is_forced_off[GUARD_COUNT];
-    bool lacks_webhooks; /* one of the two webhook plugins is off */
+    struct values on[GUARD_COUNT];        /* each that is not overruled */
+    const struct value *off[GUARD_COUNT]; /* what forces it off, or NULL */
+    bool lacks_webhooks;                  /* one of the two webhook plugins is off */
 };
 
-void guards_plan(struct plan *plan, const struct guard_requests *requests);
+/* Adds to `requests` what the config's other fields ask for. */
+void guards_plan(struct plan *plan, struct guard_requests *requests,
+                 const struct plugin_entries *entries);

@@ -6,8 +6,6 @@
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
 
-#include <string.h>
-
 /* One direction, on or off. An argument replaces what the typed fields ask for. */
 struct requests {
     const char *flag;
@@ -21,7 +19,6 @@ struct lists {
     struct requests off;
     struct texts available;
     struct texts on_by_default;
-    struct guard_requests guards;
 };
 
 static const struct values *in_effect(const struct requests *requests)
@@ -48,6 +45,8 @@ static void add_order_override(struct lists *lists, const char *path)
 static bool gather(struct lists *lists, const struct plugin_entries *entries)
 {
     struct plan *plan = lists->plan;
+    lists->on.flag = "enable-admission-plugins";
+    lists->off.flag = "disable-admission-plugins";
     FOR_EACH(entry, entries) {
         struct requests *requests = entry->forced_off ? &lists->off : &lists->on;
         LIST_APPEND(plan->arena, &requests->typed, {.text = entry->name, .origin = entry->origin});
@@ -75,12 +74,6 @@ static const struct value *find_by_short_name(const struct values *requests, con
     return NULL;
 }
 
-static bool is_forced_off(const struct lists *lists, const char *name)
-{
-    return find_by_short_name(&lists->off.typed, name) ||
-           find_by_short_name(&lists->off.arguments, name);
-}
-
 static void report_unknown(struct lists *lists, const struct value *request)
 {
     struct arena *arena = lists->plan->arena;
@@ -95,15 +88,11 @@ static void report_unknown(struct lists *lists, const struct value *request)
                                       "; remove it")));
 }
 
-/* davit enforces some of them itself. */
-static void ask_for(struct lists *lists, const struct known_plugin *known,
-                    const struct value *request)
+static bool is_overruled(const struct lists *lists, const struct values *requests,
+                         const struct value *request)
 {
-    enum guard_id id = guard_find(known_plugin_short_name(request->text));
-    if (id < GUARD_COUNT)
-        LIST_APPEND(lists->plan->arena, &lists->guards.on[id], *request);
-    else
-        plugin_report(lists->plan, known->fate, request, known->consequence);
+    return find_by_short_name(&lists->off.arguments, request->text) ||
+           (requests == &lists->on.typed && find_by_short_name(&lists->off.typed, request->text));
 }
 
 /* A plugin that the binary lacks is off whatever happens. What matters is whether it was wanted. */
@@ -114,58 +103,13 @@ static void judge_absent(struct lists *lists, const struct values *requests)
         if (texts_has(&lists->available, request->text) || known_plugin_is_quota(request->text))
             continue;
         const struct known_plugin *known = known_plugin_find(request->text);
-        bool off =
-            !wanted || find_by_short_name(&lists->off.arguments, request->text) ||
-            (requests == &lists->on.typed && find_by_short_name(&lists->off.typed, request->text));
         if (!known)
             report_unknown(lists, request);
-        else if (off)
+        else if (!wanted || is_overruled(lists, requests, request))
             plugin_report(lists->plan, FATE_IGNORED, request,
                           "forced off, and this kube-apiserver lacks it anyway");
-        else
-            ask_for(lists, known, request);
-    }
-}
-
-static bool allows_every_address(struct lists *lists, const struct setting *networks)
-{
-    bool everything = false;
-    bool excludes = false;
-    FOR_EACH(network, &networks->values) {
-        int prefix_length = -1;
-        excludes = excludes || network->text[0] == '!';
-        if (!address_parse_network(network->text + (network->text[0] == '!'), &prefix_length))
-            plugin_report(lists->plan, FATE_INVALID, network,
-                          "not a network; write it like 192.0.2.0/24");
-        everything = everything || (prefix_length == 0 && !strchr(network->text, ':'));
-    }
-    return everything && !excludes;
-}
-
-/* OpenShift 3 had these plugins on without naming them. The field shows that it relied on one. */
-static void judge_unnamed_guards(struct lists *lists)
-{
-    static const struct {
-        const char *path;
-        const char *plugin;
-    } guards[] = {
-        {"projectConfig.securityAllocator", "SecurityContextConstraint"},
-        {"projectConfig.defaultNodeSelector", "OriginPodNodeEnvironment"},
-        {"networkConfig.externalIPNetworkCIDRs", "ExternalIPRanger"},
-    };
-    for (size_t i = 0; i < COUNT_OF(guards); i++) {
-        const struct setting *setting = config_field(lists->plan->config, guards[i].path);
-        struct value request = {.text = guards[i].plugin, .origin = setting->origin};
-        if (!setting->node)
-            continue;
-        if (text_equal(request.text, "ExternalIPRanger") && allows_every_address(lists, setting))
-            plugin_report(lists->plan, FATE_IGNORED, &request,
-                          "every address is allowed, as it is upstream");
-        else if (is_forced_off(lists, request.text))
-            plugin_report(lists->plan, FATE_IGNORED, &request,
-                          "the plugin that reads this field is forced off");
-        else
-            ask_for(lists, known_plugin_find(request.text), &request);
+        else if (guard_find(known_plugin_short_name(request->text)) == GUARD_COUNT)
+            plugin_report(lists->plan, known->fate, request, known->consequence);
     }
 }
 
@@ -231,13 +175,29 @@ static void judge_quota(struct lists *lists)
         plugin_report(lists->plan, FATE_DROPPED, no_webhooks, known->consequence);
 }
 
-static void judge_guards(struct lists *lists)
+static void add_guard_requests(const struct lists *lists, const struct values *on,
+                               struct guard_requests *requests)
 {
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
-        lists->guards.is_forced_off[id] = is_forced_off(lists, guard_of(id)->name);
-    lists->guards.lacks_webhooks =
-        find_webhooks_off(lists, WEBHOOK_VALIDATING) || find_webhooks_off(lists, WEBHOOK_MUTATING);
-    guards_plan(lists->plan, &lists->guards);
+    FOR_EACH(request, on) {
+        enum guard_id id = guard_find(known_plugin_short_name(request->text));
+        if (id < GUARD_COUNT && known_plugin_find(request->text) &&
+            !is_overruled(lists, on, request))
+            LIST_APPEND(lists->plan->arena, &requests->on[id], *request);
+    }
+}
+
+static void judge_guards(const struct lists *lists, const struct plugin_entries *entries)
+{
+    struct guard_requests requests = {.lacks_webhooks =
+                                          find_webhooks_off(lists, WEBHOOK_VALIDATING) ||
+                                          find_webhooks_off(lists, WEBHOOK_MUTATING)};
+    add_guard_requests(lists, &lists->on.typed, &requests);
+    add_guard_requests(lists, &lists->on.arguments, &requests);
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
+        const struct value *off = find_by_short_name(&lists->off.arguments, guard_of(id)->name);
+        requests.off[id] = off ? off : find_by_short_name(&lists->off.typed, guard_of(id)->name);
+    }
+    guards_plan(lists->plan, &requests, entries);
 }
 
 /* Both plugins, even for quota alone: another replica may have a guard on, and share its rules. */
@@ -286,26 +246,30 @@ void plugin_lists_plan(struct plan *plan, const struct plugin_entries *entries)
 {
     struct lists lists = {
         .plan = plan,
-        .on = {.flag = "enable-admission-plugins"},
-        .off = {.flag = "disable-admission-plugins"},
         .available = capabilities_list(plan->arena, plan->binary, "plugins"),
         .on_by_default = capabilities_list(plan->arena, plan->binary, "defaultPlugins"),
     };
     texts_sort(&lists.available);
     if (!gather(&lists, entries)) {
-        guards_plan(plan, &lists.guards);
+        guards_plan(plan, &(struct guard_requests){0}, entries);
         return;
     }
     judge_absent(&lists, &lists.on.typed);
     judge_absent(&lists, &lists.on.arguments);
     judge_absent(&lists, &lists.off.typed);
     judge_absent(&lists, &lists.off.arguments);
-    judge_unnamed_guards(&lists);
     judge_quota(&lists);
-    judge_guards(&lists);
+    judge_guards(&lists, entries);
     wire_webhooks(&lists);
     FOR_EACH(name, &lists.available)
         judge_conflict(&lists, *name);
     set_flag(&lists, &lists.on);
     set_flag(&lists, &lists.off);
+}
+
+void plugin_lists_plan_guards(struct plan *plan, const struct plugin_entries *entries)
+{
+    struct lists lists = {.plan = plan};
+    if (gather(&lists, entries))
+        judge_guards(&lists, entries);
 }

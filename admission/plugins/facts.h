@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 enum freshness {
     FACT_IF_KNOWN, /* do not find out */
@@ -24,6 +25,12 @@ struct access {
     const char *group;
     const char *resource; /* may have a subresource, as in "pods/binding" */
     const char *name;
+    bool is_cluster_wide; /* and so in no namespace */
+};
+
+enum read_need {
+    READ_REQUIRED,  /* if it fails, the request is refused */
+    READ_IF_SERVED, /* if it fails, the object counts as absent */
 };
 
 struct scc_set;
@@ -34,8 +41,10 @@ struct facts {
     const json_t *(*namespace)(enum freshness freshness, void *context);
     const struct scc_set *(*sccs)(void *context);
     /* What the API has at this path now, or JSON's null if it has nothing. */
-    json_t *(*read)(const char *path, void *context);
+    json_t *(*read)(const char *path, enum read_need need, void *context);
     /* A cached yes always counts as fresh. */
     enum access_answer (*may)(const struct access *access, enum freshness freshness, void *context);
+    /* An array of those of the request's namespace. */
+    json_t *(*limit_ranges)(enum freshness freshness, void *context);
     void *context;
 };

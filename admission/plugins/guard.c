@@ -2,9 +2,11 @@
 
 #include "lib/base/json.h"
 
-bool guard_has_phase(const struct guard *guard, enum admission_phase phase)
+bool guard_has_phase(const struct guard *guard, enum guard_phase phase)
 {
-    return (phase == ADMISSION_MUTATE ? guard->mutate : guard->validate) != NULL;
+    if (phase == GUARD_AUTHORIZE)
+        return guard->authorize != NULL;
+    return (phase == GUARD_MUTATE ? guard->mutate : guard->validate) != NULL;
 }
 
 static const char *name_of(const struct guard_call *call)
@@ -50,6 +52,29 @@ enum verdict guard_reject_invalid(struct guard_call *call, const char *errors)
                                  json_text_at(call->object, "kind"), *group ? "." : "", group,
                                  name_of(call), errors);
     return VERDICT_DENY;
+}
+
+enum verdict guard_forbid_unless(struct guard_call *call, const struct access *access,
+                                 const char *reason)
+{
+    enum access_answer answer = call->facts->may(access, FACT_FRESH, call->facts->context);
+    if (answer == ACCESS_UNKNOWN)
+        return guard_wait(call, "%s, and an access review got no answer", reason);
+    return answer == ACCESS_ALLOWED ? VERDICT_ALLOW : guard_forbid(call, "%s", reason);
+}
+
+json_t *guard_read(struct guard_call *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *path = memory_format_list(format, arguments);
+    va_end(arguments);
+    return call->facts->read(path, READ_REQUIRED, call->facts->context);
+}
+
+void guard_warn(struct guard_call *call, const char *warning)
+{
+    json_array_append_new(call->warnings, json_printable(warning));
 }
 
 void guard_audit(struct guard_call *call, const char *key, const char *value)

@@ -11,10 +11,12 @@ enum verdict {
     VERDICT_WAIT, /* for a fact */
 };
 
-enum admission_phase {
-    ADMISSION_MUTATE,
-    ADMISSION_VALIDATE,
-    ADMISSION_PHASES,
+enum guard_phase {
+    GUARD_MUTATE,
+    GUARD_VALIDATE,
+    GUARD_AUTHORIZE,
+    GUARD_PHASES,
+    ADMISSION_PHASES = GUARD_AUTHORIZE, /* those before it */
 };
 
 /* One run of one guard. */
@@ -22,13 +24,19 @@ struct guard_call {
     struct arena *arena;
     const struct guard_request *request;
     const struct facts *facts;
-    json_t *object; /* as earlier guards have left it; only `mutate` may change it */
-    json_t *audit;  /* annotations for the audit log, to which it may add */
+    const void *settings;    /* what its `configure` made */
+    const json_t *namespace; /* as in the facts, if it needs that */
+    json_t *warnings;        /* for the requester, to which it may add */
+    json_t *object;          /* as earlier guards have left it; only `mutate` may change it */
+    json_t *audit;           /* annotations for the audit log, to which it may add */
 
     /* Why it refuses, or what to refuse with if the wait is too long. */
     int code;
     const char *message;
+    const char *field; /* the first at fault, if it can tell */
 };
+
+struct guard_setup;
 
 /* Requests that a guard wants to see. */
 struct guard_rule {
@@ -43,12 +51,18 @@ struct guard {
     const char *follows;       /* the guard with which it is on, or NULL if it is named by itself */
     const struct guard_rule *rules; /* up to one with no resource */
     enum exemption exemption;
+    bool needs_namespace;
     bool needs_sccs;
-    enum verdict (*mutate)(struct guard_call *call); /* either may be NULL */
+
+    /* Any of these may be NULL. */
+    json_t *(*make_roles)(void); /* a new array of the cluster roles and bindings that it needs */
+    void (*configure)(struct guard_setup *setup);
+    enum verdict (*mutate)(struct guard_call *call);
     enum verdict (*validate)(struct guard_call *call);
+    enum verdict (*authorize)(struct guard_call *call); /* the object is an access review's spec */
 };
 
-bool guard_has_phase(const struct guard *guard, enum admission_phase phase);
+bool guard_has_phase(const struct guard *guard, enum guard_phase phase);
 
 /* Each of these sets the code and the message, in kube-apiserver's form, and returns the verdict.
  */
@@ -56,4 +70,12 @@ enum verdict guard_forbid(struct guard_call *call, const char *format, ...) PRIN
 enum verdict guard_wait(struct guard_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 enum verdict guard_reject_invalid(struct guard_call *call, const char *errors);
 
+/* Refuses for this reason, unless the requester has the right that makes an exception. */
+enum verdict guard_forbid_unless(struct guard_call *call, const struct access *access,
+                                 const char *reason);
+
+/* The facts' `read`, of something that the guard cannot do without. */
+json_t *guard_read(struct guard_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
+void guard_warn(struct guard_call *call, const char *warning);
 void guard_audit(struct guard_call *call, const char *key, const char *value);

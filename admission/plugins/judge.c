@@ -17,11 +17,13 @@ static bool matches(const struct guard_rule *rule, const struct guard_request *r
            text_equal(*request->subresource ? text_after(rest, "/") : rest, request->subresource);
 }
 
-static bool wants(const struct guard *guard, const struct guard_request *request)
+bool guards_want(const struct guard_set *guards, enum guard_id id,
+                 const struct guard_request *request)
 {
-    if (exemption_covers_name(guard->exemption, request->namespace))
+    if (!guards->is_on[id] || exemption_covers_name(guard_of(id)->exemption, request->namespace))
         return false;
-    for (const struct guard_rule *rule = guard->rules; rule->resource; rule++)
+    for (const struct guard_rule *rule = guard_set_rules(guards, id); rule && rule->resource;
+         rule++)
         if (matches(rule, request))
             return true;
     return false;
@@ -61,45 +63,57 @@ static json_t *copy_object(json_t *object)
     return copy;
 }
 
-static enum verdict run(enum guard_id id, enum admission_phase phase, struct guard_call *call,
+static enum verdict run(enum guard_id id, enum guard_phase phase, struct guard_call *call,
                         struct judgement *judgement)
 {
     const struct guard *guard = guard_of(id);
     const struct facts *facts = call->facts;
     bool is_exempt = false;
-    if (!guard_has_phase(guard, phase) || !wants(guard, call->request))
-        return VERDICT_ALLOW;
+    if (phase == GUARD_AUTHORIZE) {
+        judgement->has_run[id] = true;
+        return guard->authorize(call);
+    }
     enum verdict verdict = check_exemption(guard, call, &is_exempt);
     if (verdict != VERDICT_ALLOW || is_exempt)
         return verdict;
+    if (guard->needs_namespace &&
+        !(call->namespace = facts->namespace(FACT_CACHED, facts->context)))
+        return await_namespace(call);
 
-    if (phase == ADMISSION_MUTATE && !judgement->object)
+    if (phase == GUARD_MUTATE && !judgement->object)
         call->object = judgement->object = copy_object(call->object);
     judgement->has_run[id] = true;
-    verdict = phase == ADMISSION_MUTATE ? guard->mutate(call) : guard->validate(call);
+    verdict = phase == GUARD_MUTATE ? guard->mutate(call) : guard->validate(call);
     if (verdict == VERDICT_DENY && *call->request->namespace &&
         !facts->namespace(FACT_FRESH, facts->context))
         return VERDICT_WAIT;
     return verdict;
 }
 
-void guards_judge(const struct guard_set *guards, enum admission_phase phase,
+void guards_judge(const struct guard_set *guards, enum guard_phase phase,
                   const struct guard_request *request, const struct facts *facts,
                   struct judgement *judgement)
 {
     judgement->audit = json_object();
+    judgement->warnings = json_array();
     struct guard_call call = {.arena = &judgement->arena,
                               .request = request,
                               .facts = facts,
+                              .warnings = judgement->warnings,
                               .object = request->object,
                               .audit = judgement->audit};
     if (is_from_apiserver(request))
         return;
     for (enum guard_id id = 0; id < GUARD_COUNT && judgement->verdict == VERDICT_ALLOW; id++) {
+        if (!guards->is_on[id] || !guard_has_phase(guard_of(id), phase) ||
+            (phase != GUARD_AUTHORIZE && !guards_want(guards, id, request)))
+            continue;
+        call.settings = guards->entries[id].settings;
+        call.field = NULL;
         judgement->guard = id;
-        if (guards->is_on[id])
-            judgement->verdict = run(id, phase, &call, judgement);
+        judgement->verdict = run(id, phase, &call, judgement);
     }
+    judgement->field = call.field;
     judgement->code = call.code;
     judgement->message = call.message;
 }
@@ -108,6 +122,7 @@ void judgement_clear(struct judgement *judgement)
 {
     json_decref(judgement->object);
     json_decref(judgement->audit);
+    json_decref(judgement->warnings);
     arena_clear(&judgement->arena);
     *judgement = (struct judgement){0};
 }

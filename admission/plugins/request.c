@@ -35,3 +35,18 @@ bool guard_request_read(const json_t *review, struct guard_request *request, str
     *request = read;
     return true;
 }
+
+bool guard_request_read_access(json_t *spec, struct guard_request *request, struct error *err)
+{
+    if (json_is_object(json_at(spec, "resourceAttributes")) ==
+        json_is_object(json_at(spec, "nonResourceAttributes")))
+        return error_set(err, "the review must have one kind of attributes");
+    *request =
+        (struct guard_request){.group = "",
+                               .resource = "",
+                               .subresource = "",
+                               .namespace = json_text_at(spec, "resourceAttributes.namespace"),
+                               .name = "",
+                               .object = spec};
+    return true;
+}

@@ -30,5 +30,8 @@ struct guard_request {
 /* `review` is the `request` of an AdmissionReview. */
 bool guard_request_read(const json_t *review, struct guard_request *request, struct error *err);
 
+/* The same from a SubjectAccessReview, whose `spec` becomes the object. */
+bool guard_request_read_access(json_t *spec, struct guard_request *request, struct error *err);
+
 /* "CREATE" and so on. */
 const char *operation_name(enum operation operation);

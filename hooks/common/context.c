@@ -18,7 +18,7 @@ static void add_guards(struct digest *digest, const struct guard_set *guards)
 {
     AUTO_ARENA struct arena arena = {0};
     for (enum guard_id id = 0; id < GUARD_COUNT; id++)
-        digest_add(digest, guard_of(id)->name, guards->is_on[id] ? "on" : NULL);
+        digest_add(digest, guard_of(id)->name, guards->entries[id].fingerprint);
     if (guards->sccs)
         digest_add(digest, "the allocation of ranges", scc_settings_format(&arena, guards->sccs));
 }

@@ -10,14 +10,14 @@
 
 struct guard_rules {
     struct hook *hook;
-    enum admission_phase phase;
+    enum guard_phase phase;
     struct replicas *replicas;
     struct registration *registration;
     bool is_watching;
     bool is_in_doubt;
 };
 
-const char *guard_rules_route(enum admission_phase phase, enum exemption exemption)
+const char *guard_rules_route(enum guard_phase phase, enum exemption exemption)
 {
     static const char *const routes[ADMISSION_PHASES][EXEMPTION_COUNT] = {
         {"mutate", "mutate-policy", "mutate-scc"},
@@ -52,7 +52,8 @@ static json_t *make_own_entry(const struct guard_rules *rules)
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         const struct guard *guard = guard_of(id);
         if (guards->is_on[id] && guard_has_phase(guard, rules->phase))
-            for (const struct guard_rule *rule = guard->rules; rule->resource; rule++)
+            for (const struct guard_rule *rule = guard_set_rules(guards, id); rule->resource;
+                 rule++)
                 want_rule(wanted, rule, guard->exemption);
     }
     return wanted;
@@ -164,13 +165,20 @@ static const struct registration_type types[ADMISSION_PHASES] = {
      .is_wanted_by_others = is_wanted_by_others},
 };
 
+bool guard_rules_can_act(const struct hook *hook)
+{
+    const struct plan_webhook *webhooks = hook->context->inputs.plan->webhooks;
+    return hook->has_webhook && webhooks[WEBHOOK_MUTATING].may_call_davit &&
+           webhooks[WEBHOOK_VALIDATING].may_call_davit;
+}
+
 void guard_rules_settle(struct guard_rules *rules, struct hook_step next)
 {
     if (!rules->is_watching)
         registration_watch(rules->registration);
     rules->is_watching = true;
     rules->is_in_doubt = false;
-    if (rules->hook->has_webhook)
+    if (guard_rules_can_act(rules->hook))
         registration_ensure(rules->registration, next);
     else
         registration_withdraw(rules->registration, next);
@@ -181,7 +189,7 @@ bool guard_rules_are_in_doubt(const struct guard_rules *rules)
     return rules->is_in_doubt;
 }
 
-struct guard_rules *guard_rules_new(struct hook *hook, enum admission_phase phase,
+struct guard_rules *guard_rules_new(struct hook *hook, enum guard_phase phase,
                                     struct replicas *replicas)
 {
     struct guard_rules *rules = memory_alloc(sizeof *rules);

@@ -23,6 +23,7 @@ struct fetch {
     struct api_call call;
     char *key; /* a path, or a question */
     int64_t asked_ms;
+    enum read_need need;
     struct fetch *next;
 };
 
@@ -78,19 +79,23 @@ static bool is_under_way(const struct lookup *lookup, const char *key)
     return false;
 }
 
-static void start(struct lookup *lookup, const char *key, struct api_request request)
+static struct fetch *start(struct lookup *lookup, const char *key, struct api_request request)
 {
     struct fetch *fetch = request.context = memory_alloc(sizeof *fetch);
     *fetch = (struct fetch){lookup, .key = memory_copy_text(key), .asked_ms = clock_now_ms()};
     LL_PREPEND(lookup->fetches, fetch);
     api_send(&lookup->sources->api, &request, &fetch->call);
+    return fetch;
 }
 
 static void on_read(const struct api_reply *reply, void *context)
 {
     struct fetch *fetch = context;
-    json_t *object = reply->status == 404 ? json_null() : reply->object;
-    if (reply->status != 404 && (reply->failure || !json_is_object(object))) {
+    /* 400 is for a name that nothing can have. */
+    bool is_absent = reply->status == 404 || reply->status == 400 ||
+                     (reply->failure && fetch->need == READ_IF_SERVED);
+    json_t *object = is_absent ? json_null() : reply->object;
+    if (!is_absent && (reply->failure || !json_is_object(object))) {
         finish(fetch, reply->failure ? reply->failure : "the answer is not JSON");
         return;
     }
@@ -98,12 +103,12 @@ static void on_read(const struct api_reply *reply, void *context)
     finish(fetch, NULL);
 }
 
-static json_t *read_object(const char *path, void *context)
+static json_t *read_object(const char *path, enum read_need need, void *context)
 {
     struct lookup *lookup = context;
     json_t *object = json_object_get(lookup->objects, path);
     if (!object && !is_under_way(lookup, path))
-        start(lookup, path, (struct api_request){.path = path, .on_reply = on_read});
+        start(lookup, path, (struct api_request){.path = path, .on_reply = on_read})->need = need;
     return object;
 }
 
@@ -118,13 +123,26 @@ static const json_t *get_namespace(enum freshness freshness, void *context)
     if (known || freshness == FACT_IF_KNOWN)
         return known;
     (void)read_object(
-        arena_format(arena, "/api/v1/namespaces/%s", api_escape(arena, lookup->namespace)), lookup);
+        arena_format(arena, "/api/v1/namespaces/%s", api_escape(arena, lookup->namespace)),
+        READ_REQUIRED, lookup);
     return NULL;
 }
 
 static const struct scc_set *get_sccs(void *context)
 {
     return sccs_get(((struct lookup *)context)->sources->sccs);
+}
+
+static json_t *get_limit_ranges(enum freshness freshness, void *context)
+{
+    struct lookup *lookup = context;
+    struct arena *arena = &lookup->arena;
+    json_t *cached = limit_ranges_get(lookup->sources->limit_ranges, lookup->namespace);
+    if (cached && freshness != FACT_FRESH)
+        return cached;
+    const char *path = arena_format(arena, "/api/v1/namespaces/%s/limitranges",
+                                    api_escape(arena, lookup->namespace));
+    return json_at(read_object(path, READ_REQUIRED, lookup), "items");
 }
 
 static void on_reviewed(const struct api_reply *reply, void *context)
@@ -143,10 +161,11 @@ static void review_access(struct lookup *lookup, const char *key, const struct a
 {
     const json_t *user = access->user;
     const char *slash = strchr(access->resource, '/');
-    json_t *attributes = json_pack(
-        "{s:s, s:s, s:s, s:s#, s:s*, s:s*}", "namespace", lookup->namespace, "verb", access->verb,
-        "group", access->group, "resource", access->resource, (int)strcspn(access->resource, "/"),
-        "subresource", slash ? slash + 1 : NULL, "name", access->name);
+    json_t *attributes =
+        json_pack("{s:s, s:s, s:s, s:s#, s:s*, s:s*}", "namespace",
+                  access->is_cluster_wide ? "" : lookup->namespace, "verb", access->verb, "group",
+                  access->group, "resource", access->resource, (int)strcspn(access->resource, "/"),
+                  "subresource", slash ? slash + 1 : NULL, "name", access->name);
     json_auto_t *review =
         json_pack("{s:{s:O*, s:O*, s:O*, s:O*, s:o}}", "spec", "user", json_at(user, "username"),
                   "uid", json_at(user, "uid"), "groups", json_at(user, "groups"), "extra",
@@ -219,7 +238,7 @@ struct facts lookup_begin_run(struct lookup *lookup)
         note_fresh_namespace(lookup);
     lookup->access_reviews_left =
         json_object_size(lookup->answers) == 0 ? FIRST_ACCESS_REVIEWS : MAX_ACCESS_REVIEWS;
-    return (struct facts){get_namespace, get_sccs, read_object, may, lookup};
+    return (struct facts){get_namespace, get_sccs, read_object, may, get_limit_ranges, lookup};
 }
 
 bool lookup_is_busy(const struct lookup *lookup)

@@ -4,6 +4,7 @@
 #include "admission/plugins/facts.h"
 #include "hooks/common/namespace_cache.h"
 #include "hooks/guards/access_cache.h"
+#include "hooks/guards/limit_ranges.h"
 #include "hooks/guards/sccs.h"
 
 /* All borrowed. */
@@ -12,6 +13,7 @@ struct fact_sources {
     const struct namespace_cache *namespaces;
     const struct sccs *sccs;
     struct access_cache *access;
+    struct limit_ranges *limit_ranges; /* may be NULL */
 };
 
 struct lookup;

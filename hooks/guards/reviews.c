@@ -26,7 +26,7 @@ struct pending {
     struct reviews *reviews;
     struct webhook_review *review;
     struct guard_request request;
-    enum admission_phase phase;
+    enum guard_phase phase;
     bool is_screening;
     int64_t arrived_us;
     struct lookup *lookup;
@@ -41,7 +41,7 @@ struct reviews {
     const struct hook_context *context;
     const struct fact_sources *sources;
     struct pending *pending;
-    struct histogram latencies[GUARD_COUNT][ADMISSION_PHASES][RESULT_COUNT];
+    struct histogram latencies[GUARD_COUNT][GUARD_PHASES][RESULT_COUNT];
 };
 
 static void count(const struct pending *pending, enum result last_result)
@@ -83,8 +83,10 @@ static void allow(struct pending *pending)
     if (pending->is_screening)
         webhook_pass_on(pending->review);
     else
-        webhook_respond(pending->review, &(struct webhook_response){WEBHOOK_ALLOWED, .patch = patch,
-                                                                    .audit = judgement->audit});
+        webhook_respond(pending->review,
+                        &(struct webhook_response){WEBHOOK_ALLOWED, .patch = patch,
+                                                   .audit = judgement->audit,
+                                                   .warnings = judgement->warnings});
     release(pending);
 }
 
@@ -153,7 +155,9 @@ static void on_looked_up(const char *failure, void *context)
 static void add(struct pending given, const json_t *request)
 {
     struct error err;
-    if (!guard_request_read(request, &given.request, &err)) {
+    if (given.phase == GUARD_AUTHORIZE
+            ? !guard_request_read_access((json_t *)request, &given.request, &err)
+            : !guard_request_read(request, &given.request, &err)) {
         webhook_reject(given.review, err.text);
         return;
     }
@@ -166,7 +170,7 @@ static void add(struct pending given, const json_t *request)
     judge(pending);
 }
 
-void reviews_add(struct reviews *reviews, enum admission_phase phase, struct webhook_review *review,
+void reviews_add(struct reviews *reviews, enum guard_phase phase, struct webhook_review *review,
                  const json_t *request)
 {
     add((struct pending){reviews, review, .phase = phase}, request);
@@ -174,8 +178,7 @@ void reviews_add(struct reviews *reviews, enum admission_phase phase, struct web
 
 void reviews_screen(struct webhook_review *review, const json_t *request, void *reviews)
 {
-    add((struct pending){reviews, review, .phase = ADMISSION_VALIDATE, .is_screening = true},
-        request);
+    add((struct pending){reviews, review, .phase = GUARD_VALIDATE, .is_screening = true}, request);
 }
 
 struct series {
@@ -185,7 +188,7 @@ struct series {
 
 void reviews_add_metrics(const struct reviews *reviews, struct buffer *text)
 {
-    static const char *const phases[ADMISSION_PHASES] = {"mutate", "validate"};
+    static const char *const phases[GUARD_PHASES] = {"mutate", "validate", "authorize"};
     static const char *const results[RESULT_COUNT] = {"allowed", "denied", "error"};
     static const char counter[] = "davit_guard_decisions_total";
     static const char histogram[] = "davit_guard_decision_seconds";
@@ -196,7 +199,7 @@ void reviews_add_metrics(const struct reviews *reviews, struct buffer *text)
     } all = {0};
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         const struct guard *guard = guard_of(id);
-        for (enum admission_phase phase = 0; phase < ADMISSION_PHASES; phase++) {
+        for (enum guard_phase phase = 0; phase < GUARD_PHASES; phase++) {
             if (!reviews->context->inputs.plan->guards->is_on[id] || !guard_has_phase(guard, phase))
                 continue;
             for (enum result result = 0; result < RESULT_COUNT; result++)

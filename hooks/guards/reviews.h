@@ -13,7 +13,7 @@ struct reviews *reviews_new(const struct hook_context *context, const struct fac
 /* Refuses those that still wait. */
 void reviews_free(struct reviews *reviews);
 
-void reviews_add(struct reviews *reviews, enum admission_phase phase, struct webhook_review *review,
+void reviews_add(struct reviews *reviews, enum guard_phase phase, struct webhook_review *review,
                  const json_t *request);
 
 /* For the router's filter: a review that validation would allow is passed on, and none is counted.

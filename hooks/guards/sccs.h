@@ -2,12 +2,12 @@
 #pragma once
 
 #include "admission/plugins/scc/set.h"
-#include "hooks/common/hook.h"
+#include "hooks/guards/installer.h"
 
 struct sccs;
 
-/* Free it when the hook stops. */
-struct sccs *sccs_new(struct hook *hook);
+/* Borrows the installer. Free it when the hook stops. */
+struct sccs *sccs_new(struct hook *hook, struct installer *installer);
 void sccs_free(struct sccs *sccs);
 
 /* The last step of the hook's run. */

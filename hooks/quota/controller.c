@@ -155,10 +155,10 @@ static void start(struct hook *hook)
     mark_busy(controller);
 
     struct webhook_router *router = webhook_listener_router(hook->context->webhook);
-    webhook_router_add(
-        router, (struct webhook_route){QUOTA_ROUTE_VALIDATION, review_quota, controller, false});
-    webhook_router_add(router,
-                       (struct webhook_route){QUOTA_ROUTE_USAGE, review_usage, controller, true});
+    webhook_router_add(router, (struct webhook_route){QUOTA_ROUTE_VALIDATION, review_quota,
+                                                      .context = controller});
+    webhook_router_add(router, (struct webhook_route){QUOTA_ROUTE_USAGE, review_usage, controller,
+                                                      .has_side_effects = true});
 }
 
 static void stop(struct hook *hook)

@@ -18,7 +18,7 @@ enum {
 struct webhook_listener {
     const struct hook_context *context;
     const char *secret;
-    const char *client;
+    struct server_tls tls;
     struct webhook_router *router;
     int port;
     struct server *server; /* NULL unless the port is bound */
@@ -54,10 +54,13 @@ static void retry(struct webhook_listener *listener, const char *failure)
 static void serve(struct webhook_listener *listener, const json_t *secret)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct server_tls tls = {webhook_certificate_read(&arena, secret), listener->client};
+    struct identity identity = webhook_certificate_read(&arena, secret);
     struct error err;
-    if (server_use_tls(listener->server, &tls, &err))
-        listener->certificate = memory_copy_text(tls.identity.certificate);
+    listener->tls.identity = identity;
+    bool is_good = server_use_tls(listener->server, &listener->tls, &err);
+    listener->tls.identity = (struct identity){0};
+    if (is_good)
+        listener->certificate = memory_copy_text(identity.certificate);
     else
         retry(listener,
               arena_format(&arena, "the webhook: %s; see Secret " WEBHOOK_SECRET_NAMESPACE "/%s",
@@ -115,11 +118,11 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 }
 
 struct webhook_listener *webhook_listener_new(const struct hook_context *context,
-                                              const char *secret, const char *client)
+                                              const char *secret, const struct server_tls *tls)
 {
     struct webhook_listener *listener = memory_alloc(sizeof *listener);
     *listener = (struct webhook_listener){
-        .context = context, .secret = secret, .client = client, .router = webhook_router_new()};
+        .context = context, .secret = secret, .tls = *tls, .router = webhook_router_new()};
     return listener;
 }
 

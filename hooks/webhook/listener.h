@@ -8,10 +8,10 @@
 #include "hooks/common/context.h"
 #include "hooks/webhook/router.h"
 
-/* Borrows the context and the texts. `secret` names the certificate's Secret, and `client` is the
- * one certificate that is let in. */
+/* Borrows the context and the texts. `secret` names the certificate's Secret, which gives `tls` its
+ * identity. */
 struct webhook_listener *webhook_listener_new(const struct hook_context *context,
-                                              const char *secret, const char *client);
+                                              const char *secret, const struct server_tls *tls);
 void webhook_listener_free(struct webhook_listener *listener);
 
 struct webhook_router *webhook_listener_router(const struct webhook_listener *listener);

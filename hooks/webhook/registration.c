@@ -235,7 +235,7 @@ struct registration *registration_new(struct hook *hook, const struct registrati
     struct registration *registration = memory_alloc(sizeof *registration);
     *registration = (struct registration){.hook = hook, .type = type, .context = context};
     webhook_router_add(webhook_listener_router(hook->context->webhook),
-                       (struct webhook_route){type->probe_route, answer_probe, NULL, false});
+                       (struct webhook_route){type->probe_route, .handle = answer_probe});
     return registration;
 }
 

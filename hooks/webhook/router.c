@@ -16,6 +16,7 @@ struct webhook_review {
     struct server_exchange *exchange;
     char *route;
     json_t *body;
+    bool is_for_access;
 };
 
 struct webhook_router *webhook_router_new(void)
@@ -39,7 +40,9 @@ void webhook_router_add(struct webhook_router *router, struct webhook_route rout
 
 void webhook_router_remove(struct webhook_router *router, const char *name)
 {
-    webhook_router_add(router, (struct webhook_route){.name = name});
+    const struct webhook_route *route = map_get(&router->routes, name);
+    webhook_router_add(router, (struct webhook_route){
+                                   .name = name, .is_authorizer = route && route->is_authorizer});
 }
 
 void webhook_router_set_screen(struct webhook_router *router,
@@ -68,17 +71,29 @@ static json_t *make_response(const char *uid, const struct webhook_response *giv
                                             json_printable(given->message));
     AUTO_FREE char *patch =
         json_array_size(given->patch) > 0 ? json_dumps(given->patch, JSON_COMPACT) : NULL;
-    return json_pack("{s:s, s:b, s:o*, s:s*, s:s*, s:O*}", "uid", uid, "allowed", is_allowed,
+    return json_pack("{s:s, s:b, s:o*, s:s*, s:s*, s:O*, s:O*}", "uid", uid, "allowed", is_allowed,
                      "status", status, "patchType", patch ? "JSONPatch" : NULL, "patch",
                      base64_encode_text(&arena, patch), "auditAnnotations",
-                     json_object_size(given->audit) > 0 ? given->audit : NULL);
+                     json_object_size(given->audit) > 0 ? given->audit : NULL, "warnings",
+                     json_array_size(given->warnings) > 0 ? given->warnings : NULL);
+}
+
+static json_t *make_answer(const struct webhook_review *review,
+                           const struct webhook_response *given)
+{
+    bool is_denied = given->code != WEBHOOK_ALLOWED;
+    if (review->is_for_access)
+        return json_pack("{s:s, s:s, s:{s:b, s:b, s:o*}}", "apiVersion", "authorization.k8s.io/v1",
+                         "kind", "SubjectAccessReview", "status", "allowed", false, "denied",
+                         is_denied, "reason", is_denied ? json_printable(given->message) : NULL);
+    return json_pack("{s:s, s:s, s:o}", "apiVersion", "admission.k8s.io/v1", "kind",
+                     "AdmissionReview", "response",
+                     make_response(json_text_at(review->body, "request.uid"), given));
 }
 
 void webhook_respond(struct webhook_review *review, const struct webhook_response *response)
 {
-    json_auto_t *answer =
-        json_pack("{s:s, s:s, s:o}", "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
-                  "response", make_response(json_text_at(review->body, "request.uid"), response));
+    json_auto_t *answer = make_answer(review, response);
     AUTO_FREE char *text = json_dumps(answer, JSON_COMPACT);
     struct server_response reply = {.status = 200, .content_type = "application/json"};
     buffer_add_text(&reply.body, text);
@@ -108,7 +123,8 @@ static void dispatch(struct webhook_review *review, bool is_screened)
     else if (!route->handle)
         webhook_answer(review, 503, "this server is starting or stopping; try again");
     else
-        route->handle(review, json_at(review->body, "request"), route->context);
+        route->handle(review, json_at(review->body, review->is_for_access ? "spec" : "request"),
+                      route->context);
 }
 
 void webhook_pass_on(struct webhook_review *review)
@@ -127,7 +143,9 @@ void webhook_router_serve(const struct server_request *request, struct server_re
         .body = json_decode_without_nul(request->body, request->length),
     };
     response->is_deferred = true;
-    if (*json_text_at(review->body, "request.uid") == '\0')
+    const struct webhook_route *route = map_get(&review->router->routes, review->route);
+    review->is_for_access = route && route->is_authorizer;
+    if (!review->is_for_access && *json_text_at(review->body, "request.uid") == '\0')
         webhook_reject(review, "not an AdmissionReview");
     else
         dispatch(review, false);

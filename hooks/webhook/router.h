@@ -1,4 +1,5 @@
-/* Reads AdmissionReviews, hands each to the handler of its path, and sends the answers back. */
+/* Reads AdmissionReviews and SubjectAccessReviews, hands each to the handler of its path, and sends
+ * the answers back. */
 #pragma once
 
 #include "lib/net/server.h"
@@ -16,18 +17,20 @@ struct webhook_review;
 
 struct webhook_route {
     const char *name; /* its path, without the slash; borrowed for the life of the router */
-    /* `request` is the review's member of that name, and lasts as long. The answer may come
-     * later, but must come before the route is removed. */
+    /* `request` is the review's member of that name, or else its `spec`, and lasts as long. The
+     * answer may come later, but must come before the route is removed. */
     void (*handle)(struct webhook_review *review, const json_t *request, void *context);
     void *context;
     bool has_side_effects; /* so its reviews go through the screen first */
+    bool is_authorizer; /* it gets SubjectAccessReviews, and to allow one is to have no opinion */
 };
 
 struct webhook_response {
     int code; /* WEBHOOK_ALLOWED, or the HTTP status that the user gets with the message */
     const char *message;
-    const json_t *patch; /* these two may be NULL or empty */
+    const json_t *patch; /* these three may be NULL or empty */
     json_t *audit;
+    json_t *warnings;
 };
 
 struct webhook_router *webhook_router_new(void);

@@ -3,6 +3,7 @@
 #include "admission/plugins/judge.h"
 #include "admission/plugins/scc/choice.h"
 #include "admission/plugins/scc/refusal.h"
+#include "launcher/admit/shape.h"
 #include "launcher/admit/workload.h"
 #include "lib/base/buffer.h"
 #include "lib/base/json.h"
@@ -19,6 +20,8 @@ enum {
 struct assessment {
     struct arena arena;
     const struct manifest *manifest;
+    const struct guard_set *guards;
+    const char *path; /* in the manifest, of the request's object */
     struct guard_request request;
     struct facts facts;
     json_t *result;
@@ -37,7 +40,7 @@ struct alternatives {
 
 static const char *place_field(struct assessment *assessment, const char *field)
 {
-    return arena_format(&assessment->arena, "%s%s", workload_pod_path(assessment->manifest), field);
+    return arena_format(&assessment->arena, "%s%s", assessment->path, field);
 }
 
 static json_t *make_error(struct assessment *assessment, const char *scc, const char *field,
@@ -185,62 +188,123 @@ static void advise(struct assessment *assessment)
         json_array_clear(json_at(assessment->result, "errors"));
 }
 
-static void judge(struct assessment *assessment)
+static void note_refusal(struct assessment *assessment, const struct judgement *judgement)
 {
-    static const struct guard_set guards = {.is_on[GUARD_SCC] = true};
+    json_object_set_new(assessment->result, "guard", json_string(guard_of(judgement->guard)->name));
+    json_object_set_new(assessment->result, "message", json_printable(judgement->message));
+    if (judgement->guard == GUARD_SCC)
+        advise(assessment);
+    else if (judgement->field)
+        add_error(assessment, judgement->field, judgement->message, NULL);
+}
+
+static void note_scc(struct assessment *assessment, json_t *scc)
+{
+    const struct guard_request *request = &assessment->request;
+    if (scc)
+        json_object_set(assessment->result, "scc", scc);
+    else if (scc_ignores_pod(request->object))
+        json_object_set_new(assessment->result, "message",
+                            json_string("SCCs do not apply to Windows pods"));
+    else
+        json_object_set_new(assessment->result, "message",
+                            json_sprintf("SCCs do not apply in namespace %s", request->namespace));
+}
+
+/* Whether the guards allow the assessment's request. */
+static bool judge(struct assessment *assessment)
+{
     struct guard_request request = assessment->request;
     AUTO_JUDGEMENT struct judgement mutation = {0};
     AUTO_JUDGEMENT struct judgement validation = {0};
-    guards_judge(&guards, ADMISSION_MUTATE, &request, &assessment->facts, &mutation);
+    guards_judge(assessment->guards, GUARD_MUTATE, &request, &assessment->facts, &mutation);
     if (mutation.verdict == VERDICT_ALLOW) {
         request.object = mutation.object ? mutation.object : request.object;
-        guards_judge(&guards, ADMISSION_VALIDATE, &request, &assessment->facts, &validation);
+        guards_judge(assessment->guards, GUARD_VALIDATE, &request, &assessment->facts, &validation);
     }
     const struct judgement *last = mutation.verdict == VERDICT_ALLOW ? &validation : &mutation;
     if (last->verdict != VERDICT_ALLOW) {
-        json_object_set_new(assessment->result, "message", json_printable(last->message));
-        advise(assessment);
-        return;
+        note_refusal(assessment, last);
+        return false;
     }
-    json_t *scc = json_at(mutation.audit, "scc");
-    json_object_set(assessment->result, "admitted", json_true());
-    json_object_set(assessment->result, "scc", scc ? scc : json_null());
-    if (!scc)
-        json_object_set_new(
-            assessment->result, "message",
-            scc_ignores_pod(request.object)
-                ? json_string("SCCs do not apply to Windows pods")
-                : json_sprintf("SCCs do not apply in namespace %s", request.namespace));
+    if (assessment->guards->is_on[GUARD_SCC] && text_equal(request.resource, "pods"))
+        note_scc(assessment, json_at(mutation.audit, "scc"));
+    json_object_set(assessment->result, "warnings", validation.warnings);
     list_settings(assessment, assessment->request.object, request.object);
+    return true;
 }
 
-json_t *assess_workload(struct offline_cluster *cluster, const struct manifest *manifest)
+static bool refuse_as_invalid(struct assessment *assessment, const char *kind, const char *field,
+                              const struct error *err)
 {
-    const char *namespace = offline_cluster_place(cluster, manifest->namespace);
-    struct assessment assessment = {
-        .manifest = manifest,
-        .request = {OPERATION_CREATE, "", "pods", "", namespace, manifest->name,
-                    .user = offline_cluster_user(cluster)},
-        .facts = offline_cluster_facts(cluster, namespace),
-        .result =
-            json_pack("{s:o, s:i, s:s, s:o, s:o, s:n, s:b, s:n, s:n, s:[], s:[], s:n}", "file",
-                      json_printable(manifest->node->source->name), "line", manifest->node->line,
-                      "kind", manifest->kind, "name", json_printable(manifest->name), "namespace",
-                      json_printable(namespace), "serviceAccount", "admitted", false, "scc",
-                      "message", "sets", "errors", "leastSCC"),
-    };
+    json_object_set_new(assessment->result, "message", json_sprintf("it is not a valid %s", kind));
+    add_error(assessment, field, err->text, NULL);
+    return false;
+}
+
+static bool is_wanted(const struct assessment *assessment)
+{
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        if (guards_want(assessment->guards, id, &assessment->request))
+            return true;
+    return false;
+}
+
+/* The manifest as it is, before any pod is made from it. */
+static bool judge_object(struct assessment *assessment)
+{
+    json_auto_t *object = workload_to_json(assessment->manifest);
+    struct error err;
+    const char *misfit = shape_find_misfit(&assessment->arena, object, &err);
+    assessment->path = "";
+    assessment->request.object = object;
+    return misfit ? refuse_as_invalid(assessment, assessment->manifest->kind, misfit, &err)
+                  : judge(assessment);
+}
+
+static bool judge_workload(struct assessment *assessment, const char *pod_path)
+{
     json_auto_t *pod = NULL;
     const char *field = NULL;
     struct error err;
-    if (workload_make_pod(&assessment.arena, manifest, &pod, &field, &err)) {
-        assessment.request.object = pod;
-        json_object_set_new(assessment.result, "serviceAccount",
-                            json_printable(json_text_at(pod, "spec.serviceAccountName")));
-        judge(&assessment);
-    } else {
-        json_object_set_new(assessment.result, "message", json_string("it is not a valid pod"));
-        add_error(&assessment, field, err.text, NULL);
-    }
+    assessment->path = pod_path;
+    if (!workload_make_pod(&assessment->arena, assessment->manifest, &pod, &field, &err))
+        return refuse_as_invalid(assessment, "pod", field, &err);
+    json_object_set_new(assessment->result, "serviceAccount",
+                        json_printable(json_text_at(pod, "spec.serviceAccountName")));
+    if (*pod_path && is_wanted(assessment) && !judge_object(assessment))
+        return false;
+    assessment->path = pod_path;
+    assessment->request.group = "";
+    assessment->request.resource = "pods";
+    assessment->request.object = pod;
+    return judge(assessment);
+}
+
+json_t *assess_manifest(struct offline_cluster *cluster, const struct manifest *manifest)
+{
+    const struct workload_kind *kind = workload_find_kind(manifest);
+    const char *namespace = offline_cluster_place(cluster, manifest->namespace);
+    if (!kind)
+        return NULL;
+    struct assessment assessment = {
+        .manifest = manifest,
+        .guards = offline_cluster_guards(cluster),
+        .request = {OPERATION_CREATE, kind->group, kind->resource, "", namespace, manifest->name,
+                    .user = offline_cluster_user(cluster)},
+        .facts = offline_cluster_facts(cluster, namespace),
+    };
+    if (!kind->pod_path && !is_wanted(&assessment))
+        return NULL;
+    assessment.result =
+        json_pack("{s:o, s:i, s:s, s:o, s:o, s:n, s:n, s:n, s:n, s:[], s:[], s:[], s:n}", "file",
+                  json_printable(manifest->node->source->name), "line", manifest->node->line,
+                  "kind", manifest->kind, "name", json_printable(manifest->name), "namespace",
+                  json_printable(namespace), "serviceAccount", "guard", "scc", "message", "sets",
+                  "errors", "warnings", "leastSCC");
+    bool is_admitted =
+        kind->pod_path ? judge_workload(&assessment, kind->pod_path) : judge_object(&assessment);
+    json_object_set(assessment.result, "admitted", json_boolean(is_admitted));
     arena_clear(&assessment.arena);
     return assessment.result;
 }

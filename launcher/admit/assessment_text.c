@@ -1,5 +1,6 @@
 #include "launcher/admit/assessment_text.h"
 
+#include "admission/plugins/table.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
@@ -11,11 +12,14 @@ static int line_of(const json_t *object)
 static void format_admission(const json_t *assessment, struct buffer *text)
 {
     const char *scc = json_text_at(assessment, "scc");
+    const char *message = json_text_at(assessment, "message");
     if (*scc)
         buffer_format(text, "admitted by %s\n", scc);
+    else if (*message)
+        buffer_format(text, "admitted, as %s\n", message);
     else
-        buffer_format(text, "admitted, as %s\n", json_text_at(assessment, "message"));
-    if (!*scc && text_equal(json_text_at(assessment, "namespace"), "default"))
+        buffer_add_text(text, "admitted\n");
+    if (*message && text_equal(json_text_at(assessment, "namespace"), "default"))
         buffer_add_text(text, "  To judge it in another namespace, add -n NAME.\n");
     size_t index = 0;
     const json_t *setting = NULL;
@@ -23,6 +27,9 @@ static void format_admission(const json_t *assessment, struct buffer *text)
         AUTO_FREE char *value = json_dump_safely(json_at(setting, "value"), JSON_ENCODE_ANY);
         buffer_format(text, "  sets %s: %s\n", json_text_at(setting, "field"), value);
     }
+    const json_t *warning = NULL;
+    json_array_foreach(json_at(assessment, "warnings"), index, warning)
+        buffer_format(text, "  warning: %s\n", json_string_value(warning));
 }
 
 static void format_errors(const json_t *errors, struct buffer *text)
@@ -47,7 +54,9 @@ static void format_refusal(const json_t *assessment, struct buffer *text)
     AUTO_ARENA struct arena arena = {0};
     const json_t *errors = json_at(assessment, "errors");
     const char *least = json_text_at(assessment, "leastSCC");
-    buffer_add_text(text, "refused\n");
+    const char *guard = json_text_at(assessment, "guard");
+    bool names_guard = *guard && guard_find(guard) != GUARD_SCC;
+    buffer_format(text, "refused%s%s\n", names_guard ? " by " : "", names_guard ? guard : "");
     if (json_array_size(errors) == 0)
         buffer_format(text, "  %s\n", json_text_at(assessment, "message"));
     format_errors(errors, text);

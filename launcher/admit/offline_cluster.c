@@ -1,12 +1,13 @@
 #include "launcher/admit/offline_cluster.h"
 
-#include "admission/plugins/scc/pool.h"
 #include "admission/plugins/scc/schema.h"
+#include "admission/plugins/scc/settings.h"
 #include "admission/plugins/scc/standard.h"
 #include "launcher/admit/rbac.h"
 #include "launcher/admit/workload.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/api.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,7 @@ struct offline_cluster {
     struct scc_set *sccs;
     struct rbac *rbac;
     json_t *namespaces; /* the metadata of each, by name */
+    json_t *objects;    /* what else a guard may read, by its path */
     json_t *user;
     const char *namespace; /* of the current request */
 };
@@ -37,10 +39,12 @@ const char *offline_cluster_place(const struct offline_cluster *cluster, const c
 static void add_namespace(struct offline_cluster *cluster, const char *name, const json_t *metadata)
 {
     AUTO_ARENA struct arena arena = {0};
+    const struct scc_settings *sccs = cluster->settings->guards->sccs;
+    const struct id_pool *pool = sccs ? &sccs->pool : &id_pool_default;
     json_t *given = json_at(metadata, "annotations");
-    json_t *annotations = json_pack("{s:s, s:s}", UID_RANGE_ANNOTATION,
-                                    id_pool_format_ids(&arena, &id_pool_default, 0), MCS_ANNOTATION,
-                                    id_pool_format_level(&arena, &id_pool_default, 0));
+    json_t *annotations =
+        json_pack("{s:s, s:s}", UID_RANGE_ANNOTATION, id_pool_format_ids(&arena, pool, 0),
+                  MCS_ANNOTATION, id_pool_format_level(&arena, pool, 0));
     json_object_update(annotations, given);
     json_object_set_new(cluster->namespaces, name,
                         json_pack("{s:O*, s:o}", "labels", json_at(metadata, "labels"),
@@ -73,6 +77,60 @@ static void add_rbac(struct offline_cluster *cluster, json_t *object)
     rbac_add(cluster->rbac, object);
 }
 
+static const struct readable {
+    const char *api_version;
+    const char *kind;
+    const char *resource;
+    bool is_listed; /* by namespace, and not read by name */
+} readable[] = {
+    {"v1", "LimitRange", "limitranges", true},
+    {"v1", "Node", "nodes", false},
+    {"authorization.openshift.io/v1", "RoleBindingRestriction", "rolebindingrestrictions", true},
+    {"image.openshift.io/v1", "Image", "images", false},
+    {"storage.k8s.io/v1", "CSIDriver", "csidrivers", false},
+    {"user.openshift.io/v1", "Group", "groups", false},
+    {"user.openshift.io/v1", "User", "users", false},
+};
+
+static const char *path_of(struct arena *arena, const struct readable *type, const char *name)
+{
+    const char *root = text_equal(type->api_version, "v1") ? "api" : "apis";
+    const char *escaped = api_escape(arena, name);
+    return type->is_listed ? arena_format(arena, "/%s/%s/namespaces/%s/%s", root, type->api_version,
+                                          escaped, type->resource)
+                           : arena_format(arena, "/%s/%s/%s/%s", root, type->api_version,
+                                          type->resource, escaped);
+}
+
+static json_t *open_list(struct offline_cluster *cluster, const struct readable *type,
+                         const char *namespace)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_t *list = json_open_object(cluster->objects, path_of(&arena, type, namespace));
+    if (!json_at(list, "items"))
+        json_object_set_new(list, "items", json_array());
+    return json_at(list, "items");
+}
+
+/* OpenShift 3 had all of its kinds in "v1". */
+static void add_readable(struct offline_cluster *cluster, const struct manifest *manifest)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (const struct readable *type = readable; type < readable + COUNT_OF(readable); type++) {
+        if (!text_equal(manifest->kind, type->kind) ||
+            !(text_equal(manifest->api_version, type->api_version) ||
+              text_equal(manifest->api_version, "v1")))
+            continue;
+        if (type->is_listed)
+            json_array_append_new(
+                open_list(cluster, type, offline_cluster_place(cluster, manifest->namespace)),
+                workload_to_json(manifest));
+        else
+            json_object_set_new(cluster->objects, path_of(&arena, type, manifest->name),
+                                workload_to_json(manifest));
+    }
+}
+
 /* Returns what is wrong with it, or NULL. */
 static const char *add(struct arena *arena, struct offline_cluster *cluster,
                        const struct manifest *manifest)
@@ -87,6 +145,7 @@ static const char *add(struct arena *arena, struct offline_cluster *cluster,
     bool is_rbac = text_after(version, "rbac.authorization.k8s.io/") ||
                    text_after(version, "authorization.openshift.io/");
     json_auto_t *object = is_scc || is_namespace || is_rbac ? workload_to_json(manifest) : NULL;
+    add_readable(cluster, manifest);
     if (is_rbac)
         add_rbac(cluster, object);
     if (is_namespace) {
@@ -111,11 +170,13 @@ struct offline_cluster *offline_cluster_new(struct arena *arena, struct manifest
         .sccs = scc_set_new(),
         .rbac = rbac_new(),
         .namespaces = json_object(),
+        .objects = json_object(),
         .user = json_pack("{s:s, s:[s]}", "username", "davit:ordinary-user", "groups",
                           "system:authenticated"),
     };
     json_auto_t *sccs = scc_make_standard();
-    json_auto_t *roles = scc_make_roles(false);
+    json_auto_t *roles =
+        scc_make_roles(settings->guards->sccs && settings->guards->sccs->grants_restricted);
     size_t index = 0;
     json_t *object = NULL;
     json_array_foreach(sccs, index, object)
@@ -139,6 +200,7 @@ void offline_cluster_free(struct offline_cluster **cluster)
     scc_set_free((*cluster)->sccs);
     rbac_free((*cluster)->rbac);
     json_decref((*cluster)->namespaces);
+    json_decref((*cluster)->objects);
     json_decref((*cluster)->user);
     free(STEAL(*cluster));
 }
@@ -146,6 +208,11 @@ void offline_cluster_free(struct offline_cluster **cluster)
 const struct scc_set *offline_cluster_sccs(const struct offline_cluster *cluster)
 {
     return cluster->sccs;
+}
+
+const struct guard_set *offline_cluster_guards(const struct offline_cluster *cluster)
+{
+    return cluster->settings->guards;
 }
 
 json_t *offline_cluster_user(const struct offline_cluster *cluster)
@@ -165,11 +232,18 @@ static const struct scc_set *get_sccs(void *context)
     return offline_cluster_sccs(context);
 }
 
-static json_t *read_nothing(const char *path, void *context)
+static json_t *read_object(const char *path, enum read_need need, void *context)
 {
-    (void)path;
-    (void)context;
-    return json_null();
+    (void)need;
+    json_t *object = json_object_get(((struct offline_cluster *)context)->objects, path);
+    return object ? object : json_null();
+}
+
+static json_t *get_limit_ranges(enum freshness freshness, void *context)
+{
+    (void)freshness;
+    struct offline_cluster *cluster = context;
+    return open_list(cluster, &readable[0], cluster->namespace);
 }
 
 static enum access_answer may(const struct access *access, enum freshness freshness, void *context)
@@ -178,8 +252,10 @@ static enum access_answer may(const struct access *access, enum freshness freshn
     const struct offline_cluster *cluster = context;
     bool is_granted = access->user == cluster->user && text_equal(access->resource, SCC_PLURAL) &&
                       texts_has(&cluster->settings->granted, access->name);
-    return is_granted || rbac_allows(cluster->rbac, cluster->namespace, access) ? ACCESS_ALLOWED
-                                                                                : ACCESS_DENIED;
+    return is_granted || rbac_allows(cluster->rbac,
+                                     access->is_cluster_wide ? "" : cluster->namespace, access)
+               ? ACCESS_ALLOWED
+               : ACCESS_DENIED;
 }
 
 struct facts offline_cluster_facts(struct offline_cluster *cluster, const char *namespace)
@@ -187,5 +263,8 @@ struct facts offline_cluster_facts(struct offline_cluster *cluster, const char *
     cluster->namespace = namespace;
     if (!json_object_get(cluster->namespaces, namespace))
         add_namespace(cluster, namespace, NULL);
-    return (struct facts){get_namespace, get_sccs, read_nothing, may, cluster};
+    for (size_t i = 0; i < COUNT_OF(readable); i++)
+        if (readable[i].is_listed)
+            open_list(cluster, &readable[i], namespace);
+    return (struct facts){get_namespace, get_sccs, read_object, may, get_limit_ranges, cluster};
 }

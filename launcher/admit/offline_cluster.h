@@ -1,14 +1,15 @@
-/* Stands in for a cluster: a new one, to which the manifests' SCCs, Namespaces, roles and bindings
- * have been applied. It answers a guard's questions at once. */
+/* Stands in for a cluster: a new one, to which all that guards read among the
+ * manifests has been applied. It answers a guard's questions at once. */
 #pragma once
 
-#include "admission/plugins/facts.h"
 #include "admission/plugins/scc/set.h"
+#include "admission/plugins/table.h"
 #include "lib/kube/manifest.h"
 
 struct offline_settings {
     const char *namespace; /* for objects that name none, or name "default"; may be NULL */
     struct texts granted;  /* SCCs that the user may use as well */
+    const struct guard_set *guards;
 };
 
 struct offline_cluster;
@@ -21,6 +22,8 @@ void offline_cluster_free(struct offline_cluster **cluster);
 #define AUTO_OFFLINE_CLUSTER CLEANUP(offline_cluster_free)
 
 const struct scc_set *offline_cluster_sccs(const struct offline_cluster *cluster);
+
+const struct guard_set *offline_cluster_guards(const struct offline_cluster *cluster);
 
 /* The UserInfo of an ordinary user. */
 json_t *offline_cluster_user(const struct offline_cluster *cluster);

@@ -2,6 +2,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/policy_rule.h"
 #include "lib/kube/selector.h"
 
 #include <stdlib.h>
@@ -79,19 +80,10 @@ void rbac_finish(struct rbac *rbac)
     }
 }
 
-static bool covers(const json_t *rule, const char *key, const char *value)
-{
-    return json_array_has_text(json_at(rule, key), value) ||
-           json_array_has_text(json_at(rule, key), "*");
-}
-
 static bool rule_allows(const json_t *rule, const struct access *access)
 {
-    const json_t *names = json_at(rule, "resourceNames");
-    return covers(rule, "verbs", access->verb) && covers(rule, "apiGroups", access->group) &&
-           covers(rule, "resources", access->resource) &&
-           (json_array_size(names) == 0 ||
-            (access->name && json_array_has_text(names, access->name)));
+    return policy_rule_allows(rule, &(struct policy_request){access->verb, access->group,
+                                                             access->resource, access->name, NULL});
 }
 
 /* Roles can select each other in a circle. */

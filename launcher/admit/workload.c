@@ -1,98 +1,42 @@
 #include "launcher/admit/workload.h"
 
 #include "admission/plugins/pod.h"
+#include "launcher/admit/shape.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
 #include <string.h>
 
 static const struct {
-    const char *kind;
-    const char *groups; /* "core" stands for the one with no name */
-    const char *path;
+    const char *name;
+    const char *old_group; /* in which older manifests have it */
+    struct workload_kind kind;
 } kinds[] = {
-    {"Pod", "core", ""},
-    {"ReplicationController", "core", "spec.template."},
-    {"Deployment", "apps extensions", "spec.template."},
-    {"DaemonSet", "apps extensions", "spec.template."},
-    {"ReplicaSet", "apps extensions", "spec.template."},
-    {"StatefulSet", "apps", "spec.template."},
-    {"Job", "batch", "spec.template."},
-    {"CronJob", "batch", "spec.jobTemplate.spec.template."},
-    {"DeploymentConfig", "apps.openshift.io core", "spec.template."},
+    {"Pod", NULL, {"", "pods", ""}},
+    {"ReplicationController", NULL, {"", "replicationcontrollers", "spec.template."}},
+    {"Deployment", "extensions", {"apps", "deployments", "spec.template."}},
+    {"DaemonSet", "extensions", {"apps", "daemonsets", "spec.template."}},
+    {"ReplicaSet", "extensions", {"apps", "replicasets", "spec.template."}},
+    {"StatefulSet", NULL, {"apps", "statefulsets", "spec.template."}},
+    {"Job", NULL, {"batch", "jobs", "spec.template."}},
+    {"CronJob", NULL, {"batch", "cronjobs", "spec.jobTemplate.spec.template."}},
+    {"DeploymentConfig", "", {"apps.openshift.io", "deploymentconfigs", "spec.template."}},
+    {"PodTemplate", NULL, {"", "podtemplates", NULL}},
+    {"Service", NULL, {"", "services", NULL}},
+    {"Endpoints", NULL, {"", "endpoints", NULL}},
+    {"EndpointSlice", NULL, {"discovery.k8s.io", "endpointslices", NULL}},
+    {"RoleBinding", NULL, {"rbac.authorization.k8s.io", "rolebindings", NULL}},
 };
 
-/* A guard takes a value of another type for one that is absent, and kube-apiserver refuses it. */
-struct shape {
-    const char *key; /* "*" is every member, and "[]" every item */
-    const char *type;
-    const struct shape *parts; /* up to one with no key */
-};
-
-/* clang-format off */
-static const struct shape texts[] = {{"[]", "string", NULL}, {0}};
-static const struct shape integers[] = {{"[]", "integer", NULL}, {0}};
-static const struct shape text_members[] = {{"*", "string", NULL}, {0}};
-static const struct shape records[] = {{"[]", "object", text_members}, {0}};
-static const struct shape capabilities[] = {{"add", "array", texts}, {"drop", "array", texts}, {0}};
-static const struct shape security_context[] = {
-    {"allowPrivilegeEscalation", "boolean", NULL},
-    {"capabilities", "object", capabilities},
-    {"fsGroup", "integer", NULL},
-    {"privileged", "boolean", NULL},
-    {"readOnlyRootFilesystem", "boolean", NULL},
-    {"runAsNonRoot", "boolean", NULL},
-    {"runAsUser", "integer", NULL},
-    {"seccompProfile", "object", text_members},
-    {"seLinuxOptions", "object", text_members},
-    {"supplementalGroups", "array", integers},
-    {"sysctls", "array", records},
-    {0},
-};
-static const struct shape port[] = {
-    {"containerPort", "integer", NULL}, {"hostPort", "integer", NULL}, {0}};
-static const struct shape ports[] = {{"[]", "object", port}, {0}};
-static const struct shape container[] = {
-    {"name", "string", NULL},
-    {"ports", "array", ports},
-    {"securityContext", "object", security_context},
-    {0},
-};
-static const struct shape containers[] = {{"[]", "object", container}, {0}};
-static const struct shape volumes[] = {{"[]", "object", NULL}, {0}};
-static const struct shape pod_spec[] = {
-    {"automountServiceAccountToken", "boolean", NULL},
-    {"containers", "array", containers},
-    {"ephemeralContainers", "array", containers},
-    {"hostIPC", "boolean", NULL},
-    {"hostNetwork", "boolean", NULL},
-    {"hostPID", "boolean", NULL},
-    {"hostUsers", "boolean", NULL},
-    {"initContainers", "array", containers},
-    {"os", "object", text_members},
-    {"securityContext", "object", security_context},
-    {"serviceAccount", "string", NULL},
-    {"serviceAccountName", "string", NULL},
-    {"volumes", "array", volumes},
-    {0},
-};
-static const struct shape metadata[] = {{"annotations", "object", text_members}, {0}};
-static const struct shape pod_shape[] = {
-    {"metadata", "object", metadata}, {"spec", "object", pod_spec}, {0}};
-/* clang-format on */
-
-const char *workload_pod_path(const struct manifest *manifest)
+const struct workload_kind *workload_find_kind(const struct manifest *manifest)
 {
-    AUTO_ARENA struct arena arena = {0};
     const char *slash = strchr(manifest->api_version, '/');
-    const char *group =
-        slash ? arena_slice(&arena, manifest->api_version, (size_t)(slash - manifest->api_version))
-              : "core";
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        struct texts groups = texts_split(&arena, kinds[i].groups, " ");
-        if (text_equal(manifest->kind, kinds[i].kind) && texts_has(&groups, group))
-            return kinds[i].path;
-    }
+    AUTO_FREE char *group = memory_check(
+        strndup(manifest->api_version, slash ? (size_t)(slash - manifest->api_version) : 0));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (text_equal(manifest->kind, kinds[i].name) &&
+            (text_equal(group, kinds[i].kind.group) || text_equal(group, kinds[i].old_group)))
+            return &kinds[i].kind;
     return NULL;
 }
 
@@ -122,33 +66,6 @@ json_t *workload_to_json(const struct manifest *manifest)
 {
     json_auto_t *object = manifest_to_json(manifest);
     return tidy(object);
-}
-
-/* Returns the path below the value of its first wrong part, which is "" for itself, or NULL. */
-static const char *find_misfit(struct arena *arena, json_t *value, const struct shape *shape,
-                               struct error *err)
-{
-    if (!text_equal(json_type_name(value), shape->type)) {
-        const char *advice = text_equal(shape->type, "string") ? "; put it in quotes" : "";
-        error_write(err, "must be of type %s, not %s%s", shape->type, json_type_name(value),
-                    json_is_string(value) ? "; remove any quotes" : advice);
-        return "";
-    }
-    for (const struct shape *part = shape->parts; part && part->key; part++) {
-        const char *below = NULL;
-        const char *key = NULL;
-        json_t *member = NULL;
-        size_t index = 0;
-        json_array_foreach(value, index, member)
-            if ((below = find_misfit(arena, member, part, err)))
-                return arena_format(arena, "[%zu]%s", index, below);
-        json_object_foreach(value, key, member)
-            if ((text_equal(part->key, key) || text_equal(part->key, "*")) &&
-                (below = find_misfit(arena, member, part, err)))
-                return strchr(key, '.') ? arena_format(arena, "[%s]%s", key, below)
-                                        : arena_format(arena, ".%s%s", key, below);
-    }
-    return NULL;
 }
 
 static void default_container(json_t *object, bool has_host_network)
@@ -205,19 +122,22 @@ bool workload_make_pod(struct arena *arena, const struct manifest *manifest, jso
                        const char **field, struct error *err)
 {
     json_auto_t *object = workload_to_json(manifest);
-    const char *path = workload_pod_path(manifest);
+    const char *path = workload_find_kind(manifest)->pod_path;
     const json_t *template =
         *path ? json_at(object, arena_slice(arena, path, strlen(path) - 1)) : object;
     json_auto_t *made =
         json_pack("{s:s, s:s, s:O*, s:O*}", "apiVersion", "v1", "kind", "Pod", "metadata",
                   json_at(template, "metadata"), "spec", json_at(template, "spec"));
-    const char *misfit = find_misfit(arena, made, &(struct shape){"", "object", pod_shape}, err);
-    *field = misfit ? misfit + 1 : "spec.containers";
+    const char *misfit = shape_find_misfit(arena, made, err);
+    *field = misfit ? misfit : "spec.containers";
     if (misfit)
         return false;
     if (json_array_size(json_at(made, "spec.containers")) == 0)
         return error_set(err, "is missing or empty; a pod needs a container");
     set_defaults(arena, made);
+    if (*path)
+        json_object_set_new(json_at(made, "metadata"), "ownerReferences",
+                            json_pack("[{s:s, s:b}]", "kind", manifest->kind, "controller", true));
     *pod = STEAL(made);
     return true;
 }

@@ -3,8 +3,14 @@
 
 #include "lib/kube/manifest.h"
 
-/* The path of the pod in it, such as "spec.template.", or NULL if it is of a kind that has none. */
-const char *workload_pod_path(const struct manifest *manifest);
+struct workload_kind {
+    const char *group;
+    const char *resource;
+    const char *pod_path; /* such as "spec.template."; NULL if no pod is made from it */
+};
+
+/* NULL if no guard could judge it. */
+const struct workload_kind *workload_find_kind(const struct manifest *manifest);
 
 /* A new pod, with Kubernetes' defaults for all that a guard reads. If a value of those has the
  * wrong type, `*field` is its path in the pod, and `err` says what it must be. */

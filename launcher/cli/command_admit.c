@@ -1,7 +1,8 @@
+#include "admission/config/admission.h"
 #include "launcher/admit/assessment.h"
 #include "launcher/admit/assessment_text.h"
-#include "launcher/admit/workload.h"
 #include "launcher/cli/commands.h"
+#include "launcher/prepare/report.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/spelling.h"
@@ -29,6 +30,26 @@ static bool read_input(struct arena *arena, const struct texts *paths, struct ma
     }
     return manifests->count + manifests->problems.count > 0 ||
            error_set(err, "%s: no object to judge", texts_join(arena, paths, ", "));
+}
+
+/* With no config, SCCs alone. NULL if the config has a mistake, which is then logged. */
+static const struct guard_set *read_guards(struct arena *arena,
+                                           const struct plan_settings *settings)
+{
+    static const struct guard_set only_sccs = {.is_on[GUARD_SCC] = true};
+    static const struct capabilities no_binary = {0};
+    if (settings->configs.count == 0)
+        return &only_sccs;
+    const struct config *config = config_load(arena, &settings->configs, &(struct texts){0});
+    struct plan *plan = plan_new(arena, config, &no_binary);
+    plan->without = &settings->without;
+    if (config->readable)
+        admission_plan_guards(plan);
+    if (report_log(&plan->findings, &settings->without, false).errors > 0)
+        return NULL;
+    if (plan->notice)
+        log_info("%s", plan->notice);
+    return plan->guards;
 }
 
 static bool check_granted(struct arena *arena, const struct texts *granted,
@@ -59,9 +80,9 @@ static struct counts assess_all(struct offline_cluster *cluster, const struct ma
 {
     struct counts counts = {0};
     FOR_EACH(manifest, manifests) {
-        if (!workload_pod_path(manifest))
+        json_auto_t *assessment = assess_manifest(cluster, manifest);
+        if (!assessment)
             continue;
-        json_auto_t *assessment = assess_workload(cluster, manifest);
         AUTO_BUFFER struct buffer text = {0};
         counts.workloads++;
         counts.refused += !json_is_true(json_at(assessment, "admitted"));
@@ -76,7 +97,7 @@ static struct counts assess_all(struct offline_cluster *cluster, const struct ma
 
 static int run(struct arena *arena, const struct options *options)
 {
-    struct offline_settings settings = {options->namespace, options->sccs};
+    struct offline_settings settings = {options->namespace, options->sccs, NULL};
     struct manifests manifests = {.takes_generated_names = true};
     struct error err;
     if (options->files.count == 0) {
@@ -87,6 +108,13 @@ static int run(struct arena *arena, const struct options *options)
         log_error("--namespace %s: not a namespace's name", options->namespace);
         return STATUS_USAGE;
     }
+    if (texts_has(&options->files, "-") && texts_has(&options->run.plan.configs, "-")) {
+        log_error("-c and -f cannot both read standard input");
+        return STATUS_USAGE;
+    }
+    settings.guards = read_guards(arena, &options->run.plan);
+    if (!settings.guards)
+        return STATUS_FAILURE;
     if (!read_input(arena, &options->files, &manifests, &err))
         return command_fail(&err);
     AUTO_OFFLINE_CLUSTER struct offline_cluster *cluster =
@@ -117,10 +145,12 @@ const struct command command_admit = {
     .help = "Holds each workload against the security context constraints, for an ordinary\n"
             "user in a new namespace. SCCs, Namespaces, roles and bindings in the input count\n"
             "too. It prints what would be set, or what to change, and exits 1 on a refusal.\n"
+            "With -c, it applies the guards of that config instead, to every kind they judge.\n"
             "\n"
             "Examples:\n"
             "  davit admit -f deploy/\n"
             "  helm template ./chart -n shop | davit admit -n shop -f -\n"
-            "  davit admit -f database.yaml --scc nonroot-v2 -o json\n",
+            "  davit admit -f database.yaml --scc nonroot-v2 -o json\n"
+            "  davit admit -f deploy/ -c master-config.yaml\n",
     .run = run,
 };

@@ -1,3 +1,4 @@
+#include "admission/plugins/table.h"
 #include "launcher/cli/commands.h"
 #include "launcher/prepare/planning.h"
 #include "launcher/prepare/report.h"
@@ -52,6 +53,9 @@ static void print_tables(const struct plan *plan)
     struct texts tables = {0};
     add_flag_table(arena, "FLAG", apiserver_rows(plan), &tables);
     add_flag_table(arena, "ETCD FLAG", etcd_rows(plan), &tables);
+    json_auto_t *guards = guard_set_to_json(plan->guards);
+    if (plan->guards)
+        texts_add(arena, &tables, report_format_guards(arena, guards));
 
     struct findings findings = report_sort(&plan->findings);
     struct columns table = {.arena = arena, .width = 3};
@@ -79,7 +83,8 @@ static json_t *rows_to_json(struct arena *arena, struct rows rows)
 static void print_json(const struct plan *plan)
 {
     json_auto_t *result = json_pack(
-        "{s:o, s:o, s:o}", "flags", rows_to_json(plan->arena, apiserver_rows(plan)), "etcdFlags",
+        "{s:o, s:o, s:o, s:o}", "guards", guard_set_to_json(plan->guards), "flags",
+        rows_to_json(plan->arena, apiserver_rows(plan)), "etcdFlags",
         rows_to_json(plan->arena, etcd_rows(plan)), "findings", report_to_json(&plan->findings));
     fputs(json_to_pretty(plan->arena, result), stdout);
 }
@@ -102,7 +107,8 @@ const struct command command_explain = {
     .summary = "show where each flag comes from, and each setting's fate",
     .takes = TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
     .help = "Prints each flag with its value and its file and line, or why it is pinned. Then\n"
-            "lists each setting that is translated, ignored, dropped, unenforced or invalid.\n"
+            "lists each guard as on, off or waived, and each setting that is translated,\n"
+            "ignored, dropped, unenforced or invalid.\n"
             "\n"
             "Examples:\n"
             "  davit explain -c master-config.yaml\n"

@@ -1,4 +1,5 @@
 #include "launcher/cli/commands.h"
+#include "launcher/prepare/report.h"
 #include "launcher/state/state_folder.h"
 #include "lib/base/columns.h"
 #include "lib/base/json.h"
@@ -80,6 +81,8 @@ static void print_text(struct arena *arena, const json_t *status)
     print_children(arena, json_at(status, "children"));
     print_hooks(arena, json_at(status, "hooks"));
     print_certificates(arena, json_at(status, "certificates"));
+    if (json_at(status, "guards"))
+        printf("\n%s", report_format_guards(arena, json_at(status, "guards")));
 }
 
 static int run(struct arena *arena, const struct options *options)
@@ -99,7 +102,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_status = {
     .name = "status",
-    .summary = "show the children, hooks, certificates and last reload of a running davit",
+    .summary = "show the children, hooks, guards, certificates and last reload of a running davit",
     .takes = TAKES_FOLDERS | TAKES_OUTPUT,
     .help =
         "Asks the davit that holds the state folder. The exit status is 0 only if that is ready.\n"

@@ -3,14 +3,14 @@
 #define AT(member) offsetof(struct options, member)
 
 const struct option option_table[] = {
-    {"config", 'c', TAKES_CONFIG, SHAPE_LIST, AT(run.plan.configs), NULL, "FILE",
+    {"config", 'c', TAKES_CONFIG | TAKES_ADMIT, SHAPE_LIST, AT(run.plan.configs), NULL, "FILE",
      "the master config; repeat to layer files; - is standard input"},
     {"apiserver", 0, TAKES_CONFIG, SHAPE_TEXT, AT(run.plan.binaries.apiserver), "DAVIT_APISERVER",
      "PATH", "the kube-apiserver binary"},
     {"etcd", 0, TAKES_CONFIG, SHAPE_TEXT, AT(run.plan.binaries.etcd), "DAVIT_ETCD", "PATH",
      "the etcd binary, for a config with etcdConfig"},
-    {"without", 0, TAKES_CONFIG, SHAPE_NAMES, AT(run.plan.without), "DAVIT_WITHOUT", "NAME,...",
-     "accept the loss of these restrictions, or of `all`"},
+    {"without", 0, TAKES_CONFIG | TAKES_ADMIT, SHAPE_NAMES, AT(run.plan.without), "DAVIT_WITHOUT",
+     "NAME,...", "accept the loss of these restrictions, or of `all`"},
     {"state-dir", 0, TAKES_FOLDERS, SHAPE_TEXT, AT(run.folders.state), "DAVIT_STATE_DIR", "DIR",
      "the folder of a running davit, and of test clusters"},
     {"runtime-dir", 0, TAKES_FOLDERS, SHAPE_TEXT, AT(run.folders.runtime), "DAVIT_RUNTIME_DIR",

@@ -1,5 +1,6 @@
 #include "launcher/prepare/credentials.h"
 
+#include "admission/plugins/table.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/kube/kubeconfig.h"
@@ -55,7 +56,12 @@ bool credentials_make_secrets(struct arena *arena, struct secrets *secrets, stru
                                          .days = LIFE_DAYS};
     struct certificate_request client = {
         .common_name = "kube-apiserver", .uses = USE_CLIENT, .days = LIFE_DAYS};
-    return pki_issue(arena, &server, &secrets->server, err) &&
+    struct certificate_request authorizer = {.common_name = AUTHORIZER_NAME,
+                                             .hosts = texts_of(arena, AUTHORIZER_NAME),
+                                             .uses = USE_SERVER,
+                                             .days = LIFE_DAYS};
+    return pki_issue(arena, &authorizer, &secrets->authorizer, err) &&
+           pki_issue(arena, &server, &secrets->server, err) &&
            pki_issue(arena, &client, &secrets->webhook_client, err) &&
            pki_make_token(arena, &secrets->token, err);
 }

@@ -17,6 +17,7 @@
 struct secrets {
     struct identity server;
     struct identity webhook_client; /* what kube-apiserver shows to the webhook */
+    struct identity authorizer;     /* what it is shown when it asks about scopes */
     const char *token;
     struct {
         const char *authority;

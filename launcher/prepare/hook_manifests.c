@@ -78,6 +78,11 @@ void hook_manifests_check(const struct hook_settings *settings, const struct hoo
     if (plan->guards->sccs && !texts_has(&settings->skipped, "openshift.io-apiservices"))
         check_hidden_crd(&read->apiservices, "v1.security.openshift.io",
                          "SCCs, and every pod would be refused", &plan->findings);
+    if (plan->guards->is_on[GUARD_SUBJECT_BINDINGS] &&
+        !texts_has(&settings->skipped, "openshift.io-apiservices"))
+        check_hidden_crd(&read->apiservices, "v1.authorization.openshift.io",
+                         "RoleBindingRestrictions, and role bindings could be refused",
+                         &plan->findings);
     if (!guard_set_is_empty(plan->guards) && texts_has(&settings->skipped, GUARDS_HOOK))
         findings_add(&plan->findings, FATE_INVALID, (struct origin){.path = "--skip-hook"},
                      GUARDS_HOOK " enforces the guards that the config asks for; to run without "

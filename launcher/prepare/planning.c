@@ -1,6 +1,7 @@
 #include "launcher/prepare/planning.h"
 
 #include "admission/config/admission.h"
+#include "admission/config/authorization.h"
 #include "flags/cache.h"
 #include "flags/probe.h"
 #include "flags/translate.h"
@@ -23,6 +24,7 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     admission_plan(plan);
     handlers_plan(plan);
     vet_flags(plan);
+    authorization_plan(plan);
     if (settings->front_door)
         door_plan(plan);
     credentials_plan(plan);
@@ -96,6 +98,8 @@ struct texts planning_sources(struct arena *arena, const struct plan *plan, bool
         texts_add(arena, &paths, file->path);
     if (!and_named)
         return paths;
+    if (plan->authorizer_kubeconfig.text)
+        add_named(arena, &plan->authorizer_kubeconfig, &paths);
     FOR_EACH(flag, &plan->flags)
         if (!text_equal((*flag)->name, "audit-log-path"))
             FOR_EACH(value, &(*flag)->values)

@@ -82,6 +82,8 @@ static void check_files(struct plan *plan)
         file_check_authorities(plan, &plan->door.proxy_authority);
     if (plan->door.oauth_metadata.text)
         file_check_readable(&plan->findings, &plan->door.oauth_metadata);
+    if (plan->authorizer_kubeconfig.text)
+        file_check_readable(&plan->findings, &plan->authorizer_kubeconfig);
     if (plan->user_tokens.text)
         file_check_readable(&plan->findings, &plan->user_tokens);
     const struct setting *kubeconfig = config_field(plan->config, "kubeClientConfig.kubeConfig");
@@ -127,10 +129,12 @@ static void check_authorizers(struct plan *plan)
 {
     static const char *const needs[][2] = {{"Webhook", "authorization-webhook-config-file"},
                                            {"ABAC", "authorization-policy-file"}};
-    const struct flag *modes = plan_flag(plan, "authorization-mode");
-    for (size_t i = 0; modes && i < COUNT_OF(needs); i++) {
-        const struct value *mode = values_find(&modes->values, needs[i][0]);
-        if (mode && !plan_flag(plan, needs[i][1]))
+    const struct flag *flag = plan_flag(plan, "authorization-mode");
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        const struct value *mode =
+            values_find(flag ? &flag->values : &plan->authorization_modes, needs[i][0]);
+        bool is_carried = text_equal(needs[i][0], "Webhook") && plan->authorizer_kubeconfig.text;
+        if (mode && !is_carried && !plan_flag(plan, needs[i][1]))
             findings_add(&plan->findings, FATE_INVALID, mode->origin,
                          "%s needs the argument %s; set it", needs[i][0], needs[i][1]);
     }

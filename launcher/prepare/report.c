@@ -2,6 +2,7 @@
 
 #include "admission/config/known.h"
 #include "lib/base/buffer.h"
+#include "lib/base/columns.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/table.h"
@@ -199,6 +200,19 @@ const char *report_first_error(const struct findings *findings, const struct tex
             severity_of(finding, without, true) == SEVERITY_REFUSAL)
             return format_group(findings->arena, &(struct findings){.items = finding, .count = 1});
     return "";
+}
+
+const char *report_format_guards(struct arena *arena, const json_t *guards)
+{
+    struct columns table = {.arena = arena, .width = 3};
+    size_t index = 0;
+    const json_t *guard = NULL;
+    columns_add(&table, (const char *[]){"GUARD", "STATE", "WHY"});
+    json_array_foreach(guards, index, guard)
+        columns_add(&table,
+                    (const char *[]){json_text_at(guard, "name"), json_text_at(guard, "state"),
+                                     json_text_at(guard, "why")});
+    return columns_format(&table);
 }
 
 json_t *report_to_json(const struct findings *findings)

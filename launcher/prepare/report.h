@@ -26,3 +26,6 @@ struct findings report_sort(const struct findings *findings);
 
 /* A new array of all of them. */
 json_t *report_to_json(const struct findings *findings);
+
+/* A table of what `guard_set_to_json` gives. */
+const char *report_format_guards(struct arena *arena, const json_t *guards);

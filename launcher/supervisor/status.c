@@ -1,5 +1,6 @@
 #include "launcher/supervisor/status.h"
 
+#include "admission/plugins/table.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -145,5 +146,6 @@ json_t *status_full(const struct status_sources *sources)
                   describe_hooks(runner_status(&arena, sources->runner)), "certificates",
                   describe_certificates(certificate_expiry_status(&arena, sources->expiry)),
                   "lastReload", describe_reload(reload_history(sources->reload))));
+    json_object_set_new(status, "guards", guard_set_to_json(reload_plan(sources->reload)->guards));
     return status;
 }

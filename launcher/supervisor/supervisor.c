@@ -1,5 +1,6 @@
 #include "launcher/supervisor/supervisor.h"
 
+#include "admission/plugins/table.h"
 #include "launcher/supervisor/announcement.h"
 #include "launcher/supervisor/signals.h"
 #include "launcher/supervisor/status_server.h"
@@ -325,14 +326,16 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
 {
     const struct run_settings *settings = supervisor->settings;
     struct event_base *loop = supervisor->loop;
-    supervisor->runner = runner_new(
-        &(struct runner_settings){.loop = loop,
-                                  .api = {supervisor->http, &supervisor->server_peer},
-                                  .skipped = &settings->hooks.skipped,
-                                  .webhook_client = supervisor->secrets.webhook_client.certificate,
-                                  .on_health_change = advance,
-                                  .on_console_change = on_console_change,
-                                  .context = supervisor});
+    supervisor->runner = runner_new(&(struct runner_settings){
+        .loop = loop,
+        .api = {supervisor->http, &supervisor->server_peer},
+        .skipped = &settings->hooks.skipped,
+        .webhook_tls = {.client = supervisor->secrets.webhook_client.certificate,
+                        .other_name = AUTHORIZER_NAME,
+                        .other_identity = supervisor->secrets.authorizer},
+        .on_health_change = advance,
+        .on_console_change = on_console_change,
+        .context = supervisor});
     struct front_door_settings door = {loop, &supervisor->secrets,
                                        runner_console(supervisor->runner), advance, supervisor};
     if (startup->first->plan->door.wanted &&

@@ -111,3 +111,22 @@ bool selector_check(json_t *selector, struct error *err)
             return error_set(err, "matchExpressions[%zu].%s", index, err->text);
     return true;
 }
+
+bool selector_parse_pairs(const char *text, json_t **pairs, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *parsed = json_object();
+    char *rest = text_trim(&arena, text);
+    for (rest = *rest ? rest : NULL; rest;) {
+        char *value = strsep(&rest, ",");
+        const char *key = text_trim(&arena, strsep(&value, "="));
+        json_auto_t *trimmed = value ? json_string(text_trim(&arena, value)) : NULL;
+        if (!selector_is_key(key) || !is_value(trimmed))
+            return error_set(
+                err, "\"%.100s\" is not a list of labels; write it like region=east,disk=ssd",
+                text);
+        json_object_set(parsed, key, trimmed);
+    }
+    *pairs = STEAL(parsed);
+    return true;
+}

@@ -18,5 +18,8 @@ bool selector_matches(const json_t *selector, const json_t *labels);
 bool selector_check_term(const json_t *term, struct error *err);
 bool selector_check(json_t *selector, struct error *err);
 
+/* Reads "key=value,key=value" into a new object. */
+bool selector_parse_pairs(const char *text, json_t **pairs, struct error *err);
+
 /* A label's or an annotation's key: an optional DNS prefix and a slash, and a name. */
 bool selector_is_key(const char *text);

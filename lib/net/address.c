@@ -58,19 +58,6 @@ bool address_is_name(const char *text)
     return *text != '\0' && strlen(text) <= 253;
 }
 
-bool address_parse_network(const char *text, int *prefix_length)
-{
-    const char *slash = strchr(text, '/');
-    int64_t length = 0;
-    if (!slash || !isdigit((unsigned char)slash[1]) || !text_parse_integer(slash + 1, &length))
-        return false;
-    AUTO_FREE char *host = memory_check(strndup(text, (size_t)(slash - text)));
-    if (!address_is_ip(host) || length > (strchr(host, ':') ? 128 : 32))
-        return false;
-    *prefix_length = (int)length;
-    return true;
-}
-
 bool address_parse(struct arena *arena, const char *text, struct address *address)
 {
     bool bracketed = *text == '[';

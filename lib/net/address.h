@@ -33,9 +33,6 @@ bool address_is_wildcard(const char *host);
 /* Letters, digits, hyphens and underscores, in labels of the lengths that DNS allows. */
 bool address_is_name(const char *text);
 
-/* An IP address, a slash and a prefix length. */
-bool address_parse_network(const char *text, int *prefix_length);
-
 /* "host:port", "[IPv6]:port", ":port" or a host alone. */
 bool address_parse(struct arena *arena, const char *text, struct address *address);
 const char *address_format(struct arena *arena, struct address address);

@@ -5,6 +5,16 @@
 
 #include <openssl/ssl.h>
 
+static int choose_identity(SSL *connection, void *context)
+{
+    const struct server_tls *tls = context;
+    if (!text_equal(SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name), tls->other_name))
+        return 1;
+    AUTO_X509 X509 *certificate = openssl_read_certificate(tls->other_identity.certificate);
+    AUTO_KEY EVP_PKEY *key = openssl_read_key(tls->other_identity.key);
+    return certificate && key && SSL_use_cert_and_key(connection, certificate, key, NULL, 1);
+}
+
 bool tls_make_context(const struct server_tls *tls, SSL_CTX **context, struct error *err)
 {
     AUTO_X509 X509 *certificate = openssl_read_certificate(tls->identity.certificate);
@@ -19,6 +29,8 @@ bool tls_make_context(const struct server_tls *tls, SSL_CTX **context, struct er
         return openssl_fail(err, "load the server's certificate and key");
     }
     SSL_CTX_set_verify(made, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    if (tls->other_name)
+        SSL_CTX_set_cert_cb(made, choose_identity, (void *)tls);
     SSL_CTX_set_options(made, SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(made, SSL_SESS_CACHE_OFF);
     *context = made;

@@ -20,7 +20,7 @@ def test_switches_go_in_the_lists_and_not_in_the_file(davit):
         "LimitRanger": FORCED_OFF, "AlwaysPullImages": FORCED_ON, "NodeRestriction": FORCED_OFF})})
     assert plan[DISABLE] == ["LimitRanger", "NodeRestriction"]
     assert plan[ENABLE] == ["AlwaysPullImages", *PINNED[1:]]
-    assert (plan.file(FILE)["plugins"], plan.findings) == ([MUTATING_WEBHOOK, QUOTA_WEBHOOK], [])
+    assert (plan.file(FILE)["plugins"], plan.findings) == ([QUOTA_WEBHOOK, MUTATING_WEBHOOK], [])
 
 
 @pytest.mark.smoke
@@ -31,8 +31,9 @@ def test_configs_are_written_sorted_and_keep_their_types(davit):
         "EventRateLimit": {"location": "plugins/rate.yaml", "configuration": None}}})
     assert plan.file(FILE) == {
         "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
-        "plugins": [{"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
-                    {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK]}
+        "plugins": [{"name": "EventRateLimit", "configuration": OWN},
+                    {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK,
+                    MUTATING_WEBHOOK]}
     assert plan[ENABLE] == ["EventRateLimit", *PINNED]
 
 
@@ -49,10 +50,20 @@ def test_the_users_own_file_is_merged_in(davit):
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own)), **plugins({
         "EventRateLimit": {"configuration": OWN}, "PodNodeSelector": {"configuration": {"a": 1}}})})
     assert plan.file(FILE)["plugins"] == [
-        {"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
+        {"name": "EventRateLimit", "configuration": OWN},
         {"name": "PodNodeSelector", "configuration": {"from": "file"}},
-        {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK]
+        {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK,
+        MUTATING_WEBHOOK]
     assert "also configures" in plan.only("dropped")["message"]
+
+
+@pytest.mark.parametrize("entry", [QUOTA_WEBHOOK, MUTATING_WEBHOOK], ids=["validating", "mutating"])
+def test_a_webhook_plugins_config_may_be_in_a_file_of_its_own(davit, entry):
+    davit.write({**entry["configuration"], "kubeConfigFile": ""}, "own/webhook.yaml")
+    own = davit.write({"kind": "AdmissionConfiguration", "plugins": [
+        {"name": entry["name"], "path": "webhook.yaml"}]}, "own/admission.yaml")
+    plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own))})
+    assert entry in plan.file(FILE)["plugins"] and plan.findings == []
 
 
 def test_the_users_own_file_is_passed_as_it_is_when_there_is_nothing_to_add(davit):
@@ -123,9 +134,10 @@ def test_a_plugin_gets_its_fate(davit, name, entry, fate, words):
     ("networkConfig.externalIPNetworkCIDRs", ["192.0.2.0/24"], "ExternalIPRanger"),
     ("networkConfig.externalIPNetworkCIDRs", ["0.0.0.0/0", "!10.0.0.0/8"], "ExternalIPRanger"),
 ])
-def test_a_guard_that_was_on_unnamed_is_unenforced_unless_forced_off(davit, path, value, plugin):
+def test_a_guard_that_was_on_unnamed_is_on_unless_forced_off(davit, path, value, plugin):
     config = {**MASTER, **nested(path, value)}
-    assert davit.plan(config).only("unenforced")["without"] == plugin
+    assert davit.plan(config).findings == []
+    assert davit.plan(config, words=["--without", "all"]).only("unenforced")["without"] == plugin
     assert set(davit.plan(config, plugins({plugin: FORCED_OFF})).fates()) == {"ignored"}
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Compare pod creates under SCCs with exempt ones, time `davit admit`, and measure davit's memory.
 
-    DAVIT_UNDER_TEST=build/release/davit tests/bench/scc.py [latency] [admit] [memory]
+    DAVIT_UNDER_TEST=build/release/davit tests/bench/scc.py [latency] [others] [admit] [memory]
 """
 import contextlib
 import re
@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+import guards  # noqa: E402
 import harness  # noqa: E402
 import sccs  # noqa: E402
 from load import post_all  # noqa: E402
@@ -23,21 +24,21 @@ POD = {**sccs.pod(serviceAccountName="default"), "metadata": {"generateName": "p
 
 
 @contextlib.contextmanager
-def running():
+def running(*configs):
     with harness.scratch_davit() as davit:
         cluster = davit.init()
-        cluster.server = cluster.run(sccs.ON)
+        cluster.server = cluster.run(sccs.ON, *configs)
         sccs.let_everyone_make_pods(cluster)
         yield cluster
 
 
-def compare(cluster, paths):
-    """Return the median milliseconds of a create at each path."""
-    seconds = {path: [] for path in paths}
+def compare(places, pod=POD):
+    """Return the median milliseconds of a create at each pair of a cluster and a path."""
+    seconds = {place: [] for place in places}
     for _ in range(REPEATS):
-        for path in paths:
-            seconds[path] += post_all(cluster, [(path, POD)] * CREATES, 1, sccs.DEV)[0]
-    return [1000 * statistics.median(seconds[path]) for path in paths]
+        for cluster, path in places:
+            seconds[cluster, path] += post_all(cluster, [(path, pod)] * CREATES, 1, sccs.DEV)[0]
+    return [1000 * statistics.median(seconds[place]) for place in places]
 
 
 def latency():
@@ -48,9 +49,33 @@ def latency():
             # The worst case: each fits, and comes before the one that the user may use.
             for number in range(13, count):
                 cluster.create(sccs.SCCS, sccs.scc(f"s{number}", priority=20))
-            exempt, guarded = compare(cluster, paths)
+            exempt, guarded = compare([(cluster, path) for path in paths])
             print(f"{count} SCCs: exempt {exempt:.2f} ms, guarded {guarded:.2f} ms, "
                   f"ratio {guarded / exempt:.2f}")
+
+
+def count_calls(cluster):
+    """As kube-apiserver counts them."""
+    metrics = cluster.request("GET", "/metrics")[1]
+    return sum(map(int, re.findall(r"^apiserver_admission_webhook_request_total\S* (\d+)$",
+                                   metrics, re.M)))
+
+
+def others():
+    selector = harness.nested("projectConfig.defaultNodeSelector", "tier=app")
+    scope = harness.arguments(authorization_mode="Scope,RBAC,Node")
+    sized = guards.container_pod(resources={"limits": {"memory": "1Gi"}}, restartPolicy="Never")
+    with running() as alone, running(*guards.ALL, selector, scope) as every:
+        places = [(cluster, sccs.namespace(cluster, "guarded")) for cluster in (alone, every)]
+        for name, pod in (("a plain pod", POD), ("a pod that four guards change",
+                                                 {**POD, "spec": sized["spec"]})):
+            few, many = compare(places, pod)
+            print(f"{name}: SCCs alone {few:.2f} ms, every guard {many:.2f} ms, "
+                  f"ratio {many / few:.2f}")
+        for plural, body in (("pods", POD), ("configmaps", {"metadata": POD["metadata"]})):
+            before = count_calls(every)
+            post_all(every, [(f"/api/v1/namespaces/guarded/{plural}", body)] * CREATES, 1)
+            print(f"{CREATES} {plural}: {count_calls(every) - before} webhook calls")
 
 
 def admit():
@@ -82,6 +107,6 @@ def memory():
         print(f"5,000 namespaces, and a pod in each: at most {peak:.1f} MB resident")
 
 
-for benchmark in (latency, admit, memory):
+for benchmark in (latency, others, admit, memory):
     if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
         benchmark()

@@ -29,7 +29,6 @@ def with_arguments(**flags):
     (arguments(storage_media_type="application/xml"), "invalid", "does not take"),
     (arguments(event_ttl=["1h", "2h"]), "dropped", "only the last"),
     (arguments(minimal_shutdown_duration="3s"), "translated", "shutdown-delay-duration"),
-    (arguments(authorization_mode=["Scope", "RBAC"]), "unenforced", "Scope"),
     (nested("policyConfig.userAgentMatchingConfig.deniedClients", [{"regex": "a"}]),
      "unenforced", "user agent"),
     (nested("serviceAccountConfig.limitSecretReferences", True), "unenforced", "any secret"),
@@ -103,7 +102,8 @@ def test_plain_hosts_become_pinned_cors_patterns(davit):
 
 
 def test_losing_every_authorizer_does_not_open_the_server(davit):
-    plan = davit.plan(with_arguments(authorization_mode="Scope,SystemMasters"))
+    plan = davit.plan(with_arguments(authorization_mode="Scope,SystemMasters"),
+                      words=["--without", "Scope"])
     assert plan["authorization-mode"] == ["AlwaysDeny"]
 
 

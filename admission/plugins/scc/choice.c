@@ -36,7 +36,7 @@ static enum verdict miss_required(const struct search *search, const char *name)
     const char *path =
         arena_format(call->arena, SCC_COLLECTION "/%s", api_escape(call->arena, name));
     const json_t *stored =
-        strlen(name) > MAX_NAME_BYTES ? json_null() : call->facts->read(path, call->facts->context);
+        strlen(name) > MAX_NAME_BYTES ? json_null() : guard_read(call, "%s", path);
     enum verdict verdict =
         refuse(search, arena_format(call->arena,
                                     "failed to retrieve the required SCC \"%.300s\": " SCC_PLURAL

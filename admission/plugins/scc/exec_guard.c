@@ -6,10 +6,9 @@ static enum verdict validate(struct guard_call *call)
 {
     struct arena *arena = call->arena;
     const struct guard_request *request = call->request;
-    const char *path =
-        arena_format(arena, "/api/v1/namespaces/%s/pods/%s", api_escape(arena, request->namespace),
-                     api_escape(arena, request->name));
-    json_t *pod = call->facts->read(path, call->facts->context);
+    json_t *pod =
+        guard_read(call, "/api/v1/namespaces/%s/pods/%s", api_escape(arena, request->namespace),
+                   api_escape(arena, request->name));
     if (!pod)
         return guard_wait(call, "failed to get pod");
     if (json_is_null(pod)) {

@@ -31,8 +31,8 @@ static enum access_answer may_use(const struct scc *scc, const struct facts *fac
         return ACCESS_DENIED;
     if (is_listed(scc, user))
         return ACCESS_ALLOWED;
-    return facts->may(&(struct access){user, "use", SCC_GROUP, SCC_PLURAL, scc->name}, freshness,
-                      facts->context);
+    return facts->may(&(struct access){user, "use", SCC_GROUP, SCC_PLURAL, .name = scc->name},
+                      freshness, facts->context);
 }
 
 enum scc_user scc_find_user(const struct scc *scc, const struct scc_users *users,

@@ -1,6 +1,7 @@
 #include "launcher/supervisor/children/apiserver.h"
 
 #include "admission/config/admission.h"
+#include "admission/config/authorization.h"
 #include "admission/config/webhook.h"
 #include "launcher/front_door/haproxy_files.h"
 #include "launcher/supervisor/children/error_origin.h"
@@ -37,6 +38,9 @@ static bool make_files(const struct child_launch *launch, struct plan_files *fil
         !webhook_make_kubeconfigs(plan, launch->webhook_port, &launch->secrets->webhook_client,
                                   files, err))
         return false;
+    authorization_add_kubeconfig(plan, launch->webhook_port,
+                                 launch->secrets->authorizer.certificate,
+                                 &launch->secrets->webhook_client, files);
     if (authorities)
         LIST_APPEND(plan->arena, files, {DOOR_AUTHORITIES, authorities});
     return true;
@@ -44,6 +48,8 @@ static bool make_files(const struct child_launch *launch, struct plan_files *fil
 
 static const char *fill_file(const struct child_launch *launch, const struct plan_file *file)
 {
+    if (text_equal(file->name, AUTHORIZATION_FILE))
+        return authorization_fill_config(launch->plan, file->text, launch->folder);
     return text_equal(file->name, ADMISSION_FILE)
                ? webhook_fill_config(launch->plan, file->text, launch->folder)
                : file->text;

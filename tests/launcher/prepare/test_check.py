@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 import certificates
-from harness import FORCED_ON, KUBE, MASTER, arguments, nested, plugins
+from harness import FORCED_ON, KUBE, MASTER, apiserver, arguments, nested, plugins
 
 
 def serving(path):
@@ -135,6 +135,7 @@ def test_a_missing_etcd_binary_is_found(cluster):
     (["--without", "Scope"], {"DAVIT_WITHOUT": "all"}, 1),
 ])
 def test_each_lost_restriction_must_be_accepted(cluster, words, env, status):
+    words = [*words, "--apiserver", apiserver("1.29")]
     result = cluster.command("check", plugins({"PodSecurityPolicy": FORCED_ON}),
                              arguments(authorization_mode="Scope,RBAC"), words=words, env=env)
     assert result.returncode == status

@@ -36,16 +36,6 @@ TEST(a_url_needs_a_host_and_has_no_user)
     assert_string_equal(url.path, "/console/?a");
 }
 
-TEST(a_network_has_a_prefix_that_fits_its_family)
-{
-    int length = 0;
-    assert_true(address_parse_network("fd00::/108", &length));
-    assert_int_equal(length, 108);
-    assert_false(address_parse_network("10.0.0.0/33", &length));
-    assert_false(address_parse_network("10.0.0.0/-1", &length));
-    assert_false(address_parse_network("10.0.0.0", &length));
-}
-
 TEST(a_wildcard_is_dialled_on_loopback)
 {
     assert_string_equal(address_to_dial((struct address){"::", 1}).host, "127.0.0.1");
@@ -59,7 +49,6 @@ int main(void)
         cmocka_unit_test(addresses_round_trip),
         cmocka_unit_test(malformed_addresses_are_refused),
         cmocka_unit_test(a_url_needs_a_host_and_has_no_user),
-        cmocka_unit_test(a_network_has_a_prefix_that_fits_its_family),
         cmocka_unit_test(a_wildcard_is_dialled_on_loopback),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

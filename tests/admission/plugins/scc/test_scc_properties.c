@@ -117,14 +117,14 @@ static json_t *make_pod(uint32_t *seed)
                      "name", "b", "securityContext", contexts[2], "name", "c");
 }
 
-static void judge(struct cluster *cluster, enum admission_phase phase, json_t *pod,
+static void judge(struct cluster *cluster, enum guard_phase phase, json_t *pod,
                   struct judgement *judgement)
 {
     static const struct guard_set guards = {.is_on[GUARD_SCC] = true};
     json_auto_t *user = json_pack("{s:s}", "username", "dev");
     struct guard_request request = {OPERATION_CREATE, "", "pods", "", "n", "p", user, pod, NULL};
     guards_judge(&guards, phase, &request,
-                 &(struct facts){get_namespace, get_sccs, NULL, may, cluster}, judgement);
+                 &(struct facts){get_namespace, get_sccs, NULL, may, NULL, cluster}, judgement);
 }
 
 TEST(whatever_the_mutation_admits_the_validation_accepts_unchanged)
@@ -138,16 +138,16 @@ TEST(whatever_the_mutation_admits_the_validation_accepts_unchanged)
             json_auto_t *original = json_deep_copy(pod);
             AUTO_JUDGEMENT struct judgement mutation = {0};
             AUTO_JUDGEMENT struct judgement validation = {0};
-            judge(&cluster, ADMISSION_MUTATE, pod, &mutation);
+            judge(&cluster, GUARD_MUTATE, pod, &mutation);
             assert_true(json_equal(pod, original));
             if (mutation.verdict != VERDICT_ALLOW) {
-                judge(&cluster, ADMISSION_VALIDATE, pod, &validation);
+                judge(&cluster, GUARD_VALIDATE, pod, &validation);
                 assert_int_equal(validation.verdict, VERDICT_DENY);
                 continue;
             }
             admitted++;
             json_auto_t *mutated = json_deep_copy(mutation.object);
-            judge(&cluster, ADMISSION_VALIDATE, mutation.object, &validation);
+            judge(&cluster, GUARD_VALIDATE, mutation.object, &validation);
             if (validation.verdict != VERDICT_ALLOW)
                 fail_msg("%s\n%s", json_dumps(mutated, 0), validation.message);
             assert_true(json_equal(mutation.object, mutated));

@@ -1,0 +1,209 @@
+#include "admission/config/authorization.h"
+
+#include "admission/plugins/table.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/net/base64.h"
+
+#include <ctype.h>
+
+#define GATE "StructuredAuthorizationConfiguration"
+#define WEBHOOK_FLAG "authorization-webhook-"
+#define KUBECONFIG_FILE "authorizer.kubeconfig"
+
+/* In the file, a time to live of 0 means the default. */
+#define NO_CACHE "1ns"
+
+static const char file_flag[] = "authorization-config";
+static const char mode_flag[] = "authorization-mode";
+
+static const struct inlined_file *user_file(const struct plan *plan)
+{
+    return config_inlined(plan->config, plan_text(plan, file_flag));
+}
+
+struct values authorization_find_scope(struct plan *plan)
+{
+    const struct inlined_file *file = user_file(plan);
+    const struct node *list = file ? node_get(file->root, "authorizers") : NULL;
+    struct values requests = {0};
+    if (plan->scope_mode.text)
+        LIST_APPEND(plan->arena, &requests, plan->scope_mode);
+    for (size_t i = 0; list && list->kind == NODE_LIST && i < list->count; i++)
+        if (text_equal(node_text(node_get(list->items[i].value, "type")), "Scope"))
+            LIST_APPEND(plan->arena, &requests,
+                        {.text = "Scope",
+                         .origin = {list->source->name, list->items[i].line, "authorizers"}});
+    return requests;
+}
+
+bool authorization_is_configurable(struct plan *plan)
+{
+    struct values gates = plan_items(plan->arena, plan, "feature-gates");
+    bool is_on = !text_after(capabilities_gate_stage(plan->binary, GATE), "ALPHA");
+    FOR_EACH(gate, &gates) {
+        bool truth = true;
+        if (text_parse_bool(text_after(gate->text, GATE "="), &truth) && !truth)
+            is_on = false;
+    }
+    return is_on && capabilities_flag_type(plan->binary, file_flag);
+}
+
+static json_t *make_webhook(const char *name, const char *kubeconfig, const char *version,
+                            json_t *more)
+{
+    json_object_update_new(more, json_pack("{s:s, s:{s:s, s:o}}", "subjectAccessReviewVersion",
+                                           version, "connectionInfo", "type", "KubeConfigFile",
+                                           "kubeConfigFile", json_printable(kubeconfig)));
+    return json_pack("{s:s, s:s, s:o}", "type", "Webhook", "name", name, "webhook", more);
+}
+
+static json_t *make_scope(void)
+{
+    static const char is_scoped[] = "has(request.extra) && '" SCOPES_KEY "' in request.extra && "
+                                    "size(request.extra['" SCOPES_KEY "']) > 0";
+    return make_webhook("scope.davit.invalid", RUNTIME_PLACEHOLDER "/" KUBECONFIG_FILE, "v1",
+                        json_pack("{s:s, s:s, s:s, s:s, s:s, s:[{s:s}]}", "timeout", "10s",
+                                  "authorizedTTL", NO_CACHE, "unauthorizedTTL", NO_CACHE,
+                                  "failurePolicy", "Deny",
+                                  "matchConditionSubjectAccessReviewVersion", "v1",
+                                  "matchConditions", "expression", is_scoped));
+}
+
+static void remove_flag(struct plan *plan, const char *name)
+{
+    struct flag *flag = plan_flag(plan, name);
+    if (flag)
+        flag->values = (struct values){0};
+}
+
+/* Takes one of the webhook's flags out of the plan, and returns its value. */
+static const char *take_webhook_flag(struct plan *plan, const char *name, const char *if_unset)
+{
+    const char *flag = arena_format(plan->arena, WEBHOOK_FLAG "%s", name);
+    const char *text = plan_text(plan, flag);
+    int64_t duration_ms = 0;
+    remove_flag(plan, flag);
+    if (!text)
+        return if_unset;
+    return text_ends(name, "-ttl") && text_parse_duration(text, &duration_ms) && duration_ms <= 0
+               ? NO_CACHE
+               : text;
+}
+
+/* With the values that kube-apiserver itself gives the webhook of its flags. */
+static json_t *carry_webhook(struct plan *plan)
+{
+    const struct value *kubeconfig = plan_value(plan, WEBHOOK_FLAG "config-file");
+    if (kubeconfig)
+        plan->authorizer_kubeconfig = *kubeconfig;
+    const char *path = path_absolute(plan->arena, take_webhook_flag(plan, "config-file", "."));
+    return make_webhook("default", path, take_webhook_flag(plan, "version", "v1beta1"),
+                        json_pack("{s:s, s:s, s:s, s:s}", "timeout", "30s", "authorizedTTL",
+                                  take_webhook_flag(plan, "cache-authorized-ttl", "5m"),
+                                  "unauthorizedTTL",
+                                  take_webhook_flag(plan, "cache-unauthorized-ttl", "30s"),
+                                  "failurePolicy", "NoOpinion"));
+}
+
+static json_t *carry_modes(struct plan *plan)
+{
+    json_t *authorizers = json_array();
+    plan->authorization_modes = plan_items(plan->arena, plan, mode_flag);
+    FOR_EACH(mode, &plan->authorization_modes) {
+        char *name = arena_copy(plan->arena, mode->text);
+        for (char *c = name; *c; c++)
+            *c = (char)tolower((unsigned char)*c);
+        json_array_append_new(authorizers,
+                              text_equal(mode->text, "Webhook")
+                                  ? carry_webhook(plan)
+                                  : json_pack("{s:o, s:o}", "type", json_printable(mode->text),
+                                              "name", json_printable(name)));
+        /* kube-apiserver does this itself only when it is the flag that says so. */
+        if (text_equal(mode->text, "AlwaysAllow")) {
+            struct origin origin = {.path = "pinned: AlwaysAllow would let anyone in"};
+            remove_flag(plan, "anonymous-auth");
+            plan_set_text(plan, "anonymous-auth", LEVEL_PINNED, origin, "false");
+        }
+    }
+    bool is_beta = text_after(capabilities_gate_stage(plan->binary, GATE), "BETA");
+    return json_pack("{s:s+, s:s, s:o}", "apiVersion", "apiserver.config.k8s.io/",
+                     is_beta ? "v1beta1" : "v1", "kind", "AuthorizationConfiguration",
+                     "authorizers", authorizers);
+}
+
+/* Without the types that only OpenShift has. NULL if the file is no such config. */
+static json_t *carry_file(struct plan *plan, const struct value *path)
+{
+    const struct inlined_file *file = user_file(plan);
+    if (!file || file->failure || !node_is(node_get(file->root, "authorizers"), NODE_LIST)) {
+        findings_add(&plan->findings, FATE_INVALID, path->origin, "%s",
+                     file && file->failure
+                         ? file->failure
+                         : "must name an AuthorizationConfiguration with a list of authorizers");
+        return NULL;
+    }
+    json_t *config = node_to_json(file->root);
+    json_t *authorizers = json_at(config, "authorizers");
+    for (size_t i = json_array_size(authorizers); i-- > 0;) {
+        const char *type = json_text_at(json_array_get(authorizers, i), "type");
+        if (text_equal(type, "Scope") || text_equal(type, "SystemMasters"))
+            json_array_remove(authorizers, i);
+    }
+    struct values modes = plan_items(plan->arena, plan, mode_flag);
+    FOR_EACH(mode, &modes)
+        findings_add(&plan->findings, FATE_IGNORED, mode->origin,
+                     "the authorizers of --%s take its place", file_flag)
+            ->subject = mode->text;
+    return config;
+}
+
+void authorization_plan(struct plan *plan)
+{
+    const struct value *path = plan_value(plan, file_flag);
+    bool is_on = plan->guards->is_on[GUARD_SCOPES];
+    struct values requests = authorization_find_scope(plan);
+    if (!is_on && (!path || requests.count == 0))
+        return;
+    json_auto_t *config = path ? carry_file(plan, path) : carry_modes(plan);
+    if (!config)
+        return;
+    if (is_on)
+        json_array_insert_new(json_at(config, "authorizers"), 0, make_scope());
+    remove_flag(plan, mode_flag);
+    plan_generate_file(plan, file_flag, path ? path->origin : requests.items[0].origin,
+                       (struct plan_file){AUTHORIZATION_FILE, json_to_pretty(plan->arena, config)});
+}
+
+const char *authorization_fill_config(const struct plan *plan, const char *text,
+                                      const char *runtime)
+{
+    json_auto_t *config = json_loads(text, 0, NULL);
+    const json_t *first = json_array_get(json_at(config, "authorizers"), 0);
+    if (plan->guards->is_on[GUARD_SCOPES])
+        json_object_set_new(json_at(first, "webhook.connectionInfo"), "kubeConfigFile",
+                            json_sprintf("%s/" KUBECONFIG_FILE, runtime));
+    return json_to_pretty(plan->arena, config);
+}
+
+void authorization_add_kubeconfig(const struct plan *plan, int port, const char *server_certificate,
+                                  const struct identity *client, struct plan_files *files)
+{
+    struct arena *arena = plan->arena;
+    if (!plan->guards->is_on[GUARD_SCOPES])
+        return;
+    json_t *cluster = json_pack("{s:o, s:s, s:s}", "server",
+                                json_sprintf("https://127.0.0.1:%d/" AUTHORIZER_ROUTE, port),
+                                "tls-server-name", AUTHORIZER_NAME, "certificate-authority-data",
+                                base64_encode_text(arena, server_certificate));
+    json_t *user = json_pack("{s:s, s:s}", "client-certificate-data",
+                             base64_encode_text(arena, client->certificate), "client-key-data",
+                             base64_encode_text(arena, client->key));
+    json_auto_t *config =
+        json_pack("{s:s, s:s, s:s, s:[{s:s, s:o}], s:[{s:s, s:o}], s:[{s:s, s:{s:s, s:s}}]}",
+                  "apiVersion", "v1", "kind", "Config", "current-context", "davit", "clusters",
+                  "name", "davit", "cluster", cluster, "users", "name", "davit", "user", user,
+                  "contexts", "name", "davit", "context", "cluster", "davit", "user", "davit");
+    LIST_APPEND(arena, files, {KUBECONFIG_FILE, json_to_pretty(arena, config)});
+}
