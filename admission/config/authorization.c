@@ -159,6 +159,18 @@ static json_t *carry_file(struct plan *plan, const struct value *path)
     return config;
 }
 
+/* kube-apiserver refuses these beside the file, even if no authorizer would have used them. */
+static void remove_unused_webhook_flags(struct plan *plan)
+{
+    FOR_EACH(flag, &plan->flags) {
+        if ((*flag)->values.count == 0 || !text_after((*flag)->name, WEBHOOK_FLAG))
+            continue;
+        findings_add(&plan->findings, FATE_IGNORED, (*flag)->origin, "no Webhook in %s uses it",
+                     mode_flag);
+        remove_flag(plan, (*flag)->name);
+    }
+}
+
 void authorization_plan(struct plan *plan)
 {
     const struct value *path = plan_value(plan, file_flag);
@@ -172,6 +184,7 @@ void authorization_plan(struct plan *plan)
     if (is_on)
         json_array_insert_new(json_at(config, "authorizers"), 0, make_scope());
     remove_flag(plan, mode_flag);
+    remove_unused_webhook_flags(plan);
     plan_generate_file(plan, file_flag, path ? path->origin : requests.items[0].origin,
                        (struct plan_file){AUTHORIZATION_FILE, json_to_pretty(plan->arena, config)});
 }

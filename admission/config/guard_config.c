@@ -86,10 +86,12 @@ void guard_config_read(struct guard_reader *reader, enum guard_id id, struct gua
     const struct guard *guard = guard_of(id);
     size_t before = plan->findings.count;
     struct guard_setup setup = {plan->arena, &plan->findings, .config = plan->config};
-    if (guard->configure) {
-        setup.configuration = find_configuration(reader, id);
+    setup.configuration = find_configuration(reader, id);
+    if (guard->configure)
         guard->configure(&setup);
-    }
+    if (setup.configuration.node && !setup.has_read_configuration)
+        findings_add(&plan->findings, FATE_DROPPED, setup.configuration.origin,
+                     "%s has no config of its own, so this has no effect", guard->name);
     FOR_EACH(path, &setup.fields_read)
         texts_add(plan->arena, &reader->fields_read, *path);
     if (!findings_are_valid_since(&plan->findings, before)) {

@@ -3,6 +3,8 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <inttypes.h>
+
 #define DEADLINE_ANNOTATION "openshift.io/active-deadline-seconds-override"
 
 static void configure(struct guard_setup *setup)
@@ -24,7 +26,7 @@ static void configure(struct guard_setup *setup)
     setup->settings = deadline_s;
 }
 
-static enum verdict mutate(struct guard_call *call)
+static enum verdict admit(struct guard_call *call, bool may_change)
 {
     json_t *spec = json_at(call->object, "spec");
     const char *policy = json_text_at(spec, "restartPolicy");
@@ -40,9 +42,24 @@ static enum verdict mutate(struct guard_call *call)
                             "cannot parse the ActiveDeadlineSeconds limit (%.100s) for project %s: "
                             "annotation " DEADLINE_ANNOTATION " must be a whole number",
                             own, call->request->namespace);
-    if (!json_is_integer(given) || deadline_s < json_integer_value(given))
-        json_object_set_new(spec, "activeDeadlineSeconds", json_integer(deadline_s));
+    if (json_is_integer(given) && json_integer_value(given) <= deadline_s)
+        return VERDICT_ALLOW;
+    call->field = "spec.activeDeadlineSeconds";
+    if (!may_change)
+        return guard_forbid(call, "spec.activeDeadlineSeconds must be at most %" PRId64,
+                            deadline_s);
+    json_object_set_new(spec, "activeDeadlineSeconds", json_integer(deadline_s));
     return VERDICT_ALLOW;
+}
+
+static enum verdict mutate(struct guard_call *call)
+{
+    return admit(call, true);
+}
+
+static enum verdict validate(struct guard_call *call)
+{
+    return admit(call, false);
 }
 
 const struct guard run_once_guard = {
@@ -51,4 +68,5 @@ const struct guard run_once_guard = {
     .needs_namespace = true,
     .configure = configure,
     .mutate = mutate,
+    .validate = validate,
 };

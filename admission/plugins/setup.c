@@ -10,6 +10,7 @@ void guard_setup_read(struct guard_setup *setup, const char *kind,
 {
     struct record_field *all = arena_alloc(setup->arena, (count + 2) * sizeof *all);
     struct setting *parts = arena_alloc(setup->arena, (count + 2) * sizeof *parts);
+    setup->has_read_configuration = true;
     memcpy(all, layout, count * sizeof *all);
     all[count] = (struct record_field){"kind", TYPE_TEXT};
     all[count + 1] = (struct record_field){"apiVersion", TYPE_TEXT};

@@ -12,6 +12,7 @@ struct guard_setup {
     const struct config *config;
     struct setting configuration; /* the plugin's own; it may be unset */
     struct texts fields_read;
+    bool has_read_configuration;
 
     /* What it gives back. */
     const void *settings;

@@ -27,6 +27,7 @@
     ROW(GUARD_SCC_EXEC, scc_exec_guard)                                                            \
     ROW(GUARD_SCC_DEFAULTS, scc_defaults_guard)                                                    \
     ROW(GUARD_SCC_VALIDATION, scc_validation_guard)                                                \
+    ROW(GUARD_RESTRICTION_VALIDATION, restriction_validation_guard)                                \
     ROW(GUARD_CSI_VOLUMES, csi_volumes_guard)                                                      \
     ROW(GUARD_SCOPES, scopes_guard)
 

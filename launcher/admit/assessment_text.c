@@ -1,6 +1,7 @@
 #include "launcher/admit/assessment_text.h"
 
 #include "admission/plugins/table.h"
+#include "launcher/admit/offline_cluster.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
@@ -55,6 +56,8 @@ static void format_refusal(const json_t *assessment, struct buffer *text)
     const json_t *errors = json_at(assessment, "errors");
     const char *least = json_text_at(assessment, "leastSCC");
     const char *guard = json_text_at(assessment, "guard");
+    const char *namespace = json_text_at(assessment, "namespace");
+    bool is_named = !text_equal(namespace, OFFLINE_NEW_NAMESPACE);
     bool names_guard = *guard && guard_find(guard) != GUARD_SCC;
     buffer_format(text, "refused%s%s\n", names_guard ? " by " : "", names_guard ? guard : "");
     if (json_array_size(errors) == 0)
@@ -63,9 +66,10 @@ static void format_refusal(const json_t *assessment, struct buffer *text)
     if (*least)
         buffer_format(text,
                       "  As it is, the least powerful SCC that admits it is %s:\n"
-                      "    oc adm policy add-scc-to-user %s -z %s\n",
+                      "    oc adm policy add-scc-to-user %s -z %s%s%s\n",
                       least, text_shell_quote(&arena, least),
-                      text_shell_quote(&arena, json_text_at(assessment, "serviceAccount")));
+                      text_shell_quote(&arena, json_text_at(assessment, "serviceAccount")),
+                      is_named ? " -n " : "", is_named ? text_shell_quote(&arena, namespace) : "");
 }
 
 void assessment_format(const json_t *assessment, struct buffer *text)

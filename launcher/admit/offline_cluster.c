@@ -11,8 +11,6 @@
 
 #include <stdlib.h>
 
-#define NEW_NAMESPACE "new-namespace"
-
 enum {
     MAX_SCCS = 1000 /* as a refused workload is held against each */
 };
@@ -32,7 +30,7 @@ const char *offline_cluster_place(const struct offline_cluster *cluster, const c
     const char *given = cluster->settings->namespace;
     if (given && (!text_is_set(namespace) || text_equal(namespace, "default")))
         return given;
-    return text_is_set(namespace) ? namespace : NEW_NAMESPACE;
+    return text_is_set(namespace) ? namespace : OFFLINE_NEW_NAMESPACE;
 }
 
 /* Each gets the first block, as no pod can count on any one. */

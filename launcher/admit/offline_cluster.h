@@ -6,6 +6,9 @@
 #include "admission/plugins/table.h"
 #include "lib/kube/manifest.h"
 
+/* Where an object goes if nothing names a namespace for it. */
+#define OFFLINE_NEW_NAMESPACE "new-namespace"
+
 struct offline_settings {
     const char *namespace; /* for objects that name none, or name "default"; may be NULL */
     struct texts granted;  /* SCCs that the user may use as well */

@@ -103,8 +103,10 @@ static const char *find_misfit(struct arena *arena, json_t *value, const struct 
 {
     if (!text_equal(json_type_name(value), shape->type)) {
         const char *advice = text_equal(shape->type, "string") ? "; put it in quotes" : "";
+        bool is_quoted = json_is_string(value) && !text_equal(shape->type, "array") &&
+                         !text_equal(shape->type, "object");
         error_write(err, "must be of type %s, not %s%s", shape->type, json_type_name(value),
-                    json_is_string(value) ? "; remove any quotes" : advice);
+                    is_quoted ? "; remove any quotes" : advice);
         return "";
     }
     for (const struct shape *part = shape->parts; part && part->key; part++) {

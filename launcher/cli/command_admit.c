@@ -28,6 +28,11 @@ static bool read_input(struct arena *arena, const struct texts *paths, struct ma
         else
             log_warning("%s: %.100s is repeated; only the last counts", place, repeat->key);
     }
+    FOR_EACH(manifest, manifests)
+        if (text_equal(manifest->kind, "Template"))
+            log_warning(
+                "%s: its objects are not judged; pass it through `oc process --local` first",
+                manifest->label);
     return manifests->count + manifests->problems.count > 0 ||
            error_set(err, "%s: no object to judge", texts_join(arena, paths, ", "));
 }
@@ -108,6 +113,8 @@ static int run(struct arena *arena, const struct options *options)
         log_error("--namespace %s: not a namespace's name", options->namespace);
         return STATUS_USAGE;
     }
+    if (options->run.plan.without.count > 0 && options->run.plan.configs.count == 0)
+        log_warning("--without has no effect here, as it waives only the guards of a config");
     if (texts_has(&options->files, "-") && texts_has(&options->run.plan.configs, "-")) {
         log_error("-c and -f cannot both read standard input");
         return STATUS_USAGE;

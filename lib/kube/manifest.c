@@ -30,6 +30,21 @@ static bool is_overfull(const struct manifests *manifests)
            manifests->values > MAX_VALUES;
 }
 
+/* The API leaves the kind out of each item of a PodList, and the like. */
+static const struct node *complete_item(struct arena *arena, const struct node *list,
+                                        const struct node *item)
+{
+    const struct node *kind = node_get(list, "kind");
+    const struct node *version = node_get(list, "apiVersion");
+    if (!kind || !version || text_equal(kind->text, "List") || item->kind != NODE_MAPPING ||
+        node_get(item, "kind") || node_get(item, "apiVersion"))
+        return item;
+    struct node *own = arena_alloc(arena, sizeof *own);
+    *own = *kind;
+    own->text = arena_slice(arena, kind->text, strlen(kind->text) - strlen("List"));
+    return node_with(arena, node_with(arena, item, "kind", own), "apiVersion", version);
+}
+
 static void add_node(struct arena *arena, const struct node *node, struct manifests *manifests)
 {
     if (is_overfull(manifests))
@@ -50,7 +65,7 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
         list = node_get(node, "items");
     if (list->kind == NODE_LIST || list->kind == NODE_NULL) {
         FOR_EACH(item, list)
-            add_node(arena, item->value, manifests);
+            add_node(arena, complete_item(arena, node, item->value), manifests);
         return;
     }
     manifest.label = arena_format(

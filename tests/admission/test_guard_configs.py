@@ -44,6 +44,7 @@ def test_a_config_is_read_in_openshift_3s_and_4s_spelling(davit, name, group, ki
     ("RunOnceDuration", "activeDeadlineSecondsOverride: soon", "invalid", "number"),
     ("ClusterResourceOverride", "cpuRequestToLimitPercent: 101", "dropped", "Override is off"),
     ("PodNodeConstraints", "nodeSelectorLabelBlacklist: {a: b}", "invalid", "list"),
+    ("ImagePolicy", "executionRules: [{onResources: [{resource: jobs}]}]", "dropped", "batch"),
     ("ImagePolicy", "resolveImages: Sometimes", "invalid", "DoNotAttempt"),
     ("ImagePolicy", "resolveImages: AttemptRewrite", "dropped", "no image is rewritten"),
     ("ImagePolicy", "executionRules: [{matchImageLabels: [{matchExpressions: [{key: a}]}]}]",
@@ -119,6 +120,17 @@ def test_scope_goes_ahead_of_the_authorizers_of_a_file(davit):
     config = arguments(authorization_config=str(path), authorization_mode="Scope")
     assert authorizers(davit.plan(MASTER, config))[1:] == own
     assert authorizers(davit.plan(MASTER, config, words=["--without", "Scope"])) == own
+
+
+def test_scope_leaves_out_the_flags_of_a_webhook_that_is_not_used(davit):
+    plan = davit.plan(MASTER, arguments(authorization_mode="Scope,RBAC",
+                                        authorization_webhook_cache_authorized_ttl="1m"))
+    assert plan["authorization-webhook-cache-authorized-ttl"] == [] and plan.only("ignored")
+
+
+@pytest.mark.parametrize("name", ["CSIInlineVolumeSecurity", "OriginPodNodeEnvironment"])
+def test_a_config_for_a_guard_that_has_none_is_a_warning(davit, name):
+    assert davit.plan(MASTER, configured(name, {"foo": 1})).fates() == ["dropped"]
 
 
 def test_scope_is_unenforced_before_1_30(davit):

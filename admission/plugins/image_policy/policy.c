@@ -24,6 +24,17 @@ static const char *text_or_empty(const struct setting *setting)
     return setting->node ? setting_text(setting) : "";
 }
 
+/* The group that is missing from one of this server's resources, or NULL. */
+static const char *find_missing_group(const char *group, const char *resource)
+{
+#define PAIR(group, resource, path) {group, resource},
+    static const char *const served[][2] = {POD_SPEC_RESOURCES(PAIR)};
+    for (size_t i = 0; i < COUNT_OF(served) && *group == '\0'; i++)
+        if (*served[i][0] && text_equal(served[i][1], resource))
+            return served[i][0];
+    return NULL;
+}
+
 static const char *read_resource(struct guard_setup *setup, const struct setting *record)
 {
     static const struct record_field layout[] = {{"group", TYPE_TEXT}, {"resource", TYPE_TEXT}};
@@ -33,6 +44,10 @@ static const char *read_resource(struct guard_setup *setup, const struct setting
         !parts[1].node)
         findings_add(setup->findings, FATE_INVALID, record->origin,
                      "names no resource; add one, as in `resource: pods`");
+    const char *group = find_missing_group(text_or_empty(&parts[0]), text_or_empty(&parts[1]));
+    if (group)
+        findings_add(setup->findings, FATE_DROPPED, record->origin,
+                     "matches nothing without its group; add `group: %s`", group);
     return arena_format(setup->arena, "%s/%s", text_or_empty(&parts[0]), text_or_empty(&parts[1]));
 }
 

@@ -12,6 +12,7 @@ from guards import (ALL, CONFIGS, configured, container_pod, csi_driver, csi_pod
                     endpoint_slice, endpoints, grant, manifest, restriction, role_binding, service)
 from harness import BINARIES, apiserver, crd, nested, wait_for
 from sccs import DEV, RBAC, namespace
+from webhooks import Caller
 
 NETWORKS = "networkConfig.externalIPNetworkCIDRs"
 # Whoever has these has none of the rights that make an exception.
@@ -71,6 +72,26 @@ def test_each_guard_allows_and_refuses(guarded, good, bad, words):
     assert words in attempt(guarded, bad)
 
 
+@pytest.mark.parametrize("spec, words", [
+    ({}, "exactly one of"),
+    ({"userrestriction": {"users": ["a"]}, "grouprestriction": {"groups": ["g"]}}, "exactly one"),
+    ({"userrestriction": {"users": []}}, "spec.userrestriction: Required value"),
+    ({"grouprestriction": {"labels": [{"matchExpressions": [{"key": "a"}]}]}}, "labels[0]"),
+])
+def test_a_restriction_that_could_never_match_is_not_stored(guarded, spec, words):
+    assert words in attempt(guarded, restriction("new", **spec), user=None)
+
+
+def test_a_deadline_that_another_webhook_has_raised_is_refused(guarded):
+    pod = container_pod(restartPolicy="Never", nodeSelector={"tier": "app"})
+    for seconds in (600, 601):
+        pod["spec"]["activeDeadlineSeconds"] = seconds
+        _, response = Caller(guarded).call("/validate", {"request": {
+            "uid": "u", "operation": "CREATE", "resource": {"resource": "pods"}, "object": pod,
+            "namespace": "shop", "userInfo": {"username": "dev"}}})
+        assert response["allowed"] == (seconds == 600)
+
+
 def test_an_admin_has_the_rights_that_make_exceptions(guarded):
     for body in (service("192.0.2.200"), endpoints("10.128.0.1"),
                  container_pod(nodeSelector={"rack": "1"})):
@@ -119,7 +140,8 @@ def test_groups_are_read_where_that_api_is_served(guarded):
 
 def test_status_lists_the_guards(guarded):
     states = {guard["name"]: guard["state"] for guard in guarded.server.snapshot()["guards"]}
-    assert {name for name in states if states[name] == "on"} == set(CONFIGS)
+    assert {name for name in states if states[name] == "on"} == {
+        *CONFIGS, "ValidateRoleBindingRestriction"}
     text = guarded.davit("status", env=guarded.server.env).stdout
     assert ["Scope", "off"] in [line.split()[:2] for line in text.splitlines()]
 

@@ -158,3 +158,13 @@ def test_what_helm_writes_is_read_as_kubectl_reads_it(davit):
 def test_bad_input_is_named_and_never_passes(davit, text, words, status, message):
     result = davit("admit", "-f", davit.write(text, "input.yaml").name, *words)
     assert result.returncode == status and message in result.stderr
+
+
+def test_the_advice_names_the_namespace_and_what_is_not_judged_is_named(davit):
+    served = {"apiVersion": "v1", "kind": "PodList",
+              "items": [{key: ROOT[key] for key in ("metadata", "spec")}]}
+    template = {"apiVersion": "template.openshift.io/v1", "kind": "Template",
+                "metadata": {"name": "t"}, "objects": [ROOT]}
+    result = davit("admit", "-n", "shop", "-f", "-", input=json.dumps([served, template]))
+    assert "add-scc-to-user anyuid -z app -n shop\n" in result.stdout
+    assert "Template t: its objects are not judged" in result.stderr
