@@ -18,13 +18,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0 libssl)
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.77)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.80)
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1 libevent_extra
                   libevent_openssl)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE DAVIT_VERSION="${PROJECT_VERSION}")
@@ -54,8 +56,14 @@ function(davit_folder name)
     target_link_libraries(davit_${name} PUBLIC ${ARGN})
 endfunction()
 
-davit_folder(lib PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::EVENT PkgConfig::JANSSON
-             PkgConfig::YAML)
+add_custom_command(OUTPUT etcd.pb-c.c etcd.pb-c.h DEPENDS lib/kube/etcd.proto
+                   COMMAND ${PROTOC_C} --c_out=. -I${PROJECT_SOURCE_DIR}/lib/kube etcd.proto)
+add_library(davit_messages STATIC etcd.pb-c.c)
+target_include_directories(davit_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_link_libraries(davit_messages PUBLIC PkgConfig::PROTOBUF)
+
+davit_folder(lib davit_messages PkgConfig::CRYPTO PkgConfig::CURL PkgConfig::EVENT
+             PkgConfig::JANSSON PkgConfig::YAML)
 target_include_directories(davit_lib SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 davit_folder(flags davit_lib)
 davit_folder(admission davit_flags)

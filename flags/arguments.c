@@ -14,7 +14,7 @@ static const struct {
     {"service-account-api-audiences", "api-audiences"},
 };
 
-static const char *modern_name(const char *name)
+const char *arguments_modern_name(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(renames); i++)
         if (text_equal(renames[i].old, name))
@@ -30,7 +30,7 @@ static const char *joined(struct plan *plan, const struct values *values)
 
 static void add_renamed(struct plan *plan, const struct setting *argument, enum level level)
 {
-    const char *modern = modern_name(argument->name);
+    const char *modern = arguments_modern_name(argument->name);
     const struct flag *rival = plan_flag(plan, modern);
     if (rival && rival->level == level &&
         !text_equal(joined(plan, &rival->values), joined(plan, &argument->values))) {
@@ -47,10 +47,10 @@ static void add_renamed(struct plan *plan, const struct setting *argument, enum 
 static void add_level(struct plan *plan, const struct settings *arguments, enum level level)
 {
     FOR_EACH(argument, arguments)
-        if (!modern_name(argument->name))
+        if (!arguments_modern_name(argument->name))
             plan_set(plan, argument->name, level, argument->origin, argument->values);
     FOR_EACH(argument, arguments)
-        if (modern_name(argument->name) && argument->values.count > 0)
+        if (arguments_modern_name(argument->name) && argument->values.count > 0)
             add_renamed(plan, argument, level);
 }
 

@@ -135,12 +135,11 @@ static void read_command_line(struct config *config, const struct texts *words)
         if (!text && i + 1 < words->count &&
             (words->items[i + 1][0] != '-' || words->items[i + 1][1] == '\0'))
             text = words->items[++i];
-        if (text_equal(text, ""))
-            continue;
         if (!settings_find(&config->command_line, name))
             LIST_APPEND(arena, &config->command_line, {.name = name, .origin = origin});
         struct values *values = &settings_find(&config->command_line, name)->values;
-        LIST_APPEND(arena, values, {.text = text ? text : "", .origin = origin});
+        if (!text_equal(text, ""))
+            LIST_APPEND(arena, values, {.text = text ? text : "", .origin = origin});
     }
 }
 

@@ -27,6 +27,10 @@ static bool take_root(struct findings *findings, const struct documents *documen
                                 arena_format(findings->arena, "%.200s", repeat->key)};
         findings_add(findings, FATE_DROPPED, origin, "repeated key; only the last one counts");
     }
+    FOR_EACH(stray, &documents->lookalikes)
+        findings_add(findings, FATE_DROPPED,
+                     (struct origin){stray->node->source->name, stray->node->line, "text"},
+                     STRAY_CHARACTER_FORMAT, stray->name);
     return document_single(documents, root, err);
 }
 

@@ -123,8 +123,8 @@ const struct field fields[] = {
 
     {BOTH("auditConfig.enabled"), TYPE_BOOL, AS_CODED, "turns on the other fields of its section"},
     {BOTH("auditConfig.auditFilePath"), TYPE_PATH, AS_AUDIT_FLAG, "audit-log-path"},
-    {BOTH("auditConfig.maximumFileRetentionDays"), TYPE_NUMBER, AS_AUDIT_FLAG, "audit-log-maxage"},
-    {BOTH("auditConfig.maximumRetainedFiles"), TYPE_NUMBER, AS_AUDIT_FLAG, "audit-log-maxbackup"},
+    {BOTH("auditConfig.maximumFileRetentionDays"), TYPE_LIMIT, AS_AUDIT_FLAG, "audit-log-maxage"},
+    {BOTH("auditConfig.maximumRetainedFiles"), TYPE_LIMIT, AS_AUDIT_FLAG, "audit-log-maxbackup"},
     {BOTH("auditConfig.maximumFileSizeMegabytes"), TYPE_NUMBER, AS_AUDIT_FLAG, "audit-log-maxsize"},
     {BOTH("auditConfig.logFormat"), TYPE_TEXT, AS_AUDIT_FLAG, "audit-log-format"},
     {BOTH("auditConfig.policyFile"), TYPE_PATH, AS_AUDIT_FLAG, "audit-policy-file"},

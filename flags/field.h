@@ -12,7 +12,8 @@ enum config_kind {
 enum field_type {
     TYPE_TEXT,
     TYPE_PATH,
-    TYPE_NUMBER,
+    TYPE_NUMBER, /* for which 0 means unset, as Go writes that */
+    TYPE_LIMIT,  /* a number for which 0 means none */
     TYPE_BOOL,
     TYPE_TEXTS,
     TYPE_PATHS,

@@ -58,7 +58,13 @@ static void lay_argument(struct layer *layer, struct setting argument)
     bool is_path = layer->kind == KIND_MASTER &&
                    (text_ends(argument.name, "-file") || text_ends(argument.name, "-dir"));
     setting_read(layer->findings, is_path ? TYPE_PATHS : TYPE_TEXTS, &argument);
-    lay_entry(layer, &layer->config->arguments, argument);
+    struct settings *arguments = &layer->config->arguments;
+    struct setting *below = settings_find(arguments, argument.name);
+    lay_entry(layer, arguments, argument);
+    /* This is how an overlay takes a bad name away. */
+    if (below && argument.values.count == 0)
+        memmove(below, below + 1,
+                (size_t)(&arguments->items[--arguments->count] - below) * sizeof *below);
 }
 
 /* Plugins come from two fields, and emptying one must leave those of the other. */

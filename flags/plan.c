@@ -53,6 +53,16 @@ static bool are_equal(const struct values *left, const struct values *right)
     return equal;
 }
 
+static void report_loser(struct plan *plan, const struct flag *winner, enum level level,
+                         struct origin origin)
+{
+    bool is_surprise = winner->level == LEVEL_COMMAND_LINE && level != LEVEL_COMMAND_LINE;
+    findings_add(&plan->findings, is_surprise ? FATE_DROPPED : FATE_IGNORED, origin,
+                 "--%s is set instead by %s%s", winner->name,
+                 origin_format(plan->arena, winner->origin),
+                 is_surprise ? ", though in OpenShift the config would win; keep one of them" : "");
+}
+
 struct flag *plan_set(struct plan *plan, const char *name, enum level level, struct origin origin,
                       struct values values)
 {
@@ -61,8 +71,7 @@ struct flag *plan_set(struct plan *plan, const char *name, enum level level, str
     struct flag *flag = plan_open_flag(plan, name, origin);
     if (flag->values.count > 0 && flag->level >= level) {
         if (level != LEVEL_PINNED && !are_equal(&flag->values, &values))
-            findings_add(&plan->findings, FATE_IGNORED, origin, "--%s is set instead by %s", name,
-                         origin_format(plan->arena, flag->origin));
+            report_loser(plan, flag, level, origin);
         return NULL;
     }
     /* A copy, because later steps rewrite values, and the config must stay as it is. */

@@ -7,6 +7,7 @@
 #include "flags/config.h"
 #include "flags/front_door.h"
 #include "lib/base/table.h"
+#include "lib/net/tls.h"
 
 #include <time.h>
 
@@ -102,7 +103,10 @@ struct plan {
     struct embedded_etcd etcd;
     struct front_door_plan door;
     struct value user_tokens; /* the config's token file, when davit adds a token of its own */
+    struct tls_policy tls;    /* for davit's own listeners */
     bool enforces_quota;
+    bool validates_quotas;
+    bool refuses_expired;           /* as `check` does; a server can run with such a certificate */
     const struct texts *without;    /* the restrictions whose loss is accepted */
     const struct guard_set *guards; /* NULL if the config cannot be read */
     const char *notice;             /* worth a line in the log, but no finding; may be NULL */
@@ -127,8 +131,8 @@ struct plan {
 struct plan *plan_new(struct arena *arena, const struct config *config,
                       const struct capabilities *binary);
 
-/* Sets a flag unless it is already set at that level or a higher one; then the loser is reported
- * as ignored. So sources are added from the highest level down. Returns the flag if it was set. */
+/* Sets a flag unless it is already set at that level or a higher one; then the loser is
+ * reported. So sources are added from the highest level down. Returns the flag if it was set. */
 struct flag *plan_set(struct plan *plan, const char *name, enum level level, struct origin origin,
                       struct values values);
 struct flag *plan_set_text(struct plan *plan, const char *name, enum level level,

@@ -9,7 +9,6 @@ static const char tuning[] = "it tunes this by itself";
 static const char cloud[] = "run an external cloud controller manager";
 static const char logging[] = "it logs to standard error only";
 static const char openshift[] = "only OpenShift's build has it";
-static const char newer[] = "a newer kube-apiserver has it";
 
 static const struct retired_flag retired_flags[] = {
     /* Removed from upstream. */
@@ -55,22 +54,27 @@ static const struct retired_flag retired_flags[] = {
     {"send-retry-after-while-not-ready-once", FATE_DROPPED, "false", openshift},
 
     /* Added upstream after 1.25. Those that can restrict access are never just dropped. */
-    {"authentication-config", FATE_UNENFORCED, NULL, newer},
-    {"authorization-config", FATE_UNENFORCED, NULL, newer},
-    {"aggregator-reject-forwarding-redirect", FATE_UNENFORCED, "false", newer},
-    {"audit-log-compress", FATE_DROPPED, "false", newer},
-    {"coordinated-leadership-*", FATE_DROPPED, NULL, newer},
-    {"debug-socket-path", FATE_DROPPED, NULL, newer},
-    {"disable-http2-serving", FATE_DROPPED, "false", newer},
-    {"emulated-version", FATE_DROPPED, NULL, newer},
-    {"emulation-forward-compatible", FATE_DROPPED, "false", newer},
-    {"encryption-provider-config-automatic-reload", FATE_DROPPED, "false", newer},
-    {"peer-advertise-*", FATE_DROPPED, NULL, newer},
-    {"peer-ca-file", FATE_DROPPED, NULL, newer},
-    {"requestheader-uid-headers", FATE_DROPPED, NULL, newer},
-    {"runtime-config-emulation-forward-compatible", FATE_DROPPED, "false", newer},
-    {"shutdown-watch-termination-grace-period", FATE_DROPPED, NULL, newer},
-    {"storage-initialization-timeout", FATE_DROPPED, NULL, newer},
+    {"authentication-config", FATE_UNENFORCED, NULL, NULL},
+    {"authorization-config", FATE_UNENFORCED, NULL, NULL},
+    {"aggregator-reject-forwarding-redirect", FATE_UNENFORCED, "false", NULL},
+    {"allow-metric-labels-manifest", FATE_DROPPED, NULL, NULL},
+    {"audit-log-compress", FATE_DROPPED, "false", NULL},
+    {"coordinated-leadership-*", FATE_DROPPED, NULL, NULL},
+    {"debug-socket-path", FATE_DROPPED, NULL, NULL},
+    {"disable-http2-serving", FATE_DROPPED, "false", NULL},
+    {"emulated-version", FATE_DROPPED, NULL, NULL},
+    {"emulation-forward-compatible", FATE_DROPPED, "false", NULL},
+    {"encryption-provider-config-automatic-reload", FATE_DROPPED, "false", NULL},
+    {"log-text-*", FATE_DROPPED, NULL, NULL},
+    {"min-compatibility-version", FATE_DROPPED, NULL, NULL},
+    {"peer-advertise-*", FATE_DROPPED, NULL, NULL},
+    {"peer-ca-file", FATE_DROPPED, NULL, NULL},
+    {"requestheader-uid-headers", FATE_DROPPED, NULL, NULL},
+    {"runtime-config-emulation-forward-compatible", FATE_DROPPED, "false", NULL},
+    {"service-account-signing-endpoint", FATE_DROPPED, NULL, NULL},
+    {"shutdown-watch-termination-grace-period", FATE_DROPPED, NULL, NULL},
+    {"storage-initialization-timeout", FATE_DROPPED, NULL, NULL},
+    {"tls-curve-preferences", FATE_DROPPED, NULL, NULL},
 };
 
 const struct retired_flag *retired_flag_find(const char *name)

@@ -6,8 +6,8 @@
 struct retired_flag {
     const char *name; /* a trailing "*" matches any ending */
     enum fate fate;
-    const char *moot_value; /* with this value it asks for what happens anyway; may be NULL */
-    const char *consequence;
+    const char *moot_value;  /* with this value it asks for what happens anyway; may be NULL */
+    const char *consequence; /* NULL for one that only a newer binary has */
 };
 
 /* Whether a flag that the binary does have must be left out all the same. */

@@ -80,10 +80,11 @@ static bool read_scalar(struct findings *findings, enum field_type type,
     const struct node *node = setting->node;
     int64_t number = 0;
     bool truth = false;
-    if (type == TYPE_NUMBER) {
+    if (type == TYPE_NUMBER || type == TYPE_LIMIT) {
         if (!parse_whole_number(node_text(node), &number))
             return refuse_value(findings, setting, "a whole number, with no unit");
-        *text = number ? arena_format(findings->arena, "%" PRId64, number) : NULL;
+        *text =
+            number || type == TYPE_LIMIT ? arena_format(findings->arena, "%" PRId64, number) : NULL;
     } else if (type == TYPE_BOOL) {
         if (!text_parse_bool(node_text(node), &truth))
             return refuse_value(findings, setting, "true or false");

@@ -8,4 +8,6 @@ void translate_config(struct plan *plan)
     etcd_translate(plan);
     pinned_translate(plan);
     items_translate(plan);
+    host_names_translate(plan);
+    tls_policy_translate(plan);
 }

@@ -8,6 +8,7 @@ void translate_config(struct plan *plan);
 
 /* Flags from the command line and from apiServerArguments, under their modern names. */
 void arguments_translate(struct plan *plan);
+const char *arguments_modern_name(const char *name); /* NULL unless it is an old one */
 
 /* Flags from the typed fields. */
 void typed_translate(struct plan *plan);
@@ -19,3 +20,8 @@ void pinned_translate(struct plan *plan);
 
 /* Flags whose items each have a fate: feature gates, API versions, origins and authorizers. */
 void items_translate(struct plan *plan);
+
+/* The names of named certificates, as clients send them. */
+void host_names_translate(struct plan *plan);
+
+void tls_policy_translate(struct plan *plan);

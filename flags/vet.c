@@ -1,6 +1,7 @@
 #include "flags/vet.h"
 
 #include "flags/retired.h"
+#include "flags/translate.h"
 #include "lib/base/csv.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
@@ -22,24 +23,40 @@ const char *vet_spell_bool(const char *text)
     return NULL;
 }
 
+/* What to do about a name that is no flag's. */
+static const char *advise(struct plan *plan, const char *name, struct origin origin)
+{
+    struct arena *arena = plan->arena;
+    size_t length = strcspn(name, "= ");
+    const char *typed = origin.path ? strpbrk(origin.path, "= ") : NULL;
+    if (name[length] != '\0' && typed)
+        return arena_format(arena, "; it is typed as on a command line, so write `%.*s: [\"%s\"]`",
+                            (int)length, name, typed + strspn(typed, "= "));
+    struct texts known = capabilities_list(arena, plan->binary, "flags");
+    return spelling_suggest(arena, &known, name, "; remove it, or see `kube-apiserver --help`");
+}
+
 static void report_absent(struct plan *plan, const struct flag *flag)
 {
     const struct retired_flag *retired = retired_flag_find(flag->name);
     if (!retired) {
-        struct texts known = capabilities_list(plan->arena, plan->binary, "flags");
         findings_add(&plan->findings, FATE_INVALID, flag->origin, "%s has no such flag%s",
-                     plan_binary_name(plan),
-                     spelling_suggest(plan->arena, &known, flag->name,
-                                      "; remove it, or see `kube-apiserver --help`"));
+                     plan_binary_name(plan), advise(plan, flag->name, flag->origin));
         return;
     }
     const char *text = plan_text(plan, flag->name);
     const char *as_bool = vet_spell_bool(*text ? text : "true");
     bool is_moot = retired->moot_value && (text_equal(text, retired->moot_value) ||
                                            text_equal(as_bool, retired->moot_value));
-    struct finding *finding =
-        findings_add(&plan->findings, is_moot ? FATE_IGNORED : retired->fate, flag->origin,
-                     "%s has no such flag; %s", plan_binary_name(plan), retired->consequence);
+    const char *binary = plan_binary_name(plan);
+    const char *reason =
+        retired->consequence
+            ? arena_format(plan->arena, "%s has no such flag; %s", binary, retired->consequence)
+            : arena_format(plan->arena,
+                           "%s is too old for this flag, which only a newer kube-apiserver has",
+                           binary);
+    struct finding *finding = findings_add(&plan->findings, is_moot ? FATE_IGNORED : retired->fate,
+                                           flag->origin, "%s", reason);
     finding->name = finding->fate == FATE_UNENFORCED ? flag->name : NULL;
 }
 
@@ -208,6 +225,16 @@ static void vet_flag(struct plan *plan, struct flag *flag)
     flag->values = (struct values){0};
 }
 
+/* One with no value is not passed, but a mistake in its name may be why it has none. */
+static void vet_unset_names(struct plan *plan, const struct settings *arguments)
+{
+    FOR_EACH(argument, arguments)
+        if (argument->values.count == 0 && !arguments_modern_name(argument->name) &&
+            !retired_flag_find(argument->name) && !plan_flag_type(plan, argument->name))
+            findings_add(&plan->findings, FATE_DROPPED, argument->origin, "%s has no such flag%s",
+                         plan_binary_name(plan), advise(plan, argument->name, argument->origin));
+}
+
 void vet_flags(struct plan *plan)
 {
     size_t total = 0;
@@ -221,4 +248,6 @@ void vet_flags(struct plan *plan)
             findings_add(&plan->findings, FATE_INVALID, (*flag)->origin,
                          "takes the arguments over the limit of 1 MiB in all; shorten them");
     }
+    vet_unset_names(plan, &plan->config->command_line);
+    vet_unset_names(plan, &plan->config->arguments);
 }

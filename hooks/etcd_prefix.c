@@ -7,7 +7,7 @@
 
 enum {
     POLL_MS = 3000,
-    NO_GATEWAY_POLL_MS = 60000,
+    REFUSED_POLL_MS = 60000,
 };
 
 struct state {
@@ -46,12 +46,13 @@ static void on_end(const struct migration *migration, enum migration_result resu
         hook_repeat(hook);
         return;
     }
-    if (result == MIGRATION_NO_GATEWAY)
-        report(hook, "etcd",
-               "it has no JSON gateway for davit, so APIServices that OpenShift stored cannot be "
-               "copied");
+    if (result == MIGRATION_REFUSED) {
+        AUTO_FREE char *problem =
+            memory_format("APIServices that OpenShift stored cannot be copied: %s", reason);
+        report(hook, "etcd", problem);
+    }
     hook_keep_notices(hook, state->reported);
-    hook_wake(hook, result == MIGRATION_DONE ? POLL_MS : NO_GATEWAY_POLL_MS);
+    hook_wake(hook, result == MIGRATION_DONE ? POLL_MS : REFUSED_POLL_MS);
     hook_succeed(hook);
 }
 

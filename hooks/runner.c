@@ -83,9 +83,8 @@ struct runner *runner_new(const struct runner_settings *settings)
         .health_changed = memory_check(event_new(settings->loop, -1, 0, on_health_changed, runner)),
     };
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (types[i]->wants_webhook || !texts_has(settings->skipped, types[i]->name))
-            context->hooks.items[context->hooks.count++] =
-                (struct hook){.type = types[i], .context = context};
+        context->hooks.items[context->hooks.count++] =
+            (struct hook){.type = types[i], .context = context};
     return runner;
 }
 
@@ -104,6 +103,8 @@ static void start_those_due(struct hook_context *context)
         if (!hook->state && stage_of(hook->type) <= context->stage &&
             (!hook->is_off || hook->type->wants_webhook))
             hook_start(hook);
+    if (context->stage >= HOOKS_SERVING)
+        webhook_router_release(webhook_listener_router(context->webhook));
 }
 
 void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
@@ -116,11 +117,14 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
         if (!hook->type->wants_webhook || !is_same_port || had_webhook != will_have)
             hook_stop(hook);
         hook->has_webhook = will_have;
-        hook->is_off = hook->type->is_wanted && !hook->type->is_wanted(inputs->plan);
+        hook->is_off = texts_has(runner->settings.skipped, hook->type->name) ||
+                       (hook->type->is_wanted && !hook->type->is_wanted(inputs->plan));
         if (hook->state && hook->type->renew && will_have)
             hook->type->renew(hook);
     }
     context->inputs = *inputs;
+    if (!is_same_port)
+        webhook_router_release(webhook_listener_router(context->webhook));
     webhook_listener_bind(context->webhook, inputs->webhook_port);
     start_those_due(context);
 }
@@ -128,7 +132,23 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
 void runner_start(struct runner *runner, enum hook_stage stage)
 {
     runner->context.stage = stage;
+    if (stage == HOOKS_EARLY)
+        webhook_router_hold(webhook_listener_router(runner->context.webhook));
     start_those_due(&runner->context);
+}
+
+void runner_retire(struct runner *runner)
+{
+    FOR_EACH(hook, &runner->context.hooks)
+        hook->is_retiring = hook->state && hook->type->retire && hook->type->retire(hook);
+}
+
+bool runner_is_retiring(const struct runner *runner)
+{
+    FOR_EACH(hook, &runner->context.hooks)
+        if (hook->is_retiring)
+            return true;
+    return false;
 }
 
 void runner_note_stopping(struct runner *runner)
@@ -141,6 +161,7 @@ void runner_stop(struct runner *runner)
     struct hook_context *context = &runner->context;
     FOR_EACH(hook, &context->hooks)
         hook_stop(hook);
+    webhook_router_release(webhook_listener_router(context->webhook));
     webhook_listener_stop(context->webhook);
     context->stage = HOOKS_NONE;
     context->server_is_stopping = false;
@@ -165,12 +186,17 @@ const struct console_location *runner_console(const struct runner *runner)
     return &runner->context.console;
 }
 
-static bool is_shown(const struct runner *runner, const struct hook *hook)
+static bool is_shown(const struct hook *hook)
 {
-    bool is_ready = hook->health == HOOK_READY;
-    if (hook->is_off)
-        return hook->state && !is_ready;
-    return !is_ready || !texts_has(runner->settings.skipped, hook->type->name);
+    return !hook->is_off || (hook->state && hook->health != HOOK_READY);
+}
+
+static const char *explain_off(const struct runner *runner, const struct hook *hook)
+{
+    if (texts_has(runner->settings.skipped, hook->type->name))
+        return "--skip-hook names it";
+    bool is_off = hook->is_off || (hook->type->wants_webhook && !hook->has_webhook);
+    return is_off ? "nothing that it serves is on" : NULL;
 }
 
 struct hook_statuses runner_status(struct arena *arena, const struct runner *runner)
@@ -181,7 +207,8 @@ struct hook_statuses runner_status(struct arena *arena, const struct runner *run
         const char *problem = hook->health == HOOK_FAILING ? hook->reason : "not finished";
         LIST_APPEND(arena, &statuses,
                     {.name = hook->type->name,
-                     .is_shown = is_shown(runner, hook),
+                     .is_shown = is_shown(hook),
+                     .why_off = explain_off(runner, hook),
                      .health = hook->health,
                      .problem = is_ready ? NULL : problem,
                      .notices = hook->notices,

@@ -19,7 +19,8 @@ struct runner_settings {
 /* How one hook stands. What it points to is borrowed until the loop next runs. */
 struct hook_status {
     const char *name;
-    bool is_shown; /* if it is off or skipped, only until it has taken down what it put up */
+    bool is_shown;       /* if it is off or skipped, only until it has taken down what it put up */
+    const char *why_off; /* or NULL */
     enum hook_health health;
     const char *problem; /* why it is not ready, or NULL */
     json_t *notices;     /* what is wrong with single objects, by subject; may be NULL */
@@ -47,6 +48,10 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs);
 
 /* Starts the hooks of this stage and the earlier ones, unless they are running. */
 void runner_start(struct runner *runner, enum hook_stage stage);
+
+/* Before a last stop: hooks give back what they hold, which takes a second at most. */
+void runner_retire(struct runner *runner);
+bool runner_is_retiring(const struct runner *runner);
 
 /* kube-apiserver has been told to stop, so from now on a failure is no news. */
 void runner_note_stopping(struct runner *runner);

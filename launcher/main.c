@@ -45,7 +45,8 @@ static int run_named(const char *name, int count, const char **words)
 static bool is_server_name(const char *name)
 {
     return text_equal(name, command_apiserver.name) ||
-           text_equal(name, command_openshift_apiserver.name);
+           text_equal(name, command_openshift_apiserver.name) ||
+           text_equal(name, command_watch_termination.name);
 }
 
 static int dispatch(const char *program, int count, const char **words)

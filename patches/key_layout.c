@@ -38,9 +38,9 @@ const char *key_layout_key(struct arena *arena, const struct key_layout *layout,
     return arena_format(arena, "%s%s", layout->prefixes[place], name);
 }
 
-json_t *key_layout_read_all(const struct key_layout *layout)
+struct etcd_transaction *key_layout_read_all(const struct key_layout *layout)
 {
-    json_t *transaction = etcd_transaction_new();
+    struct etcd_transaction *transaction = etcd_transaction_new();
     for (enum place place = 0; place < PLACE_COUNT; place++)
         etcd_add_range(transaction, layout->prefixes[place]);
     return transaction;
@@ -135,7 +135,7 @@ struct move key_layout_decide(struct arena *arena, const struct stored_service *
 }
 
 struct moves key_layout_plan(struct arena *arena, const struct key_layout *layout,
-                             const json_t *reply, enum migration_mode mode)
+                             const struct etcd_reply *reply, enum migration_mode mode)
 {
     struct table by_name = {0};
     struct texts names = {0};
@@ -166,12 +166,13 @@ struct moves key_layout_plan(struct arena *arena, const struct key_layout *layou
     return moves;
 }
 
-json_t *key_layout_transaction(const struct key_layout *layout, const struct move *move)
+struct etcd_transaction *key_layout_transaction(const struct key_layout *layout,
+                                                const struct move *move)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct etcd_entry *entries = move->service->entries;
     const char *keys[PLACE_COUNT];
-    json_t *transaction = etcd_transaction_new();
+    struct etcd_transaction *transaction = etcd_transaction_new();
     for (enum place place = 0; place < PLACE_COUNT; place++) {
         keys[place] = key_layout_key(&arena, layout, place, move->service->name);
         etcd_require_unchanged(transaction, keys[place], entries[place].revision);

@@ -55,17 +55,18 @@ const char *key_layout_key(struct arena *arena, const struct key_layout *layout,
                            const char *name);
 
 /* A new transaction that reads all three places at one revision. */
-json_t *key_layout_read_all(const struct key_layout *layout);
+struct etcd_transaction *key_layout_read_all(const struct key_layout *layout);
 
 /* The moves that the answer to `key_layout_read_all` calls for, without those of kind MOVE_NONE. */
 struct moves key_layout_plan(struct arena *arena, const struct key_layout *layout,
-                             const json_t *reply, enum migration_mode mode);
+                             const struct etcd_reply *reply, enum migration_mode mode);
 
 struct move key_layout_decide(struct arena *arena, const struct stored_service *service,
                               enum migration_mode mode);
 
 /* A new transaction that makes the move, unless one of its keys has changed since it was read. */
-json_t *key_layout_transaction(const struct key_layout *layout, const struct move *move);
+struct etcd_transaction *key_layout_transaction(const struct key_layout *layout,
+                                                const struct move *move);
 
 /* "copy", "prune" and so on. */
 const char *move_kind_name(enum move_kind kind);

@@ -9,7 +9,7 @@ bool migration_is_needed(const struct plan *plan)
 
 static void end_in_failure(const struct migration *migration, const struct etcd_reply *reply)
 {
-    migration->on_end(migration, reply->lacks_gateway ? MIGRATION_NO_GATEWAY : MIGRATION_FAILED,
+    migration->on_end(migration, reply->is_refused ? MIGRATION_REFUSED : MIGRATION_FAILED,
                       reply->failure);
 }
 
@@ -20,7 +20,7 @@ static void make_next_move(struct migration *migration)
     for (; migration->next < migration->moves.count; migration->next++) {
         const struct move *move = &migration->moves.items[migration->next];
         if (!migration->dry_run && move->kind != MOVE_SKIP) {
-            json_auto_t *transaction = key_layout_transaction(&migration->layout, move);
+            struct etcd_transaction *transaction = key_layout_transaction(&migration->layout, move);
             etcd_transact(&migration->etcd, transaction, on_moved, migration);
             return;
         }
@@ -36,7 +36,7 @@ static void on_moved(const struct etcd_reply *reply, void *context)
         end_in_failure(migration, reply);
         return;
     }
-    if (etcd_succeeded(reply->object))
+    if (reply->has_succeeded)
         migration->on_move(migration, &migration->moves.items[migration->next]);
     else
         migration->raced = true;
@@ -52,17 +52,17 @@ static void on_listed(const struct etcd_reply *reply, void *context)
         return;
     }
     migration->moves =
-        key_layout_plan(&migration->arena, &migration->layout, reply->object, migration->mode);
+        key_layout_plan(&migration->arena, &migration->layout, reply, migration->mode);
     migration->next = 0;
     migration->raced = false;
     migration->was_idle = migration->moves.count == 0 &&
-                          etcd_read_range(&migration->arena, reply->object, PLACE_OLD).count == 0;
+                          etcd_read_range(&migration->arena, reply, PLACE_OLD).count == 0;
     make_next_move(migration);
 }
 
 static void list_all_places(struct migration *migration)
 {
-    json_auto_t *transaction = key_layout_read_all(&migration->layout);
+    struct etcd_transaction *transaction = key_layout_read_all(&migration->layout);
     etcd_transact(&migration->etcd, transaction, on_listed, migration);
 }
 
@@ -71,7 +71,7 @@ static void on_old_place_listed(const struct etcd_reply *reply, void *context)
     struct migration *migration = context;
     if (reply->failure)
         end_in_failure(migration, reply);
-    else if (etcd_read_range(&migration->arena, reply->object, 0).count > 0)
+    else if (etcd_read_range(&migration->arena, reply, 0).count > 0)
         list_all_places(migration);
     else
         migration->on_end(migration, MIGRATION_DONE, NULL);
@@ -80,7 +80,7 @@ static void on_old_place_listed(const struct etcd_reply *reply, void *context)
 /* Most clusters have nothing in the old place, and need not have the new one read every time. */
 static void list_old_place(struct migration *migration)
 {
-    json_auto_t *transaction = etcd_transaction_new();
+    struct etcd_transaction *transaction = etcd_transaction_new();
     etcd_add_range(transaction, migration->layout.prefixes[PLACE_OLD]);
     etcd_transact(&migration->etcd, transaction, on_old_place_listed, migration);
 }
@@ -95,8 +95,7 @@ void migration_start(struct migration *migration)
     if (!storage_read_endpoints(arena, migration->plan, &migration->etcd.endpoints, &err)) {
         migration->on_end(migration, MIGRATION_FAILED, err.text);
     } else if (migration->etcd.endpoints.count == 0) {
-        migration->on_end(migration, MIGRATION_NO_GATEWAY,
-                          "the config has no http(s) URL for etcd");
+        migration->on_end(migration, MIGRATION_REFUSED, "the config has no http(s) URL for etcd");
     } else if (migration->was_idle) {
         list_old_place(migration);
     } else {

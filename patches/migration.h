@@ -7,8 +7,8 @@
 
 enum migration_result {
     MIGRATION_DONE,
-    MIGRATION_RACED, /* a key changed meanwhile; another pass will see to it */
-    MIGRATION_NO_GATEWAY,
+    MIGRATION_RACED,   /* a key changed meanwhile; another pass will see to it */
+    MIGRATION_REFUSED, /* the store works, but davit has no way to read these keys in it */
     MIGRATION_FAILED,
 };
 

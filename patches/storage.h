@@ -4,9 +4,6 @@
 #include "flags/plan.h"
 #include "lib/kube/etcd.h"
 
-/* A full etcd still serves the reads and deletes that make room. */
-#define STORAGE_HEALTH_PATH "/health?exclude=NOSPACE"
-
 /* Reads the credentials afresh, so call it again to follow a rotation. Endpoints that are Unix
  * sockets are left out. */
 bool storage_read_endpoints(struct arena *arena, const struct plan *plan,

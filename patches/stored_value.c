@@ -1,8 +1,8 @@
 #include "patches/stored_value.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
-#include "lib/net/base64.h"
 
 #include <string.h>
 #include <time.h>

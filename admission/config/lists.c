@@ -144,15 +144,10 @@ static void judge_conflict(struct lists *lists, const char *name)
                                    argument_place(lists, &lists->on)));
 }
 
-static const struct value *find_quota(const struct requests *requests)
+static const struct value *find_named(const struct requests *requests, const char *name)
 {
-    FOR_EACH(request, &requests->arguments)
-        if (known_plugin_is_quota(request->text))
-            return request;
-    FOR_EACH(request, &requests->typed)
-        if (known_plugin_is_quota(request->text))
-            return request;
-    return NULL;
+    const struct value *argument = find_by_short_name(&requests->arguments, name);
+    return argument ? argument : find_by_short_name(&requests->typed, name);
 }
 
 static const struct value *find_webhooks_off(const struct lists *lists, enum webhook_kind kind)
@@ -164,11 +159,12 @@ static const struct value *find_webhooks_off(const struct lists *lists, enum web
 static void judge_quota(struct lists *lists)
 {
     const struct known_plugin *known = known_plugin_find("ClusterResourceQuota");
-    const struct value *wanted = find_quota(&lists->on);
+    const struct value *wanted = find_named(&lists->on, known->name);
     const struct value *no_webhooks = find_webhooks_off(lists, WEBHOOK_VALIDATING);
-    if (find_quota(&lists->off))
+    if (find_named(&lists->off, known->name))
         return;
     lists->plan->enforces_quota = !no_webhooks;
+    lists->plan->validates_quotas = !find_named(&lists->off, "ValidateClusterResourceQuota");
     if (no_webhooks && wanted)
         plugin_report(lists->plan, FATE_UNENFORCED, wanted, known->consequence)->name = known->name;
     else if (no_webhooks)

@@ -1,10 +1,10 @@
 #include "admission/config/webhook.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/document.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/net/base64.h"
 
 #include <string.h>
 

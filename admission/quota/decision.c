@@ -140,6 +140,6 @@ enum quota_verdict quota_decide(const char *name, const struct quota_spec *spec,
         buffer_format(message, "status unknown for quota: %s", name);
         return QUOTA_UNKNOWN;
     }
-    AUTO_USAGE struct usage used = ledger_used(ledger, request->target.key);
+    AUTO_USAGE struct usage used = ledger_used(ledger, &request->target);
     return find_excess(name, &spec->hard, &used, charge, message) ? QUOTA_DENIES : QUOTA_ALLOWS;
 }

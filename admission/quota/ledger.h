@@ -5,7 +5,11 @@
  *   generation  of the quota that `settled` is for
  *   settled     the usage that the leader has counted; a name that is absent is not known yet
  *   uncounted   names of `hard` that nothing can count, which are not enforced
- *   charges     by "UID/VERSION", the version being the one that an update replaces, or 0 */
+ *   charges     by "UID/VERSION", the version being the one that an update replaces, or 0
+ *
+ * Of the creates of one name, only one object can exist at a time, so only the largest counts. None
+ * does while `settled` has an object of that name that is as large: the leader then sets the
+ * charge's `covered` to its term. */
 #pragma once
 
 #include "admission/quota/usage.h"
@@ -36,8 +40,10 @@ int64_t ledger_generation(const json_t *ledger);
 /* A copy that can be changed through the functions below. */
 json_t *ledger_copy(json_t *ledger);
 
-/* Settled plus pending, but for the charge with `except_key`. */
-struct usage ledger_used(const json_t *ledger, const char *except_key);
+/* Settled plus pending, but for the charges that cannot stand beside this one. */
+struct usage ledger_used(const json_t *ledger, const struct charge_target *target);
+
+bool ledger_key_is_create(const char *key);
 
 /* Of several reviews of one write, only one can land, so the largest charge stands. */
 void ledger_charge(json_t *ledger, const struct charge_target *target, const struct usage *amounts);

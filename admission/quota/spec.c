@@ -88,15 +88,16 @@ static bool check_reach(const json_t *scopes, json_t *hard, struct error *err)
     return true;
 }
 
-bool quota_spec_read(const json_t *quota, struct quota_spec *spec, struct error *err)
+bool quota_spec_read_limits(const json_t *limits, json_t *hard, struct quota_spec *spec,
+                            struct error *err)
 {
     json_auto_t *scopes = json_array();
     size_t index = 0;
     json_t *item = NULL;
-    json_array_foreach(json_at(quota, "spec.quota.scopes"), index, item)
+    json_array_foreach(json_at(limits, "scopes"), index, item)
         json_array_append_new(scopes,
                               json_pack("{s:O, s:s}", "scopeName", item, "operator", "Exists"));
-    json_t *terms = json_at(quota, "spec.quota.scopeSelector.matchExpressions");
+    json_t *terms = json_at(limits, "scopeSelector.matchExpressions");
     if (terms && !json_is_null(terms) && json_array_extend(scopes, terms) != 0)
         return error_set(err, "spec.quota.scopeSelector.matchExpressions: must be a list");
     if (json_array_size(scopes) > MAX_SCOPES)
@@ -104,12 +105,21 @@ bool quota_spec_read(const json_t *quota, struct quota_spec *spec, struct error 
     json_array_foreach(scopes, index, item)
         if (!check_scope(item, err))
             return false;
-    json_t *selector = json_at(quota, "spec.selector");
-    json_t *hard = json_at(quota, "spec.quota.hard");
-    if (!check_selector(selector, err) || !check_hard(hard, err) || !check_reach(scopes, hard, err))
+    if (!check_hard(hard, err) || !check_reach(scopes, hard, err))
         return false;
-    *spec = (struct quota_spec){.selector = json_incref(selector), .scopes = json_incref(scopes)};
+    *spec = (struct quota_spec){.scopes = json_incref(scopes)};
     usage_add_json(&spec->hard, hard);
+    return true;
+}
+
+bool quota_spec_read(const json_t *quota, struct quota_spec *spec, struct error *err)
+{
+    json_t *selector = json_at(quota, "spec.selector");
+    if (!check_selector(selector, err) ||
+        !quota_spec_read_limits(json_at(quota, "spec.quota"), json_at(quota, "spec.quota.hard"),
+                                spec, err))
+        return false;
+    spec->selector = json_incref(selector);
     return true;
 }
 

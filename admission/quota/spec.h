@@ -13,6 +13,11 @@ struct quota_spec {
 
 /* The error starts with the field's path. */
 bool quota_spec_read(const json_t *quota, struct quota_spec *spec, struct error *err);
+
+/* The same with no selector, from a ResourceQuota's spec and these limits. */
+bool quota_spec_read_limits(const json_t *limits, json_t *hard, struct quota_spec *spec,
+                            struct error *err);
+
 void quota_spec_clear(struct quota_spec *spec);
 
 /* `metadata` is a namespace's. */

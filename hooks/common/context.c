@@ -26,9 +26,12 @@ static void add_guards(struct digest *digest, const struct guard_set *guards)
 /* The rest of what hooks read from the plan is kube-apiserver's flags. They start again with it. */
 void hook_inputs_digest(const struct hook_inputs *inputs, struct digest *digest)
 {
-    AUTO_FREE char *port = memory_format("%d", inputs->webhook_port);
+    const struct tls_policy *tls = &inputs->plan->tls;
+    AUTO_FREE char *port = memory_format("%d %d %s %s", inputs->webhook_port, tls->needs_tls13,
+                                         tls->ciphers, tls->groups ? tls->groups : "");
     digest_add(digest, "the console's URL", inputs->plan->console_url);
     digest_add(digest, "cluster quota", inputs->plan->enforces_quota ? "on" : NULL);
+    digest_add(digest, "the validation of quotas", inputs->plan->validates_quotas ? "on" : NULL);
     digest_add(digest, "the webhook's listener", port);
     add_guards(digest, inputs->plan->guards);
     add_manifests(digest, "the manifests", &inputs->manifests);

@@ -63,10 +63,11 @@ static void start_watching(struct crd_installer *installer)
 {
     installer->is_watching = true;
     hook_wake_on_change(installer->hook, API_CRDS, installer->type->name);
-    hook_watch(installer->hook, (struct watch_spec){.path = API_APISERVICES,
-                                                    .name = installer->type->api_service,
-                                                    .on_change = on_api_service,
-                                                    .context = installer});
+    if (installer->type->api_service)
+        hook_watch(installer->hook, (struct watch_spec){.path = API_APISERVICES,
+                                                        .name = installer->type->api_service,
+                                                        .on_change = on_api_service,
+                                                        .context = installer});
 }
 
 static void on_read(const struct api_reply *reply, void *context)

@@ -6,7 +6,7 @@
 
 struct crd_type {
     const char *name;        /* "plural.group" */
-    const char *api_service; /* "version.group" */
+    const char *api_service; /* "version.group"; NULL if another type of the hook's names it */
     const char *objects;     /* what messages call them */
     const char *alternative; /* to deleting an APIService that hides it */
     json_t *(*make)(void);   /* returns a new reference */

@@ -113,6 +113,12 @@ void hook_repeat(struct hook *hook)
     end_run(hook);
 }
 
+void hook_note_retired(struct hook *hook)
+{
+    hook->is_retiring = false;
+    event_active(hook->context->health_changed, 0, 0);
+}
+
 void hook_pause(struct hook *hook)
 {
     end_run(hook);
@@ -259,12 +265,15 @@ void hook_watch_optional(struct hook *hook, struct watch_spec spec)
     start_watch(add_watch(hook, spec, false));
 }
 
-void hook_watch_namespaces(struct hook *hook,
-                           void (*on_change)(const char *name, json_t *metadata, void *context),
-                           void *context)
+const struct hook_watch *hook_watch_namespaces(struct hook *hook,
+                                               void (*on_change)(const char *name, json_t *metadata,
+                                                                 void *context),
+                                               void *context)
 {
     struct watch_spec spec = {.on_change = on_change, .context = context};
-    namespace_cache_subscribe(hook->context->namespaces, &add_watch(hook, spec, true)->spec);
+    struct hook_watch *watch = add_watch(hook, spec, true);
+    namespace_cache_subscribe(hook->context->namespaces, &watch->spec);
+    return watch;
 }
 
 static void wake(const char *key, json_t *object, void *hook)
@@ -326,6 +335,8 @@ void hook_stop(struct hook *hook)
     if (!hook->state)
         return;
     api_cancel(&hook->call);
+    if (hook->type->stop)
+        hook->type->stop(hook);
     while (hook->watches) {
         struct hook_watch *watch = hook->watches;
         hook->watches = watch->next;
@@ -334,8 +345,6 @@ void hook_stop(struct hook *hook)
         free(watch->failure);
         free(watch);
     }
-    if (hook->type->stop)
-        hook->type->stop(hook);
     event_free(hook->timer);
     json_decref(hook->notices);
     free(hook->failure);

@@ -25,6 +25,9 @@ struct hook_type {
     void (*stop)(struct hook *hook);
     void (*run)(struct hook *hook);
     void (*renew)(struct hook *hook); /* it runs on with new inputs; may be NULL */
+    /* davit is about to stop kube-apiserver for good. True if the hook has something to give back
+     * first, and will call `hook_note_retired`. May be NULL. */
+    bool (*retire)(struct hook *hook);
     void (*add_metrics)(const struct hook *hook, struct buffer *text); /* may be NULL */
 };
 
@@ -43,6 +46,7 @@ struct hook {
     int64_t due_ms; /* when the next run is wanted; 0 if none is */
     int repeats;    /* runs in a row that started over */
     bool is_running;
+    bool is_retiring;
     bool has_succeeded;
     char *failure; /* of the last run */
     enum hook_health health;
@@ -68,6 +72,8 @@ void hook_repeat(struct hook *hook);
 /* The same, but it is something else that will wake the hook. */
 void hook_pause(struct hook *hook);
 void hook_fail(struct hook *hook, const char *format, ...) PRINTF_LIKE(2, 3);
+
+void hook_note_retired(struct hook *hook);
 
 /* Asks for a run, at the latest after this delay. */
 void hook_wake(struct hook *hook, int64_t delay_ms);
@@ -101,9 +107,10 @@ bool hook_is_bad_object(const struct api_reply *reply);
  * `on_health` is not used. */
 const struct hook_watch *hook_watch(struct hook *hook, struct watch_spec spec);
 void hook_wake_on_change(struct hook *hook, const char *collection, const char *name);
-void hook_watch_namespaces(struct hook *hook,
-                           void (*on_change)(const char *name, json_t *metadata, void *context),
-                           void *context); /* through the shared cache; `on_change` may be NULL */
+const struct hook_watch *
+hook_watch_namespaces(struct hook *hook,
+                      void (*on_change)(const char *name, json_t *metadata, void *context),
+                      void *context); /* through the shared cache; `on_change` may be NULL */
 
 /* The same for a watch that the hook can do without. */
 void hook_watch_optional(struct hook *hook, struct watch_spec spec);

@@ -230,7 +230,7 @@ void reviews_free(struct reviews *reviews)
     for (struct pending *next = reviews->pending; next;) {
         struct pending *pending = next;
         next = pending->next;
-        refuse(pending, RESULT_ERROR, 503, "davit is stopping");
+        refuse(pending, RESULT_ERROR, WEBHOOK_TRY_AGAIN, "this server is stopping; try again");
     }
     free(reviews);
 }

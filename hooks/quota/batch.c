@@ -1,6 +1,7 @@
 #include "hooks/quota/batch.h"
 
 #include "admission/quota/decision.h"
+#include "hooks/quota/namespace_quotas.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/prometheus.h"
@@ -46,6 +47,7 @@ struct batch {
     const struct store *store;
     struct ledgers *ledgers;
     struct leader *leader;
+    struct namespace_quotas *namespace_quotas;
     struct event *start;
     struct pending *pending; /* the oldest first */
     struct map drafts;       /* by the name of the ledger */
@@ -148,7 +150,7 @@ static void judge(struct batch *batch, struct pending *pending)
     buffer_clear(&pending->message);
     pending->is_judged = true;
     pending->verdict = QUOTA_ALLOWS;
-    if (!mapping_has_namespace(mapping, namespace) || !hook_is_synced(batch->hook)) {
+    if (!mapping_has_namespace(mapping, namespace) || !store_is_current(batch->store)) {
         pending->verdict = QUOTA_UNKNOWN;
         buffer_add_text(&pending->message, "cluster quotas are not known yet for this namespace");
         return;
@@ -164,6 +166,10 @@ static void judge(struct batch *batch, struct pending *pending)
         if (charge.count > 0)
             json_object_set_new(charges, quota->ledger_name, usage_to_json(&charge));
     }
+    if (pending->verdict == QUOTA_ALLOWS && json_object_size(charges) > 0 &&
+        !pending->request.is_dry_run &&
+        namespace_quotas_refuse(batch->namespace_quotas, &pending->request, &pending->message))
+        pending->verdict = QUOTA_DENIES;
     if (pending->verdict == QUOTA_DENIES)
         refund(batch, pending);
     else if (pending->verdict == QUOTA_ALLOWS && !pending->request.is_dry_run)
@@ -182,6 +188,18 @@ static bool rests_on_lost_draft(const struct batch *batch, const struct pending 
     return false;
 }
 
+static void answer_too_late(struct batch *batch, struct pending *pending)
+{
+    const char *name = NULL;
+    const char *cause = NULL;
+    json_t *value = NULL;
+    json_object_foreach(pending->consulted, name, value)
+        cause = cause ? cause : ledgers_get(batch->ledgers, name)->failure;
+    AUTO_FREE char *message = memory_format("the quota's ledger could not be written%s%s",
+                                            cause ? ": " : " in time", cause ? cause : "");
+    answer(batch, pending, 503, message);
+}
+
 /* Returns whether the review should be judged again at once. */
 static bool conclude(struct batch *batch, struct pending *pending)
 {
@@ -189,7 +207,7 @@ static bool conclude(struct batch *batch, struct pending *pending)
     bool is_late = clock_now_us() - pending->arrived_us > REVIEW_TIMEOUT_US;
     pending->is_judged = false;
     if (is_open && is_late)
-        answer(batch, pending, 503, "the quota's ledger could not be written in time");
+        answer_too_late(batch, pending);
     else if (!is_open && pending->verdict == QUOTA_ALLOWS)
         answer(batch, pending, WEBHOOK_ALLOWED, NULL);
     else if (!is_open && (pending->verdict == QUOTA_DENIES || is_late))
@@ -231,6 +249,8 @@ static void on_start(evutil_socket_t fd, short what, void *context)
     struct draft *draft = NULL;
     if (batch->writes_under_way > 0)
         return;
+    if (map_count(store_quotas(batch->store)) > 0)
+        namespace_quotas_watch(batch->namespace_quotas);
     for (struct pending *pending = batch->pending; pending; pending = pending->next)
         judge(batch, pending);
     MAP_EACH(quota, store_quotas(batch->store))
@@ -317,6 +337,7 @@ struct batch *batch_new(struct hook *hook, const struct store *store, struct led
         .store = store,
         .ledgers = ledgers,
         .leader = leader,
+        .namespace_quotas = namespace_quotas_new(hook),
         .start = memory_check(evtimer_new(hook->context->loop, on_start, batch)),
     };
     return batch;
@@ -324,8 +345,12 @@ struct batch *batch_new(struct hook *hook, const struct store *store, struct led
 
 void batch_free(struct batch *batch)
 {
-    while (batch->pending)
-        answer(batch, batch->pending, 503, "davit is stopping");
+    while (batch->pending) {
+        bool is_spared = store_spares(batch->store, batch->pending->request.target.namespace);
+        answer(batch, batch->pending, is_spared ? WEBHOOK_ALLOWED : WEBHOOK_TRY_AGAIN,
+               "this server is stopping; try again");
+    }
+    namespace_quotas_free(batch->namespace_quotas);
     map_clear(&batch->drafts, release_draft);
     arena_clear(&batch->arena);
     event_free(batch->start);

@@ -4,6 +4,7 @@
  *
  * A run makes sure of the CRD and the registration. All else is driven by the watches, the reviews
  * and a tick. */
+#include "hooks/quota/applied.h"
 #include "hooks/quota/batch.h"
 #include "hooks/quota/resource.h"
 #include "hooks/quota/status.h"
@@ -23,12 +24,14 @@ enum {
 struct controller {
     struct hook *hook;
     struct crd_installer *crd;
+    struct crd_installer *applied_crd;
     struct store *store;
     struct ledgers *ledgers;
     struct leader *leader;
     struct batch *batch;
     struct rules *rules;
     struct status_writer *status;
+    struct applied_writer *applied;
     bool is_watching;
     struct event *tick;
     int64_t busy_until_ms; /* 0 while it is idle */
@@ -53,8 +56,9 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     if (clock_now_ms() >= controller->busy_until_ms)
         controller->busy_until_ms = 0;
     timer_set(controller->tick, controller->busy_until_ms ? BUSY_TICK_MS : IDLE_TICK_MS);
-    leader_tick(controller->leader);
+    leader_tick(controller->leader, applied_writer_has_copies(controller->applied));
     status_writer_run(controller->status);
+    applied_writer_tick(controller->applied);
     batch_wake(controller->batch);
 }
 
@@ -63,9 +67,17 @@ static void wake_batch(void *context)
     batch_wake(((struct controller *)context)->batch);
 }
 
-static void on_selection(const struct quota *quota, const char *namespace, void *context)
+static void on_selection(const struct quota *quota, const char *namespace, bool is_by_namespace,
+                         void *context)
 {
-    leader_note_selection(((struct controller *)context)->leader, quota, namespace);
+    struct controller *controller = context;
+    leader_note_selection(controller->leader, quota, namespace);
+    applied_writer_note_copy(controller->applied, quota->name, namespace, is_by_namespace);
+}
+
+static void on_share(const char *quota, const char *namespace, void *context)
+{
+    applied_writer_note_copy(((struct controller *)context)->applied, quota, namespace, true);
 }
 
 static void on_spec(const struct quota *quota, void *context)
@@ -109,13 +121,15 @@ static void on_usage(const struct quota *quota, void *context)
     struct controller *controller = context;
     mark_busy(controller);
     status_writer_note_usage(controller->status, quota);
+    applied_writer_note_quota(controller->applied, quota);
 }
 
 static void review_quota(struct webhook_review *review, const json_t *request, void *context)
 {
     const struct controller *controller = context;
     struct error err;
-    if (quota_validate(request, store_limited(controller->store), &err))
+    if (!controller->hook->context->inputs.plan->validates_quotas ||
+        quota_validate(request, store_limited(controller->store), &err))
         webhook_answer(review, WEBHOOK_ALLOWED, NULL);
     else
         webhook_answer(review, 422, err.text);
@@ -141,15 +155,17 @@ static void start(struct hook *hook)
                                         .on_removed = on_removed,
                                         .on_limited = on_limited,
                                         .context = controller};
-    struct leader_events leader_events = {on_usage, wake_batch, controller};
+    struct leader_events leader_events = {on_usage, on_share, wake_batch, controller};
     struct store *store = controller->store = store_new(hook, store_events);
     struct ledgers *ledgers = controller->ledgers = ledgers_new(hook, on_ledger, controller);
     struct leader *leader = controller->leader = leader_new(hook, store, ledgers, leader_events);
     struct rules *rules = controller->rules = rules_new(hook, store);
     controller->batch = batch_new(hook, store, ledgers, leader);
-    controller->status =
-        status_writer_new((struct status_sources){hook, store, ledgers, leader, rules});
+    struct status_sources sources = {hook, store, ledgers, leader, rules};
+    controller->status = status_writer_new(sources);
+    controller->applied = applied_writer_new(sources);
     controller->crd = crd_installer_new(hook, &quota_crd);
+    controller->applied_crd = crd_installer_new(hook, &applied_quota_crd);
     controller->hook = hook;
     controller->tick = memory_check(evtimer_new(hook->context->loop, on_tick, controller));
     mark_busy(controller);
@@ -169,14 +185,22 @@ static void stop(struct hook *hook)
     struct webhook_router *router = webhook_listener_router(hook->context->webhook);
     batch_free(controller->batch);
     webhook_router_remove(router, QUOTA_ROUTE_VALIDATION);
-    webhook_router_remove(router, QUOTA_ROUTE_USAGE);
+    webhook_router_remove_sparing(router, QUOTA_ROUTE_USAGE, store_list_spared(controller->store));
     event_free(controller->tick);
     crd_installer_free(controller->crd);
+    crd_installer_free(controller->applied_crd);
+    applied_writer_free(controller->applied);
     status_writer_free(controller->status);
     rules_free(controller->rules);
     leader_free(controller->leader);
     ledgers_free(controller->ledgers);
     store_free(controller->store);
+}
+
+static void on_registered(void *context)
+{
+    const struct controller *controller = context;
+    crd_installer_run(controller->applied_crd, hook_last_step(controller->hook));
 }
 
 static void on_crd_established(void *context)
@@ -189,8 +213,8 @@ static void on_crd_established(void *context)
         ledgers_watch(controller->ledgers);
         rules_watch(controller->rules);
     }
-    if (hook_is_synced(hook))
-        rules_register(controller->rules);
+    if (store_is_current(controller->store))
+        rules_register(controller->rules, (struct hook_step){on_registered, controller});
     else
         hook_repeat(hook);
 }
@@ -202,6 +226,11 @@ static void run(struct hook *hook)
         crd_installer_run(controller->crd, (struct hook_step){on_crd_established, hook});
     else
         rules_unregister(hook);
+}
+
+static bool retire(struct hook *hook)
+{
+    return hook->has_webhook && leader_retire(((struct controller *)hook->state)->leader);
 }
 
 static void add_metrics(const struct hook *hook, struct buffer *text)
@@ -233,5 +262,6 @@ const struct hook_type quota_hook = {
     .start = start,
     .stop = stop,
     .run = run,
+    .retire = retire,
     .add_metrics = add_metrics,
 };

@@ -271,6 +271,24 @@ enum charge_state counter_find_charge(const struct counter *counter, const char 
                                                                                 : CHARGE_UNSEEN;
 }
 
+bool counter_covers_charge(const struct counter *counter, const struct quota_spec *spec,
+                           const json_t *charge)
+{
+    AUTO_FREE char *key =
+        memory_format("%s/%s", json_text_at(charge, "namespace"), json_text_at(charge, "name"));
+    const struct object *object = map_get(&counter->objects, key);
+    AUTO_USAGE struct usage charged = {0};
+    if (!object || !quota_covers(spec, &object->shape->footprint))
+        return false;
+    usage_add_json(&charged, json_at(charge, "usage"));
+    FOR_EACH(amount, &charged) {
+        const struct quantity *counted = usage_find(&object->shape->footprint.usage, amount->name);
+        if (!counted || counted->nanos < amount->quantity.nanos)
+            return false;
+    }
+    return true;
+}
+
 void counter_tick(struct counter *counter)
 {
     struct object *object = NULL;

@@ -43,5 +43,9 @@ void counter_add_usage(const struct counter *counter, const char *namespace,
 enum charge_state counter_find_charge(const struct counter *counter, const char *charge_key,
                                       const json_t *charge);
 
+/* Whether the count has an object of the charge's name, within the quota's scopes and as large. */
+bool counter_covers_charge(const struct counter *counter, const struct quota_spec *spec,
+                           const json_t *charge);
+
 /* Call it now and then: it frees pods whose time is up, and forgets old deletions. */
 void counter_tick(struct counter *counter);

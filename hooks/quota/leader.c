@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
+#include "lib/base/log.h"
 #include "lib/kube/lease.h"
 
 #include <stdlib.h>
@@ -22,7 +23,8 @@ struct leader {
     const struct ledgers *ledgers;
     struct leader_events events;
     struct lease *lease;
-    int64_t term;        /* while counting: the term that every ledger was fenced with */
+    int64_t term; /* while counting: the term that every ledger was fenced with */
+    bool has_retired;
     struct map counters; /* by resource */
     struct map counts;   /* by the name of the quota */
 };
@@ -35,6 +37,8 @@ struct count {
     json_t *first_seen;   /* when each charge was, by its review */
     bool must_start_over; /* its ledger was not yet fenced when the counting began */
     int64_t settled_ms;
+    int64_t higher_term; /* than ours, that its ledger had at this version */
+    int64_t higher_version;
 };
 
 static struct count *count_of(struct leader *leader, const struct quota *quota)
@@ -99,14 +103,26 @@ void leader_note_removed(struct leader *leader, const struct quota *quota)
     map_remove(&leader->counts, quota->name);
 }
 
+static bool is_listing(const struct leader *leader)
+{
+    const struct counter *counter = NULL;
+    MAP_EACH(counter, &leader->counters)
+        if (counter_state(counter) == COUNTER_PENDING)
+            return true;
+    return false;
+}
+
 static void on_count_changed(const char *namespace, void *context)
 {
     struct leader *leader = context;
     if (namespace) {
         const struct map *names = mapping_quotas_of(store_mapping(leader->store), namespace);
         const char *name = NULL;
-        MAP_EACH(name, names)
+        MAP_EACH(name, names) {
             leader_note_selection(leader, store_quota(leader->store, name), namespace);
+            if (!is_listing(leader))
+                leader->events.on_share(name, namespace, leader->events.context);
+        }
         return;
     }
     const struct quota *quota = NULL;
@@ -193,6 +209,23 @@ static bool is_spent(const struct leader *leader, const struct quota *quota, con
            (state == CHARGE_COUNTED && selects(leader, quota, json_text_at(charge, "namespace")));
 }
 
+static void mark_covered(const struct leader *leader, const struct quota *quota, json_t *charges,
+                         const char *key)
+{
+    json_t *charge = json_object_get(charges, key);
+    const struct counter *counter = map_get(&leader->counters, json_text_at(charge, "resource"));
+    bool is_covered = ledger_key_is_create(key) && counter_state(counter) == COUNTER_SYNCED &&
+                      selects(leader, quota, json_text_at(charge, "namespace")) &&
+                      counter_covers_charge(counter, &quota->spec, charge);
+    if (!is_covered && !json_at(charge, "covered"))
+        return;
+    json_t *copy = json_copy(charge); /* the stored ledger shares the old one */
+    json_object_del(copy, "covered");
+    if (is_covered)
+        json_object_set_new(copy, "covered", json_integer(leader->term));
+    json_object_set_new(charges, key, copy);
+}
+
 /* Ages are by this replica's own clock, from when it first saw each charge. */
 static void drop_spent_charges(struct leader *leader, const struct quota *quota, json_t *draft)
 {
@@ -211,6 +244,8 @@ static void drop_spent_charges(struct leader *leader, const struct quota *quota,
         json_object_set_new(count->first_seen, review, json_integer(seen_ms));
         if (is_spent(leader, quota, key, charge, now_ms - seen_ms))
             json_object_del(charges, key);
+        else
+            mark_covered(leader, quota, charges, key);
     }
 }
 
@@ -220,22 +255,43 @@ static void stop_counting(struct leader *leader)
     map_clear(&leader->counters, counter_stop);
 }
 
+/* A higher term is a successor's, unless we have renewed the Lease since it was written. It then
+ * comes from another etcd, whose keys were copied here and whose revisions ran further. */
+static bool has_successor(struct leader *leader, const struct quota *quota, int64_t stored_term)
+{
+    struct count *count = count_of(leader, quota);
+    if (stored_term <= lease_term(leader->lease))
+        return false;
+    if (count->higher_term != stored_term) {
+        count->higher_term = stored_term;
+        count->higher_version = ledgers_get(leader->ledgers, quota->ledger_name)->version;
+    }
+    if (lease_version(leader->lease) <= count->higher_version)
+        return true;
+    if (!count->must_start_over)
+        log_warning("ClusterResourceQuota %s: its ledger comes from an etcd with other revisions; "
+                    "counting again",
+                    quota->name);
+    return false;
+}
+
 void leader_settle(struct leader *leader, const struct quota *quota, json_t **draft)
 {
     int64_t term = lease_term(leader->lease);
-    if (term == 0 || !hook_is_synced(leader->hook))
+    if (term == 0 || !store_is_current(leader->store))
         return;
     struct count *count = count_of(leader, quota);
     count->settled_ms = clock_now_ms();
     if (ledgers_get(leader->ledgers, quota->ledger_name)->version == 0)
         *draft = ledger_new(term);
-    if (!*draft || ledger_term(*draft) > term)
+    if (!*draft || has_successor(leader, quota, ledger_term(*draft)))
         return;
-    if (ledger_term(*draft) < term) {
+    if (ledger_term(*draft) != term) {
         json_object_set_new(*draft, "term", json_integer(term));
         count->must_start_over = true;
         return;
     }
+    count->higher_term = 0;
     if (count->must_start_over)
         stop_counting(leader);
     if (leader->term != term || ledger_generation(*draft) > quota->generation)
@@ -307,11 +363,14 @@ static void resign(struct leader *leader)
     lease_stop(STEAL(leader->lease));
 }
 
-void leader_tick(struct leader *leader)
+void leader_tick(struct leader *leader, bool has_other_work)
 {
     const struct hook_context *context = leader->hook->context;
+    if (leader->has_retired)
+        return;
     /* With no quota there is no election, so that an idle cluster sees no writes. */
-    if (map_count(store_quotas(leader->store)) + map_count(ledgers_all(leader->ledgers)) == 0) {
+    if (map_count(store_quotas(leader->store)) + map_count(ledgers_all(leader->ledgers)) == 0 &&
+        !has_other_work) {
         resign(leader);
         return;
     }
@@ -331,6 +390,25 @@ void leader_tick(struct leader *leader)
     if (leader->term != term)
         start_counting(leader, term);
     tick_counters(leader);
+}
+
+static void on_released(void *context)
+{
+    struct leader *leader = context;
+    resign(leader);
+    hook_note_retired(leader->hook);
+}
+
+bool leader_retire(struct leader *leader)
+{
+    leader->has_retired = true;
+    if (!leader_holds_lease(leader)) {
+        resign(leader);
+        return false;
+    }
+    stop_counting(leader);
+    lease_release(leader->lease, on_released, leader);
+    return true;
 }
 
 bool leader_holds_lease(const struct leader *leader)

@@ -10,6 +10,7 @@
 
 struct leader_events {
     void (*on_usage)(const struct quota *quota, void *context); /* which may have changed */
+    void (*on_share)(const char *quota, const char *namespace, void *context); /* likewise */
     void (*on_counter_state)(void *context);
     void *context;
 };
@@ -21,8 +22,12 @@ struct leader *leader_new(struct hook *hook, const struct store *store,
                           const struct ledgers *ledgers, struct leader_events events);
 void leader_free(struct leader *leader);
 
-/* Stands for election, and starts or stops counting. */
-void leader_tick(struct leader *leader);
+/* Stands for election, and starts or stops counting. With no quota, it stands only for other work.
+ */
+void leader_tick(struct leader *leader, bool has_other_work);
+
+/* A hook type's `retire`: it gives the Lease back, and does not stand again. */
+bool leader_retire(struct leader *leader);
 
 bool leader_holds_lease(const struct leader *leader);
 bool leader_is_counting(const struct leader *leader); /* under the Lease that it holds now */

@@ -44,6 +44,7 @@ static void free_entry(void *value)
     api_cancel(&entry->call);
     json_decref(entry->stored.content);
     free(entry->stored.name);
+    free(entry->stored.failure);
     free(entry);
 }
 
@@ -107,6 +108,7 @@ static void on_written(const struct api_reply *reply, void *context)
     struct entry *entry = context;
     bool is_race = reply->status == 409 || reply->status == 404;
     notice_write(entry->ledgers, entry->stored.name, is_race ? NULL : reply->failure);
+    memory_set_text(&entry->stored.failure, is_race ? NULL : reply->failure);
     entry->stored.retry_at_ms = reply->failure && !is_race ? clock_now_ms() + RETRY_MS : 0;
     if (reply->failure) {
         send_about(entry, "GET", NULL, on_read_again);

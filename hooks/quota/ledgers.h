@@ -10,6 +10,7 @@ struct stored_ledger {
     json_t *content;     /* NULL if there is none, or it is of another format */
     int64_t version;     /* 0 if there is none */
     int64_t retry_at_ms; /* after a write was refused; 0 once one succeeds */
+    char *failure;       /* of that write */
 };
 
 struct ledgers;

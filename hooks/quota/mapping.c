@@ -259,6 +259,15 @@ bool mapping_has_namespace(const struct mapping *mapping, const char *name)
     return map_get(&mapping->namespaces.entries, name) != NULL;
 }
 
+struct texts mapping_list_namespaces(struct arena *arena, const struct mapping *mapping)
+{
+    struct texts names = {0};
+    const struct entry *entry = NULL;
+    MAP_EACH(entry, &mapping->namespaces.entries)
+        texts_add(arena, &names, entry->name);
+    return names;
+}
+
 static const struct map *matches_of(const struct mapping_side *side, const char *name)
 {
     static const struct map none;

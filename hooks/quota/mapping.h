@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/map.h"
+#include "lib/base/texts.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -27,6 +28,7 @@ void mapping_set_namespace(struct mapping *mapping, const char *name, json_t *me
 void mapping_set_quota(struct mapping *mapping, const char *name, json_t *selector);
 
 bool mapping_has_namespace(const struct mapping *mapping, const char *name);
+struct texts mapping_list_namespaces(struct arena *arena, const struct mapping *mapping);
 
 /* Sets of names: each is both key and value. They are empty for what is not known. */
 const struct map *mapping_quotas_of(const struct mapping *mapping, const char *namespace);

@@ -27,3 +27,20 @@ const struct crd_type quota_crd = {
     .alternative = "skip this hook",
     .make = make_crd,
 };
+
+/* Only davit writes these. */
+static json_t *make_applied_crd(void)
+{
+    json_auto_t *open =
+        json_pack("{s:s, s:b}", "type", "object", "x-kubernetes-preserve-unknown-fields", true);
+    json_t *version = json_pack("{s:s, s:b, s:b, s:{s:{s:s, s:{s:O, s:O}}}}", "name", "v1",
+                                "served", true, "storage", true, "schema", "openAPIV3Schema",
+                                "type", "object", "properties", "spec", open, "status", open);
+    return json_pack("{s:{s:s}, s:{s:s, s:s, s:{s:s, s:s}, s:[o]}}", "metadata", "name",
+                     APPLIED_PLURAL "." QUOTA_GROUP, "spec", "group", QUOTA_GROUP, "scope",
+                     "Namespaced", "names", "plural", APPLIED_PLURAL, "kind", APPLIED_KIND,
+                     "versions", version);
+}
+
+const struct crd_type applied_quota_crd = {.name = APPLIED_PLURAL "." QUOTA_GROUP,
+                                           .make = make_applied_crd};

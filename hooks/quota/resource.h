@@ -7,5 +7,8 @@
 #define QUOTA_PLURAL "clusterresourcequotas"
 #define QUOTA_CRD QUOTA_PLURAL "." QUOTA_GROUP
 #define QUOTA_COLLECTION "/apis/" QUOTA_GROUP "/v1/" QUOTA_PLURAL
+#define APPLIED_KIND "AppliedClusterResourceQuota"
+#define APPLIED_PLURAL "appliedclusterresourcequotas"
 
 extern const struct crd_type quota_crd;
+extern const struct crd_type applied_quota_crd;

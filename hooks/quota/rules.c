@@ -107,9 +107,9 @@ void rules_watch(const struct rules *rules)
     registration_watch(rules->registration);
 }
 
-void rules_register(struct rules *rules)
+void rules_register(struct rules *rules, struct hook_step next)
 {
-    registration_ensure(rules->registration, hook_last_step(rules->hook));
+    registration_ensure(rules->registration, next);
 }
 
 void rules_unregister(struct hook *hook)

@@ -16,8 +16,8 @@ void rules_free(struct rules *rules);
 /* From now on, a change to the registration wakes the hook. */
 void rules_watch(const struct rules *rules);
 
-/* Each is the last step of the hook's run. */
-void rules_register(struct rules *rules);
+/* Steps of the hook's run. The second is its last. */
+void rules_register(struct rules *rules, struct hook_step next);
 void rules_unregister(struct hook *hook);
 
 /* The store's limited resources have changed. Wakes the hook. */

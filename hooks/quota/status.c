@@ -90,6 +90,13 @@ static json_t *format_share(struct leader *leader, const struct quota *quota, js
     return json_pack("{s:O, s:o}", "hard", hard, "used", usage_to_json(&used));
 }
 
+json_t *status_format_share(const struct status_sources *sources, const struct quota *quota,
+                            const char *namespace)
+{
+    json_auto_t *hard = usage_to_json(&quota->spec.hard);
+    return format_share(sources->leader, quota, hard, namespace);
+}
+
 static json_t *format_status(const struct status_sources *sources, const struct quota *quota)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -108,8 +115,7 @@ static json_t *format_status(const struct status_sources *sources, const struct 
                      "namespaces", shares);
 }
 
-/* So that a status that equals the spec means that it is enforced. */
-static bool is_in_force(const struct status_sources *sources, const struct quota *quota)
+bool status_is_in_force(const struct status_sources *sources, const struct quota *quota)
 {
     const json_t *ledger = ledgers_get(sources->ledgers, quota->ledger_name)->content;
     FOR_EACH(limit, &quota->spec.hard) {
@@ -153,7 +159,7 @@ static void send_about(struct status_writer *writer, const struct quota *quota,
 static bool publish_status(struct status_writer *writer, struct entry *entry)
 {
     const struct quota *quota = entry->quota;
-    if (!entry->is_stale || !is_in_force(&writer->sources, quota))
+    if (!entry->is_stale || !status_is_in_force(&writer->sources, quota))
         return false;
     json_auto_t *status = format_status(&writer->sources, quota);
     entry->is_stale = false;
@@ -248,7 +254,7 @@ static void delete_an_orphan(struct status_writer *writer)
 void status_writer_run(struct status_writer *writer)
 {
     if (writer->call.transfer || !leader_is_counting(writer->sources.leader) ||
-        !hook_is_synced(writer->sources.hook))
+        !store_is_current(writer->sources.store))
         return;
     struct entry *entry = NULL;
     int64_t now_ms = clock_now_ms();

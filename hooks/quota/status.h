@@ -14,6 +14,14 @@ struct status_sources {
     const struct rules *rules;
 };
 
+/* Nothing is published before this, so that a status that equals the spec means that it is
+ * enforced. */
+bool status_is_in_force(const struct status_sources *sources, const struct quota *quota);
+
+/* A new `hard` and `used`, of one namespace or, for NULL, of all. */
+json_t *status_format_share(const struct status_sources *sources, const struct quota *quota,
+                            const char *namespace);
+
 struct status_writer;
 
 struct status_writer *status_writer_new(struct status_sources sources);

@@ -12,19 +12,25 @@ struct store {
     struct store_events events;
     struct map quotas;
     struct mapping *mapping;
+    const struct hook_watch *namespace_watch;
+    const struct hook_watch *quota_watch;
+    bool is_changing_namespace;
     json_t *limited; /* for each resource, how many names of `hard` are about it */
 };
 
 static void on_pair_changed(const char *name, const char *namespace, void *context)
 {
     const struct store *store = context;
-    store->events.on_selection(store_quota(store, name), namespace, store->events.context);
+    store->events.on_selection(store_quota(store, name), namespace, store->is_changing_namespace,
+                               store->events.context);
 }
 
 static void on_namespace(const char *name, json_t *metadata, void *context)
 {
     struct store *store = context;
+    store->is_changing_namespace = true;
     mapping_set_namespace(store->mapping, name, metadata);
+    store->is_changing_namespace = false;
     store->events.on_namespace(store->events.context);
 }
 
@@ -32,6 +38,7 @@ static void free_quota(void *value)
 {
     struct quota *quota = value;
     quota_spec_clear(&quota->spec);
+    json_decref(quota->stored_spec);
     free(quota->problem);
     free(quota->ledger_name);
     free(quota->uid);
@@ -75,6 +82,8 @@ static void read_spec(struct store *store, struct quota *quota, const json_t *ob
     AUTO_FREE char *subject = memory_format("ClusterResourceQuota %s", quota->name);
     memory_set_text(&quota->problem, problem);
     hook_notice(store->hook, subject, problem);
+    json_decref(quota->stored_spec);
+    quota->stored_spec = json_incref(json_at(object, "spec"));
     quota->generation = json_integer_value(json_at(object, "metadata.generation"));
     count_limits(store, quota, 1);
     mapping_set_quota(store->mapping, quota->name, quota->spec.selector);
@@ -112,12 +121,12 @@ struct store *store_new(struct hook *hook, struct store_events events)
 
 void store_watch(struct store *store)
 {
-    hook_watch_namespaces(store->hook, on_namespace, store);
-    hook_watch(store->hook, (struct watch_spec){.path = QUOTA_COLLECTION,
-                                                .must_exist = true,
-                                                .page_size = 20,
-                                                .on_change = on_quota,
-                                                .context = store});
+    store->namespace_watch = hook_watch_namespaces(store->hook, on_namespace, store);
+    store->quota_watch = hook_watch(store->hook, (struct watch_spec){.path = QUOTA_COLLECTION,
+                                                                     .must_exist = true,
+                                                                     .page_size = 20,
+                                                                     .on_change = on_quota,
+                                                                     .context = store});
 }
 
 void store_free(struct store *store)
@@ -126,6 +135,29 @@ void store_free(struct store *store)
     map_clear(&store->quotas, free_quota);
     json_decref(store->limited);
     free(store);
+}
+
+bool store_is_current(const struct store *store)
+{
+    return hook_watch_is_current(store->namespace_watch) &&
+           hook_watch_is_current(store->quota_watch);
+}
+
+bool store_spares(const struct store *store, const char *namespace)
+{
+    return store_is_current(store) && mapping_has_namespace(store->mapping, namespace) &&
+           map_count(mapping_quotas_of(store->mapping, namespace)) == 0;
+}
+
+json_t *store_list_spared(const struct store *store)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct texts names = mapping_list_namespaces(&arena, store->mapping);
+    json_t *spared = json_object();
+    FOR_EACH(name, &names)
+        if (store_spares(store, *name))
+            json_object_set(spared, *name, json_true());
+    return spared;
 }
 
 const struct map *store_quotas(const struct store *store)

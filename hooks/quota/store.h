@@ -12,14 +12,16 @@ struct quota {
     char *ledger_name;
     int64_t generation;
     struct quota_spec spec; /* zeroed if it is invalid */
-    char *problem;          /* why it is invalid, or NULL */
+    json_t *stored_spec;
+    char *problem; /* why it is invalid, or NULL */
 };
 
 /* Each comes when the store already shows the change. */
 struct store_events {
     void (*on_namespace)(void *context);
-    /* The quota now selects the namespace, or no longer does. */
-    void (*on_selection)(const struct quota *quota, const char *namespace, void *context);
+    /* The quota now selects the namespace, or no longer does, after a change to one of the two. */
+    void (*on_selection)(const struct quota *quota, const char *namespace, bool is_by_namespace,
+                         void *context);
     void (*on_spec)(const struct quota *quota, void *context);
     /* For every change to the object. `status` may be NULL. */
     void (*on_stored)(const struct quota *quota, const json_t *status, void *context);
@@ -36,6 +38,13 @@ struct store *store_new(struct hook *hook, struct store_events events);
 void store_watch(struct store *store);
 
 void store_free(struct store *store);
+
+/* Whether it has every quota and every namespace, and follows them. */
+bool store_is_current(const struct store *store);
+
+/* Whether no quota selects the namespace, for certain; and a new set of all such namespaces. */
+bool store_spares(const struct store *store, const char *namespace);
+json_t *store_list_spared(const struct store *store);
 
 /* What these return is borrowed. */
 const struct map *store_quotas(const struct store *store); /* by name */

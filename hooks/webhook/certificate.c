@@ -1,7 +1,8 @@
 #include "hooks/webhook/certificate.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/json.h"
-#include "lib/net/base64.h"
+#include "lib/base/text.h"
 
 #define FORMAT_VERSION "1"
 
@@ -32,8 +33,13 @@ static const char *decode(struct arena *arena, const json_t *secret, const char 
     return buffer_finish(arena, &text);
 }
 
-struct identity webhook_certificate_read(struct arena *arena, const json_t *secret)
+bool webhook_certificate_read(struct arena *arena, const json_t *secret, struct identity *identity,
+                              struct error *err)
 {
-    return (struct identity){decode(arena, secret, "data.certificate"),
-                             decode(arena, secret, "data.key")};
+    if (!text_equal(decode(arena, secret, "data.version"), FORMAT_VERSION))
+        return error_set(err, "its Secret is not of version " FORMAT_VERSION
+                              "; use the davit that made it, or delete it");
+    *identity = (struct identity){decode(arena, secret, "data.certificate"),
+                                  decode(arena, secret, "data.key")};
+    return true;
 }

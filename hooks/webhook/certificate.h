@@ -13,4 +13,5 @@
 bool webhook_certificate_make(const char *name, json_t **secret, struct error *err);
 
 /* What is missing or damaged in the Secret reads as a text that TLS will refuse. */
-struct identity webhook_certificate_read(struct arena *arena, const json_t *secret);
+bool webhook_certificate_read(struct arena *arena, const json_t *secret, struct identity *identity,
+                              struct error *err);

@@ -2,8 +2,8 @@
 
 #include "hooks/common/hook.h"
 #include "hooks/webhook/certificate.h"
+#include "lib/base/base64.h"
 #include "lib/base/timer.h"
-#include "lib/net/base64.h"
 
 #include <stdlib.h>
 
@@ -27,6 +27,7 @@ struct webhook_listener {
     struct api_call call;
     struct backoff backoff;
     char *certificate; /* NULL until this kube-apiserver has confirmed it */
+    char *key;
     char *failure;
 };
 
@@ -51,20 +52,30 @@ static void retry(struct webhook_listener *listener, const char *failure)
               is_starting ? STARTING_RETRY_MS : backoff_next_ms(&listener->backoff));
 }
 
+static bool use_tls(struct webhook_listener *listener, struct identity identity, struct error *err)
+{
+    listener->tls.identity = identity;
+    listener->tls.policy = listener->context->inputs.plan->tls;
+    bool is_good = server_use_tls(listener->server, &listener->tls, err);
+    listener->tls.identity = (struct identity){0};
+    listener->tls.policy = (struct tls_policy){0};
+    return is_good;
+}
+
 static void serve(struct webhook_listener *listener, const json_t *secret)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct identity identity = webhook_certificate_read(&arena, secret);
+    struct identity identity;
     struct error err;
-    listener->tls.identity = identity;
-    bool is_good = server_use_tls(listener->server, &listener->tls, &err);
-    listener->tls.identity = (struct identity){0};
-    if (is_good)
-        listener->certificate = memory_copy_text(identity.certificate);
-    else
+    if (!webhook_certificate_read(&arena, secret, &identity, &err) ||
+        !use_tls(listener, identity, &err)) {
         retry(listener,
               arena_format(&arena, "the webhook: %s; see Secret " WEBHOOK_SECRET_NAMESPACE "/%s",
                            err.text, listener->secret));
+        return;
+    }
+    listener->certificate = memory_copy_text(identity.certificate);
+    listener->key = memory_copy_text(identity.key);
 }
 
 static void on_created(const struct api_reply *reply, void *context)
@@ -140,13 +151,16 @@ struct webhook_router *webhook_listener_router(const struct webhook_listener *li
 
 void webhook_listener_bind(struct webhook_listener *listener, int port)
 {
-    if (port == listener->port)
+    struct error err;
+    if (port == listener->port) {
+        if (listener->certificate)
+            (void)use_tls(listener, (struct identity){listener->certificate, listener->key}, &err);
         return;
+    }
     webhook_listener_stop(listener);
     server_stop(STEAL(listener->server));
     listener->port = port;
     /* A failure is met again once it is started, and is then a hook's to report. */
-    struct error err;
     if (port != 0)
         (void)bind_port(listener, &err);
 }
@@ -165,6 +179,7 @@ void webhook_listener_stop(struct webhook_listener *listener)
     api_cancel(&listener->call);
     timer_free(&listener->timer);
     memory_set_text(&listener->certificate, NULL);
+    memory_set_text(&listener->key, NULL);
     memory_set_text(&listener->failure, NULL);
 }
 

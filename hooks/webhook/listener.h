@@ -16,7 +16,8 @@ void webhook_listener_free(struct webhook_listener *listener);
 
 struct webhook_router *webhook_listener_router(const struct webhook_listener *listener);
 
-/* Moves to this port, or for 0 to none. Unless it is the same, no review may be waiting. */
+/* Moves to this port, or for 0 to none, and takes up the plan's limits on TLS. Unless the port is
+ * the same, no review may be waiting. */
 void webhook_listener_bind(struct webhook_listener *listener, int port);
 
 /* Between these two it tries until it has the port and the certificate. Each kube-apiserver is

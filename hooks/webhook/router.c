@@ -1,18 +1,23 @@
 #include "hooks/webhook/router.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/json.h"
 #include "lib/base/map.h"
-#include "lib/net/base64.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 struct webhook_router {
     struct map routes; /* by name; one that has been removed has no handler */
     struct webhook_route screen;
+    json_t *spared; /* for each route that has been removed, a set of namespaces */
+    bool is_holding;
+    struct webhook_review *held;
 };
 
 struct webhook_review {
-    const struct webhook_router *router;
+    struct webhook_router *router;
+    struct webhook_review *next; /* while it is held */
     struct server_exchange *exchange;
     char *route;
     json_t *body;
@@ -21,12 +26,15 @@ struct webhook_review {
 
 struct webhook_router *webhook_router_new(void)
 {
-    return memory_alloc(sizeof(struct webhook_router));
+    struct webhook_router *router = memory_alloc(sizeof *router);
+    router->spared = json_object();
+    return router;
 }
 
 void webhook_router_free(struct webhook_router *router)
 {
     map_clear(&router->routes, free);
+    json_decref(router->spared);
     free(router);
 }
 
@@ -34,6 +42,7 @@ void webhook_router_add(struct webhook_router *router, struct webhook_route rout
 {
     struct webhook_route *copy = memory_alloc(sizeof *copy);
     *copy = route;
+    json_object_del(router->spared, route.name);
     free(map_remove(&router->routes, route.name));
     map_add(&router->routes, route.name, copy);
 }
@@ -43,6 +52,13 @@ void webhook_router_remove(struct webhook_router *router, const char *name)
     const struct webhook_route *route = map_get(&router->routes, name);
     webhook_router_add(router, (struct webhook_route){
                                    .name = name, .is_authorizer = route && route->is_authorizer});
+}
+
+void webhook_router_remove_sparing(struct webhook_router *router, const char *name,
+                                   json_t *namespaces)
+{
+    webhook_router_remove(router, name);
+    json_object_set_new(router->spared, name, namespaces);
 }
 
 void webhook_router_set_screen(struct webhook_router *router,
@@ -69,6 +85,9 @@ static json_t *make_response(const char *uid, const struct webhook_response *giv
                                 : json_pack("{s:i, s:s*, s:o}", "code", given->code, "reason",
                                             given->code == 403 ? "Forbidden" : NULL, "message",
                                             json_printable(given->message));
+    if (given->code == WEBHOOK_TRY_AGAIN)
+        json_object_update_new(status, json_pack("{s:s, s:{s:i}}", "reason", "TooManyRequests",
+                                                 "details", "retryAfterSeconds", 1));
     AUTO_FREE char *patch =
         json_array_size(given->patch) > 0 ? json_dumps(given->patch, JSON_COMPACT) : NULL;
     return json_pack("{s:s, s:b, s:o*, s:s*, s:s*, s:O*, s:O*}", "uid", uid, "allowed", is_allowed,
@@ -112,6 +131,15 @@ void webhook_reject(struct webhook_review *review, const char *reason)
     finish(review, &response);
 }
 
+static void answer_for_removed(struct webhook_review *review)
+{
+    const json_t *spared = json_object_get(review->router->spared, review->route);
+    if (json_object_get(spared, json_text_at(review->body, "request.namespace")))
+        webhook_answer(review, WEBHOOK_ALLOWED, NULL);
+    else
+        webhook_answer(review, WEBHOOK_TRY_AGAIN, "this server is starting or stopping; try again");
+}
+
 static void dispatch(struct webhook_review *review, bool is_screened)
 {
     const struct webhook_router *router = review->router;
@@ -121,7 +149,7 @@ static void dispatch(struct webhook_review *review, bool is_screened)
     if (!route)
         webhook_reject(review, "no such webhook");
     else if (!route->handle)
-        webhook_answer(review, 503, "this server is starting or stopping; try again");
+        answer_for_removed(review);
     else
         route->handle(review, json_at(review->body, review->is_for_access ? "spec" : "request"),
                       route->context);
@@ -130,6 +158,32 @@ static void dispatch(struct webhook_review *review, bool is_screened)
 void webhook_pass_on(struct webhook_review *review)
 {
     dispatch(review, true);
+}
+
+static void accept_review(struct webhook_review *review)
+{
+    const struct webhook_route *route = map_get(&review->router->routes, review->route);
+    review->is_for_access = route && route->is_authorizer;
+    if (!review->is_for_access && *json_text_at(review->body, "request.uid") == '\0')
+        webhook_reject(review, "not an AdmissionReview");
+    else
+        dispatch(review, false);
+}
+
+void webhook_router_hold(struct webhook_router *router)
+{
+    router->is_holding = true;
+    json_object_clear(router->spared);
+}
+
+void webhook_router_release(struct webhook_router *router)
+{
+    router->is_holding = false;
+    while (router->held) {
+        struct webhook_review *review = router->held;
+        router->held = review->next;
+        accept_review(review);
+    }
 }
 
 void webhook_router_serve(const struct server_request *request, struct server_response *response,
@@ -143,10 +197,8 @@ void webhook_router_serve(const struct server_request *request, struct server_re
         .body = json_decode_without_nul(request->body, request->length),
     };
     response->is_deferred = true;
-    const struct webhook_route *route = map_get(&review->router->routes, review->route);
-    review->is_for_access = route && route->is_authorizer;
-    if (!review->is_for_access && *json_text_at(review->body, "request.uid") == '\0')
-        webhook_reject(review, "not an AdmissionReview");
+    if (review->router->is_holding)
+        LL_PREPEND(review->router->held, review);
     else
-        dispatch(review, false);
+        accept_review(review);
 }

@@ -7,7 +7,8 @@
 #include <jansson.h>
 
 enum {
-    WEBHOOK_ALLOWED = 200
+    WEBHOOK_ALLOWED = 200,
+    WEBHOOK_TRY_AGAIN = 429, /* with a Retry-After, which clients obey by themselves */
 };
 
 struct webhook_router;
@@ -38,8 +39,15 @@ void webhook_router_free(struct webhook_router *router);
 
 void webhook_router_add(struct webhook_router *router, struct webhook_route route);
 
-/* Its reviews are refused from then on, until it is added again. */
+/* Until it is added again, its reviews are told to try again. The second lets those in these
+ * namespaces through, for a server that is finishing its last requests; it takes over the set. */
 void webhook_router_remove(struct webhook_router *router, const char *name);
+void webhook_router_remove_sparing(struct webhook_router *router, const char *name,
+                                   json_t *namespaces);
+
+/* Between these two a new server is starting, and reviews wait for the routes to be added. */
+void webhook_router_hold(struct webhook_router *router);
+void webhook_router_release(struct webhook_router *router);
 
 /* kube-apiserver calls validating webhooks side by side, so one with side effects cannot know that
  * another refuses. The screen, if there is one, sees its reviews first, and either answers them or

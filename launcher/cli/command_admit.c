@@ -17,17 +17,8 @@ static bool read_input(struct arena *arena, const struct texts *paths, struct ma
     FOR_EACH(path, paths)
         if (!manifests_read(arena, *path, manifests, err))
             return false;
-    FOR_EACH(repeat, &manifests->repeats) {
-        const char *place = arena_format(arena, "%s:%d", repeat->value->source->name, repeat->line);
-        if (text_equal(repeat->key, "kind"))
-            texts_add(arena, &manifests->problems,
-                      arena_format(arena,
-                                   "%s: kind is repeated, so an object is lost; put a line of --- "
-                                   "between two objects",
-                                   place));
-        else
-            log_warning("%s: %.100s is repeated; only the last counts", place, repeat->key);
-    }
+    FOR_EACH(warning, &manifests->warnings)
+        log_warning("%s", *warning);
     FOR_EACH(manifest, manifests)
         if (text_equal(manifest->kind, "Template"))
             log_warning(

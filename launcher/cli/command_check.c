@@ -19,6 +19,7 @@ static int run(struct arena *arena, const struct options *options)
     if (!command_plan(&revision->arena, options, &revision->planning))
         return STATUS_FAILURE;
     struct plan *plan = revision->planning.plan;
+    plan->refuses_expired = true;
     revision_inspect(revision, &options->run);
     revision_check_door(revision);
     check_folder(&plan->findings, "--state-dir", options->run.folders.state);

@@ -1,5 +1,9 @@
 #include "launcher/cli/commands.h"
 #include "launcher/supervisor/supervisor.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+
+#include <unistd.h>
 
 static int run(struct arena *arena, const struct options *options)
 {
@@ -53,4 +57,32 @@ const struct command command_apiserver = {
         "  davit kube-apiserver --openshift-config=config.yaml --advertise-address=192.0.2.10 "
         "-v2\n",
     .run = run,
+};
+
+static int run_with_touch_file(struct arena *arena, const struct options *options)
+{
+    const char *path = options->touch_file;
+    struct error err;
+    if (path && file_is_regular(path))
+        log_warning("%s is still there, so the last run did not end gracefully", path);
+    else if (path && !file_create(path, "", 0644, &err))
+        log_warning("--termination-touch-file: %s", err.text);
+    int status = run(arena, options);
+    if (path && file_is_regular(path))
+        unlink(path);
+    return status;
+}
+
+const struct command command_watch_termination = {
+    .name = "watch-termination",
+    .summary = "`run`, as the static pod of OpenShift 4 spells it",
+    .takes = TAKES_SERVER | TAKES_BARE_FLAGS | TAKES_TERMINATION,
+    .help =
+        "The same as `davit kube-apiserver`, with the options of OpenShift's wrapper before it.\n"
+        "Also chosen when davit is linked under this name.\n"
+        "\n"
+        "Examples:\n"
+        "  davit watch-termination --termination-touch-file=.terminating -- hyperkube "
+        "kube-apiserver --openshift-config=config.yaml\n",
+    .run = run_with_touch_file,
 };

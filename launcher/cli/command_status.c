@@ -33,7 +33,7 @@ static void print_children(struct arena *arena, const json_t *children)
     printf("\n%s", columns_format(&table));
 }
 
-static void print_hooks(struct arena *arena, const json_t *hooks)
+static void print_hooks(struct arena *arena, const json_t *hooks, json_t *off)
 {
     struct columns table = {.arena = arena, .width = 2};
     size_t index = 0;
@@ -42,11 +42,18 @@ static void print_hooks(struct arena *arena, const json_t *hooks)
     json_array_foreach(hooks, index, hook) {
         const char *subject = NULL;
         json_t *problem = NULL;
+        if (json_is_true(json_at(hook, "off")) && json_is_true(json_at(hook, "ready")))
+            continue;
         columns_add(&table, (const char *[]){json_text_at(hook, "name"), state_of(hook)});
         json_object_foreach(json_at(hook, "warnings"), subject, problem)
             columns_add(&table, (const char *[]){"", arena_format(arena, "warning: %s: %s", subject,
                                                                   json_string_value(problem))});
     }
+    const char *name = NULL;
+    json_t *why = NULL;
+    json_object_foreach(off, name, why)
+        columns_add(&table,
+                    (const char *[]){name, arena_format(arena, "off: %s", json_string_value(why))});
     printf("\n%s", columns_format(&table));
 }
 
@@ -79,7 +86,7 @@ static void print_text(struct arena *arena, const json_t *status)
     else
         puts("last reload: none");
     print_children(arena, json_at(status, "children"));
-    print_hooks(arena, json_at(status, "hooks"));
+    print_hooks(arena, json_at(status, "hooks"), json_at(status, "hooksOff"));
     print_certificates(arena, json_at(status, "certificates"));
     if (json_at(status, "guards"))
         printf("\n%s", report_format_guards(arena, json_at(status, "guards")));

@@ -20,7 +20,7 @@ static bool choose_kubeconfig(struct arena *arena, const struct options *options
     if (!*path)
         return error_set(err,
                          "there is no home folder for a kubeconfig; name one with --kubeconfig");
-    if (access(*path, F_OK) == 0 && !file_is_regular(*path))
+    if (access(*path, F_OK) == 0 && !file_is_regular(*path) && !text_equal(*path, "/dev/null"))
         return error_set(err, "%s is not a regular file; name one with --kubeconfig", *path);
     return kubeconfig_load_to_edit(arena, *path, &root, err) ||
            error_set(err, "%s; that file is left as it is, so mend it or use --kubeconfig",

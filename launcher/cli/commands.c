@@ -19,6 +19,7 @@ const struct command *const commands[] = {
     &command_admit,
     &command_openshift_apiserver,
     &command_apiserver,
+    &command_watch_termination,
 };
 
 const size_t command_count = COUNT_OF(commands);

@@ -13,6 +13,7 @@ extern const struct command command_migrate;
 extern const struct command command_status;
 extern const struct command command_openshift_apiserver;
 extern const struct command command_apiserver;
+extern const struct command command_watch_termination;
 extern const struct command command_exec;
 extern const struct command command_up;
 extern const struct command command_down;

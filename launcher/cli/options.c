@@ -216,6 +216,25 @@ static const struct poptOption *find_row(const struct parser *parser, const char
     return NULL;
 }
 
+/* davit stands for the wrapper and for the server that it wraps, so the words of both are one list.
+ */
+static struct texts unwrap(struct arena *arena, int count, const char **words)
+{
+    struct texts joined = {0};
+    bool is_wrapped = false;
+    for (int i = 0; i < count; i++) {
+        if (is_wrapped || !text_equal(words[i], "--")) {
+            texts_add(arena, &joined, words[i]);
+            continue;
+        }
+        is_wrapped = true;
+        while (i + 1 < count && (text_equal(basename(words[i + 1]), "hyperkube") ||
+                                 text_equal(basename(words[i + 1]), "kube-apiserver")))
+            i++;
+    }
+    return joined;
+}
+
 /* Returns the words that are davit's own, and keeps the rest for kube-apiserver. */
 static struct texts sort_words(struct parser *parser, int count, const char **words)
 {
@@ -251,6 +270,8 @@ const char *options_synopsis(struct arena *arena, const struct command *command)
     const char *tail = command->operand ? command->operand : "";
     if (command->takes & TAKES_COMMAND)
         tail = "[-- APISERVER_FLAGS] -- COMMAND";
+    else if (command->takes & TAKES_TERMINATION)
+        tail = "-- hyperkube kube-apiserver --openshift-config=FILE [FLAG...]";
     else if (command->takes & TAKES_CONFIG)
         tail = arena_format(arena, "%s [-- APISERVER_FLAGS]", *tail ? tail : "-c FILE");
     return arena_format(arena, "[OPTION...] %s", tail);
@@ -276,7 +297,10 @@ int options_run_command(const struct command *command, int count, const char **w
                             .given = arena_alloc(&arena, option_count * sizeof *parser.given),
                             .options = option_defaults};
     describe_to_popt(&parser);
-    struct texts own = sort_words(&parser, count, words);
+    struct texts all = command->takes & TAKES_TERMINATION
+                           ? unwrap(&arena, count, words)
+                           : (struct texts){words, count > 0 ? (size_t)count : 0};
+    struct texts own = sort_words(&parser, (int)all.count, all.items);
     parser.context = memory_check(
         poptGetContext(NULL, (int)own.count, (const char **)texts_to_vector(&arena, &own),
                        parser.rows, POPT_CONTEXT_KEEP_FIRST | POPT_CONTEXT_NO_EXEC));

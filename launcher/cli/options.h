@@ -32,6 +32,7 @@ enum takes {
     TAKES_GET = 1 << 15,
     TAKES_DOOR = 1 << 16,
     TAKES_ADMIT = 1 << 17,
+    TAKES_TERMINATION = 1 << 18, /* watch-termination's, and then its command after "--" */
 
     TAKES_SERVER = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
     TAKES_CLUSTER_SPEC = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
@@ -66,6 +67,8 @@ struct options {
     const char *selector;
     const char *data_dir;
     const char *output;
+    const char *touch_file;
+    const char *unused;
     int64_t timeout_ms;
     int64_t idle_timeout_ms;
     int64_t get_timeout_ms;

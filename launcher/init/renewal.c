@@ -1,13 +1,13 @@
 #include "launcher/init/renewal.h"
 
 #include "launcher/init/scaffold.h"
+#include "lib/base/base64.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/kube/kubeconfig.h"
-#include "lib/net/base64.h"
 #include "lib/net/pem.h"
 #include "lib/net/pki.h"
 
@@ -54,6 +54,47 @@ static bool read_leaf(struct arena *arena, const char *path, const struct scaffo
            error_set(err, "%s does not hold the certificate that init put there", path);
 }
 
+static const char *replace_part(struct arena *arena, const char *text, const char *old,
+                                const char *new)
+{
+    const char *place = strstr(text, old);
+    return place ? arena_format(arena, "%.*s%s%s", (int)(place - text), text, new,
+                                place + strlen(old))
+                 : text;
+}
+
+/* Each earlier certificate for the authority's key gives way to the present one. Any other that the
+ * user has put there stays. */
+static const char *renew_authority(struct arena *arena, const char *path, const char *text,
+                                   const struct identity *authority)
+{
+    struct documents documents;
+    const struct node *root = NULL;
+    struct error err;
+    const struct node *clusters =
+        kubeconfig_load(arena, path, &documents, &root, &err) ? node_get(root, "clusters") : NULL;
+    for (size_t i = 0; clusters && i < clusters->count; i++) {
+        const char *stored = node_text(
+            node_get(node_get(clusters->items[i].value, "cluster"), "certificate-authority-data"));
+        AUTO_BUFFER struct buffer old = {0};
+        if (!text_is_set(stored) || !base64_decode(stored, &old))
+            continue;
+        struct texts blocks = pem_split(arena, buffer_text(&old));
+        bool has_changed = false;
+        FOR_EACH(block, &blocks) {
+            if (!strstr(authority->certificate, *block) &&
+                pem_key_matches(*block, authority->key)) {
+                *block = authority->certificate;
+                has_changed = true;
+            }
+        }
+        if (has_changed)
+            text = replace_part(arena, text, stored,
+                                base64_encode_text(arena, texts_join(arena, &blocks, "")));
+    }
+    return text;
+}
+
 /* Leaves `*content` alone if the file is not ours to renew. */
 static bool prepare(struct arena *arena, const char *folder, const struct scaffold_leaf *leaf,
                     const struct texts *hosts, const char **content, struct error *err)
@@ -78,10 +119,10 @@ static bool prepare(struct arena *arena, const char *folder, const struct scaffo
         request.hosts = *hosts;
     if (!pki_renew(arena, pem, &request, &renewed, err))
         return error_prefix(err, "%s", path);
-    const char *old = as_stored(arena, leaf, pem);
-    const char *place = strstr(text, old);
-    *content = arena_format(arena, "%.*s%s%s", (int)(place - text), text,
-                            as_stored(arena, leaf, renewed), place + strlen(old));
+    *content =
+        replace_part(arena, text, as_stored(arena, leaf, pem), as_stored(arena, leaf, renewed));
+    if (leaf->is_kubeconfig)
+        *content = renew_authority(arena, path, *content, &authority);
     return true;
 }
 

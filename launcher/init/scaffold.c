@@ -48,7 +48,7 @@ static const struct {
     [KUBELET_CLIENT] = {"kubelet-client", "system:kube-apiserver", "system:masters", NULL,
                         USE_CLIENT, CLUSTER_CA},
     [ADMIN] = {NULL, "system:admin", "system:masters", NULL, USE_CLIENT, CLUSTER_CA},
-    /* etcd's JSON gateway dials etcd itself with this one, so it is a client's too. */
+    /* etcd dials itself and its peers with this one, so it is a client's too. */
     [ETCD_SERVER] = {"etcd-server", "etcd", NULL, LOOPBACK_NAMES, USE_SERVER | USE_CLIENT, ETCD_CA},
     [ETCD_CLIENT] = {"etcd-client", "kube-apiserver", NULL, NULL, USE_CLIENT, ETCD_CA},
     [PROXY_CLIENT] = {"proxy-client", "aggregator", NULL, NULL, USE_CLIENT, PROXY_CA},

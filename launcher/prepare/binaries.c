@@ -2,6 +2,7 @@
 
 #include "launcher/state/folders.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/texts.h"
 
 #include <stdlib.h>
@@ -15,6 +16,11 @@ struct program {
     const char *variable;
     const char *remedy;
 };
+
+static const struct program apiserver_program = {"kube-apiserver", "--apiserver",
+                                                 "TEST_ASSET_KUBE_APISERVER", "run scripts/setup"};
+static const struct program etcd_program = {"etcd", "--etcd", "TEST_ASSET_ETCD",
+                                            "run scripts/setup"};
 
 static bool check_runnable(const char *path, struct error *err)
 {
@@ -79,19 +85,34 @@ static bool find(struct arena *arena, struct program program, const char *given,
     return true;
 }
 
+const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,
+                           const char *path)
+{
+    const char *assets = getenv("KUBEBUILDER_ASSETS");
+    const char *name = basename(path);
+    bool is_etcd = text_equal(name, etcd_program.name);
+    const struct program *program = is_etcd ? &etcd_program : &apiserver_program;
+    struct texts folders = texts_of(arena, assets);
+    if (folders.count == 0 || !text_equal(name, program->name) ||
+        (is_etcd ? binaries->etcd : binaries->apiserver) ||
+        text_is_set(getenv(program->variable)) || search(arena, &folders, name))
+        return NULL;
+    return arena_format(arena,
+                        "KUBEBUILDER_ASSETS: %s has no %s that can be run, so %s is used; correct "
+                        "or unset the variable",
+                        assets, name, path);
+}
+
 bool binaries_find_apiserver(struct arena *arena, const struct binary_settings *binaries,
                              const char **path, struct error *err)
 {
-    struct program program = {"kube-apiserver", "--apiserver", "TEST_ASSET_KUBE_APISERVER",
-                              "run scripts/setup"};
-    return find(arena, program, binaries->apiserver, path, err);
+    return find(arena, apiserver_program, binaries->apiserver, path, err);
 }
 
 bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binaries,
                         const char **path, struct error *err)
 {
-    struct program program = {"etcd", "--etcd", "TEST_ASSET_ETCD", "run scripts/setup"};
-    return find(arena, program, binaries->etcd, path, err);
+    return find(arena, etcd_program, binaries->etcd, path, err);
 }
 
 bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,

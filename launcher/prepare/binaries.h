@@ -18,3 +18,7 @@ bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binar
                         const char **path, struct error *err);
 bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,
                            const char **path, struct error *err);
+
+/* A warning if KUBEBUILDER_ASSETS should have had the binary that was found at `path`; or NULL. */
+const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,
+                           const char *path);

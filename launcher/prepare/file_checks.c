@@ -51,11 +51,13 @@ static bool check_certificate(struct plan *plan, const struct value *path, const
     if (!pem_read_validity(pem, form == FORM_BUNDLE, now, &valid, &err))
         return refuse(findings, path, &err);
     note_certificate(plan, (struct plan_certificate){*path, form, valid.from, valid.until});
+    /* davit cannot do its own work without the one in the kubeconfig. */
+    enum fate fate = plan->refuses_expired || form == FORM_KUBECONFIG ? FATE_INVALID : FATE_DROPPED;
     if (valid.until < now)
-        findings_add(findings, FATE_INVALID, path->origin, "%s%s expired on %s; renew it", lead,
-                     path->text, clock_date(valid.until).text);
+        findings_add(findings, fate, path->origin, "%s%s expired on %s; renew it", lead, path->text,
+                     clock_date(valid.until).text);
     else if (valid.from > now)
-        findings_add(findings, FATE_INVALID, path->origin,
+        findings_add(findings, fate, path->origin,
                      "%s%s is not valid before %s; check this machine's clock", lead, path->text,
                      clock_date(valid.from).text);
     else if (pem_ends_soon(valid, now))

@@ -15,6 +15,8 @@ static struct manifests read_paths(const char *option, const struct texts *paths
             findings_add(findings, FATE_INVALID, origin, "%s", err.text);
     FOR_EACH(problem, &manifests.problems)
         findings_add(findings, FATE_DROPPED, origin, "%s", *problem);
+    FOR_EACH(warning, &manifests.warnings)
+        findings_add(findings, FATE_DROPPED, origin, "%s", *warning);
     return manifests;
 }
 

@@ -32,6 +32,14 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     return plan;
 }
 
+void planning_note_binary(struct plan *plan, const struct binary_settings *binaries,
+                          const char *path)
+{
+    const char *doubt = path ? binaries_doubt(plan->arena, binaries, path) : NULL;
+    if (doubt)
+        findings_add(&plan->findings, FATE_DROPPED, (struct origin){0}, "%s", doubt);
+}
+
 bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err)
@@ -63,6 +71,7 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     }
     if (learned)
         cache_store(&cache, capabilities);
+    planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
     return true;
 }
 
@@ -77,6 +86,7 @@ bool planning_resume(struct arena *arena, const struct plan_settings *settings,
         !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
     planning->plan = plan_assemble(arena, config, &planning->capabilities, settings);
+    planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
     return true;
 }
 

@@ -29,9 +29,9 @@ struct listeners ports_list(const struct plan *plan, struct address status, int 
         LIST_APPEND(arena, &all, {"--status-address", status, {.path = "--status-address"}, false});
     if (webhook_port != 0)
         LIST_APPEND(arena, &all,
-                    {"the quota webhook",
+                    {"the webhook (--webhook-port)",
                      {"127.0.0.1", webhook_port},
-                     {.path = "the quota webhook (--webhook-port)"},
+                     {.path = "the webhook (--webhook-port)"},
                      false});
     return all;
 }

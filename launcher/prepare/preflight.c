@@ -1,5 +1,6 @@
 #include "launcher/prepare/preflight.h"
 
+#include "launcher/prepare/agreement.h"
 #include "launcher/prepare/file_checks.h"
 #include "lib/base/text.h"
 
@@ -145,4 +146,5 @@ void preflight_check(struct plan *plan)
     check_required(plan);
     check_authorizers(plan);
     check_files(plan);
+    agreement_check(plan);
 }

@@ -2,6 +2,7 @@
 
 #include "launcher/prepare/binaries.h"
 #include "launcher/prepare/file_checks.h"
+#include "launcher/prepare/planning.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -49,6 +50,7 @@ const char *preflight_check_etcd(struct plan *plan, const struct binary_settings
     struct error err;
     if (!binaries_find_etcd(plan->arena, binaries, &binary, &err))
         findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
+    planning_note_binary(plan, binaries, binary);
     return binary;
 }
 

@@ -169,7 +169,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     request.context = health;
     if (health->question == ASK_HEALTHY)
         health->asked_ms = clock_now_ms();
-    api_send(&health->settings.api, &request, &health->call);
+    (paths->send ? paths->send : api_send)(&health->settings.api, &request, &health->call);
 }
 
 void health_start(struct health *health)

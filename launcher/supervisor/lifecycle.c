@@ -46,6 +46,10 @@ static enum action next_to_stop(const struct lifecycle *state, const struct chil
                                                                            : ACTION_KILL;
     if (child->phase == PHASE_STOPPING)
         return child->overdue ? ACTION_KILL : ACTION_WAIT;
+    if (child == &state->children[ROLE_APISERVER] && state->goal == GOAL_STOP &&
+        child->phase == PHASE_READY && !child->has_failed &&
+        (state->must_retire || state->is_retiring))
+        return state->must_retire ? ACTION_RETIRE_HOOKS : ACTION_WAIT;
     return ACTION_TERMINATE;
 }
 

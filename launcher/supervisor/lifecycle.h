@@ -43,6 +43,8 @@ struct lifecycle {
     enum storage_stage storage;
     enum hook_stage hooks;
     enum hook_health hook_health; /* the worst of those that have been started */
+    bool must_retire;             /* the hooks have not been told that davit is stopping */
+    bool is_retiring;             /* they are giving back what they hold */
     bool in_delay;                /* kube-apiserver has had SIGTERM, and serves on for now */
     bool must_switch;             /* another revision waits for the outdated children to end */
     bool is_draining;             /* the spare is the old server */
@@ -58,6 +60,7 @@ enum action {
     ACTION_STOP_AWAITING,
     ACTION_START,
     ACTION_START_HOOKS, /* those of the next stage */
+    ACTION_RETIRE_HOOKS,
     ACTION_STOP_HOOKS,
     ACTION_ANNOUNCE,
     ACTION_GIVE_UP, /* it did not get ready in time */

@@ -57,7 +57,8 @@ static void add_hooks(struct hook_statuses hooks, struct buffer *text)
             const uint64_t values[COUNT_OF(metrics)] = {hook->health == HOOK_READY, hook->runs,
                                                         hook->failures,
                                                         json_object_size(hook->notices)};
-            prometheus_add_sample(text, metrics[i][0], "hook", hook->name, (int64_t)values[i]);
+            if (hook->is_shown || hook->runs > 0)
+                prometheus_add_sample(text, metrics[i][0], "hook", hook->name, (int64_t)values[i]);
         }
     }
 }

@@ -10,6 +10,7 @@
 #include "lib/base/timer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 
 enum {
@@ -242,7 +243,8 @@ static void on_health(enum health_event event, void *context)
         break;
     case HEALTH_DEAD:
         fail(service, EXIT_FAILURE,
-             arena_format(&arena, "%s has failed %s for %g s: %s", type->name, type->probe.alive,
+             arena_format(&arena, "%s has failed %.*s for %g s: %s", type->name,
+                          (int)strcspn(type->probe.alive, "&"), type->probe.alive,
                           (double)service->settings.liveness_timeout_ms / 1000, problem));
         break;
     }

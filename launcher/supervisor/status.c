@@ -108,10 +108,20 @@ static json_t *describe_hooks(struct hook_statuses hooks)
     FOR_EACH(hook, &hooks)
         if (hook->is_shown)
             json_array_append_new(
-                list, json_pack("{s:s, s:b, s:o*, s:o}", "name", hook->name, "ready",
-                                !hook->problem, "problem", optional_text(hook->problem), "warnings",
-                                hook->notices ? json_copy(hook->notices) : json_object()));
+                list,
+                json_pack("{s:s, s:b, s:b, s:o*, s:o}", "name", hook->name, "ready", !hook->problem,
+                          "off", hook->why_off != NULL, "problem", optional_text(hook->problem),
+                          "warnings", hook->notices ? json_copy(hook->notices) : json_object()));
     return list;
+}
+
+static json_t *describe_hooks_off(struct hook_statuses hooks)
+{
+    json_t *reasons = json_object();
+    FOR_EACH(hook, &hooks)
+        if (hook->why_off)
+            json_object_set_new(reasons, hook->name, json_string(hook->why_off));
+    return reasons;
 }
 
 static json_t *describe_certificates(struct certificate_statuses certificates)
@@ -146,6 +156,8 @@ json_t *status_full(const struct status_sources *sources)
                   describe_hooks(runner_status(&arena, sources->runner)), "certificates",
                   describe_certificates(certificate_expiry_status(&arena, sources->expiry)),
                   "lastReload", describe_reload(reload_history(sources->reload))));
+    json_object_set_new(status, "hooksOff",
+                        describe_hooks_off(runner_status(&arena, sources->runner)));
     json_object_set_new(status, "guards", guard_set_to_json(reload_plan(sources->reload)->guards));
     return status;
 }

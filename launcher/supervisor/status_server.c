@@ -33,7 +33,10 @@ static void add_checks(const struct status_sources *sources, struct buffer *line
         json_t *notice = NULL;
         if (!hook->is_shown)
             continue;
-        add_check(lines, "poststarthook/", hook->name, hook->problem);
+        if (hook->why_off && !hook->problem)
+            buffer_format(lines, "[+]poststarthook/%s off\n", hook->name);
+        else
+            add_check(lines, "poststarthook/", hook->name, hook->problem);
         json_object_foreach(hook->notices, subject, notice)
             buffer_format(lines, "   warning: %s: %s\n", subject, json_string_value(notice));
     }

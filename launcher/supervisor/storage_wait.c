@@ -44,7 +44,7 @@ static const struct http_peer *current_endpoint(const struct storage_wait *wait)
 static void on_reply(const struct api_reply *reply, void *context)
 {
     struct storage_wait *wait = context;
-    /* 503 is a member with no quorum. A store that only speaks gRPC gives some other failure. */
+    /* A failure of TLS does not pass with time, and kube-apiserver explains it best. */
     if (!reply->unreachable && reply->status != 503) {
         note_up(wait);
         return;
@@ -68,11 +68,11 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
         note_up(wait);
         return;
     }
-    struct api_request request = {.path = STORAGE_HEALTH_PATH,
+    struct api_request request = {.path = ETCD_PROBE_QUORUM,
                                   .timeout_ms = ATTEMPT_TIMEOUT_MS,
                                   .on_reply = on_reply,
                                   .context = wait};
-    api_send(&(struct api){wait->http, current_endpoint(wait)}, &request, &wait->call);
+    etcd_send_probe(&(struct api){wait->http, current_endpoint(wait)}, &request, &wait->call);
 }
 
 void storage_wait_start(struct storage_wait *wait, const struct plan *plan)

@@ -92,6 +92,7 @@ static const struct lifecycle *observe(struct supervisor *supervisor)
     state->storage = storage_wait_stage(supervisor->storage_wait);
     state->hooks = runner_stage(supervisor->runner);
     state->hook_health = runner_health(supervisor->runner);
+    state->is_retiring = runner_is_retiring(supervisor->runner);
     if (state->in_delay)
         runner_note_stopping(supervisor->runner);
     if (!lifecycle_children_are_ready(state))
@@ -193,6 +194,10 @@ static bool take(struct supervisor *supervisor, struct step step)
         break;
     case ACTION_START_HOOKS:
         start_hooks(supervisor);
+        break;
+    case ACTION_RETIRE_HOOKS:
+        supervisor->state.lifecycle.must_retire = false;
+        runner_retire(supervisor->runner);
         break;
     case ACTION_STOP_HOOKS:
         runner_stop(supervisor->runner);
@@ -401,8 +406,10 @@ int supervisor_run(struct startup *startup, const struct run_settings *settings,
                    const struct supervisor_owner *owner)
 {
     CLEANUP(supervisor_clear)
-    struct supervisor supervisor = {
-        .settings = settings, .owner = owner, .unready_since_ms = clock_now_ms()};
+    struct supervisor supervisor = {.settings = settings,
+                                    .owner = owner,
+                                    .state.lifecycle.must_retire = true,
+                                    .unready_since_ms = clock_now_ms()};
     struct error err;
     bool is_open = open_loop(&supervisor, &startup->state_folder, &err) &&
                    startup_install(startup, &supervisor.arena, &supervisor.secrets, &err) &&

@@ -43,8 +43,9 @@ static void add_item(struct plan *plan, const char *flag, const char *item, cons
 static bool etcd_reports_progress(struct arena *arena, const struct binary_settings *binaries)
 {
     const int timeout_ms = 10000;
+    struct texts hidden = texts_of(arena, "ETCD_VERSION="); /* it would clash with the flag */
     struct command_line command = {.arguments = texts_of(arena, "--version"),
-                                   .environment = process_environment(arena, NULL)};
+                                   .environment = process_environment(arena, &hidden)};
     AUTO_BUFFER struct buffer output = {0};
     struct error err;
     int status = 0;

@@ -1,6 +1,8 @@
 #include "lib/base/document.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/file.h"
+#include "lib/base/lookalike.h"
 #include "lib/base/path.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
@@ -61,15 +63,38 @@ static size_t line_at_offset(const struct document_text *text, size_t offset)
     return line;
 }
 
-/* libyaml has several words for this mistake, and none of them says what to do. */
-static bool is_indented_with_tab(const struct document_text *text, size_t line)
+static size_t offset_of_line(const struct document_text *text, size_t line)
 {
     size_t i = 0;
     for (; line > 0 && i < text->length; i++)
         line -= text->bytes[i] == '\n';
+    return i;
+}
+
+/* libyaml has several words for this mistake, and none of them says what to do. */
+static bool is_indented_with_tab(const struct document_text *text, size_t line)
+{
+    size_t i = offset_of_line(text, line);
     while (i < text->length && (text->bytes[i] == ' ' || text->bytes[i] == '\0'))
         i++;
     return i < text->length && text->bytes[i] == '\t';
+}
+
+/* The parser notices what such a character has done only on one of the next lines. */
+static void blame_lookalike(const struct reader *reader, struct buffer *reason)
+{
+    const size_t lines_before = 2;
+    size_t line = reader->parser.problem_mark.line;
+    size_t start = offset_of_line(reader->text, line - MIN(line, lines_before));
+    start += text_after(reader->text->bytes + start, "\ufeff") && start == 0 ? strlen("\ufeff") : 0;
+    struct lookalike found =
+        lookalike_find(reader->text->bytes + start, offset_of_line(reader->text, line + 1) - start);
+    if (found.name)
+        buffer_format(reason, "; line %d has %s, so retype it",
+                      file_line(reader, line_at_offset(reader->text, start + found.offset)),
+                      found.name);
+    else
+        buffer_add_text(reason, "; check the indentation, quotes and brackets");
 }
 
 static bool refuse_syntax(struct reader *reader)
@@ -96,7 +121,7 @@ static bool refuse_syntax(struct reader *reader)
     if (parser->context)
         buffer_format(&reason, " %s from line %d", parser->context,
                       file_line(reader, parser->context_mark.line));
-    buffer_add_text(&reason, "; check the indentation, quotes and brackets");
+    blame_lookalike(reader, &reason);
     return refuse(reader, line, reason.data);
 }
 
@@ -127,6 +152,40 @@ static bool is_one_of(const char *text, const char *const *choices)
     return *choices != NULL;
 }
 
+/* As Kubernetes reads it: the bytes become a string, with U+FFFD for each that is not UTF-8. */
+static bool read_binary(struct reader *reader, struct node *node)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    if (!base64_decode(node->text, &bytes))
+        return refuse(reader, node->line, "a !!binary value is not base64");
+    for (size_t i = 0; i < bytes.length;) {
+        uint32_t code = 0;
+        size_t length = bytes.data[i] ? text_read_character(bytes.data + i, &code) : 1;
+        buffer_add(&text, length > 0 ? bytes.data + i : "\ufffd",
+                   length > 0 ? length : strlen("\ufffd"));
+        i += MAX(length, 1);
+    }
+    node->kind = NODE_SCALAR;
+    node->style = STYLE_QUOTED;
+    node->length = text.length;
+    node->text = arena_slice(reader->arena, buffer_text(&text), text.length);
+    return charge(reader, (struct weight){.bytes = node->length}, 0, node->line);
+}
+
+/* Inside a value it may be meant. Where YAML wants a space, a dash or a quote, it is a slip. */
+static void note_lookalike(struct reader *reader, const struct node *node, bool is_key)
+{
+    size_t length = node->style == STYLE_PLAIN && node->text ? strlen(node->text) : 0;
+    struct lookalike found = lookalike_find(node->text, length);
+    if (!found.name)
+        return;
+    bool is_at_edge =
+        found.offset == 0 || (found.is_blank && found.offset + found.length == length);
+    if (is_key || is_at_edge || (found.is_blank && strchr(":-,", node->text[found.offset - 1])))
+        LIST_APPEND(reader->arena, &reader->documents->lookalikes, {node, found.name});
+}
+
 static bool read_scalar(struct reader *reader, struct node *node)
 {
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
@@ -142,6 +201,8 @@ static bool read_scalar(struct reader *reader, struct node *node)
     node->text = arena_slice(reader->arena, (const char *)reader->event.data.scalar.value, length);
     if (strlen(node->text) != length)
         return refuse(reader, node->line, "a value holds a NUL character; remove it");
+    if (text_equal(type, "binary"))
+        return read_binary(reader, node);
     if (is_one_of(type, typed_tags) || (!tag && style == YAML_PLAIN_SCALAR_STYLE))
         node->style = STYLE_PLAIN;
     else if (!tag || text_equal(tag, "!") || is_one_of(type, string_tags))
@@ -164,6 +225,7 @@ static bool read_list(struct reader *reader, int depth, struct node *list)
         struct member item = {.line = file_line(reader, reader->event.start_mark.line)};
         if (!read_value(reader, depth, &item.value))
             return false;
+        note_lookalike(reader, item.value, false);
         LIST_APPEND(reader->arena, list, item);
     }
     return false;
@@ -221,6 +283,8 @@ static bool read_member(struct reader *reader, int depth, struct builder *builde
     member.has_plain_key = key->style == STYLE_PLAIN && *key->text;
     if (!advance(reader) || !read_value(reader, depth, &member.value))
         return false;
+    note_lookalike(reader, key, true);
+    note_lookalike(reader, member.value, false);
     if (key->style == STYLE_PLAIN && text_equal(key->text, "<<"))
         return note_merge(reader, builder, member);
 

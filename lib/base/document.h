@@ -19,6 +19,14 @@ struct document_text {
     struct weight *spent;         /* by the texts that share the limits with this one, if any do */
 };
 
+/* An unquoted key or value with a character that only looks like one of YAML's own. */
+struct stray_character {
+    const struct node *node;
+    const char *name;
+};
+
+#define STRAY_CHARACTER_FORMAT "this line has %s, which YAML takes as part of the text; retype it"
+
 struct documents {
     struct {
         const struct node **items;
@@ -28,6 +36,10 @@ struct documents {
         struct member *items;
         size_t count;
     } repeats; /* each key that replaced an equal one in its mapping */
+    struct {
+        struct stray_character *items;
+        size_t count;
+    } lookalikes;
 };
 
 bool document_parse(struct arena *arena, const struct document_text *text,

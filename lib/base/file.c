@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 void file_close(int *fd)
@@ -119,14 +120,30 @@ static const char *follow_links(struct arena *arena, const char *path)
     return path;
 }
 
-static bool copy_permissions(const char *path, int fd)
+/* False if a new file could not stand for the old one in every way. */
+static bool copy_identity(const char *path, int fd)
 {
     struct stat old;
     if (stat(path, &old) != 0)
         return errno == ENOENT;
-    /* Only root can give a file away, and only root could otherwise lock its owner out. */
-    return (fchown(fd, old.st_uid, old.st_gid) == 0 || geteuid() != 0) &&
-           fchmod(fd, old.st_mode & 07777) == 0;
+    return S_ISREG(old.st_mode) && old.st_nlink == 1 &&
+           getxattr(path, "system.posix_acl_access", NULL, 0) < 0 &&
+           fchown(fd, old.st_uid, old.st_gid) == 0 && fchmod(fd, old.st_mode & 07777) == 0;
+}
+
+/* The room is claimed first, so that a full disk leaves the old content whole. */
+static bool write_in_place(const char *path, const char *text, struct error *err)
+{
+    off_t length = (off_t)strlen(text);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+    bool is_regular = file_is_regular(path);
+    if (fd < 0 ||
+        (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) != 0 &&
+         (errno == ENOSPC || errno == EDQUOT)) ||
+        !file_write_all(fd, text, (size_t)length) ||
+        (is_regular && (ftruncate(fd, length) != 0 || (fsync(fd) != 0 && errno != EINVAL))))
+        return error_system(err, "write %s", path);
+    return true;
 }
 
 bool file_rewrite(const char *path, const char *text, struct error *err)
@@ -135,12 +152,15 @@ bool file_rewrite(const char *path, const char *text, struct error *err)
     const char *target = follow_links(&arena, path);
     char *partial = arena_format(&arena, "%s.XXXXXX", target);
     AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
-    if (fd < 0)
-        return error_system(err, "write %s", path);
-    if (!copy_permissions(target, fd) || !file_write_all(fd, text, strlen(text)) ||
-        fsync(fd) != 0 || rename(partial, target) != 0)
-        return abandon(partial, path, err);
-    return true;
+    if (fd >= 0 && copy_identity(target, fd)) {
+        if (!file_write_all(fd, text, strlen(text)) || (fsync(fd) != 0 && errno != EINVAL))
+            return abandon(partial, path, err);
+        if (rename(partial, target) == 0)
+            return true;
+    }
+    if (fd >= 0)
+        unlink(partial);
+    return write_in_place(path, text, err);
 }
 
 const char *file_stamp(struct arena *arena, const char *path)

@@ -33,7 +33,8 @@ bool file_create(const char *path, const char *text, mode_t mode, struct error *
 bool file_replace(const char *path, const char *text, struct error *err);
 
 /* The same for a file of the user's: it follows symbolic links, keeps the mode and the owner, and
- * outlasts a power cut. */
+ * outlasts a power cut. One that no other file can replace, such as a mount point, one with hard
+ * links or one in a read-only folder, is written in place. */
 bool file_rewrite(const char *path, const char *text, struct error *err);
 
 /* A text that changes whenever the file does, or another takes its place; "" if there is none. */

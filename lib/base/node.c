@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,14 +127,37 @@ static json_t *scalar_to_json(const struct node *node)
 {
     bool truth = false;
     if (node->style != STYLE_PLAIN)
-        return json_string(node->text);
+        return node->length > 0 ? json_stringn(node->text, node->length) : json_string(node->text);
     if (text_parse_bool(node->text, &truth) && has_regular_case(node->text))
         return json_boolean(truth);
     json_t *number = number_to_json(node->text);
     return number ? number : json_string(node->text);
 }
 
-json_t *node_to_json(const struct node *node)
+/* The fewest digits that stand for the same 32-bit number. */
+static json_t *format_float_key(float number)
+{
+    char text[32];
+    for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, (double)number);
+        if (strtof(text, NULL) == number)
+            break;
+    }
+    return json_string(text);
+}
+
+static json_t *key_to_json(const char *key)
+{
+    json_auto_t *value = scalar_to_json(&(struct node){.style = STYLE_PLAIN, .text = key});
+    if (json_is_boolean(value))
+        return json_string(json_is_true(value) ? "true" : "false");
+    if (json_is_integer(value))
+        return json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    return json_is_real(value) ? format_float_key((float)json_real_value(value))
+                               : json_incref(value);
+}
+
+static json_t *convert(const struct node *node, bool types_keys)
 {
     if (!node || node->kind == NODE_NULL)
         return json_null();
@@ -141,10 +165,22 @@ json_t *node_to_json(const struct node *node)
         return scalar_to_json(node);
     json_t *result = node->kind == NODE_LIST ? json_array() : json_object();
     FOR_EACH(member, node) {
+        json_auto_t *key = types_keys && member->has_plain_key ? key_to_json(member->key) : NULL;
+        json_t *value = convert(member->value, types_keys);
         if (member->key)
-            json_object_set_new(result, member->key, node_to_json(member->value));
+            json_object_set_new(result, key ? json_string_value(key) : member->key, value);
         else
-            json_array_append_new(result, node_to_json(member->value));
+            json_array_append_new(result, value);
     }
     return result;
+}
+
+json_t *node_to_json(const struct node *node)
+{
+    return convert(node, false);
+}
+
+json_t *node_to_kubectl_json(const struct node *node)
+{
+    return convert(node, true);
 }

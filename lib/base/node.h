@@ -38,6 +38,7 @@ struct node {
     const struct source *source;
     int line;
     const char *text;     /* a scalar as typed */
+    size_t length;        /* of a !!binary one, which may hold NULs; else 0 */
     struct member *items; /* of a list or mapping, so that FOR_EACH takes a node */
     size_t count;
 };
@@ -66,3 +67,6 @@ const struct node *node_with(struct arena *arena, const struct node *mapping, co
 
 /* A new reference, with plain scalars typed as Kubernetes types them (YAML 1.1). */
 json_t *node_to_json(const struct node *node);
+
+/* The same, with plain keys typed too, as kubectl does: `on` is "true", and 0x10 is "16". */
+json_t *node_to_kubectl_json(const struct node *node);

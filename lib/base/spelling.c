@@ -1,5 +1,7 @@
 #include "lib/base/spelling.h"
 
+#include "lib/base/lookalike.h"
+
 #include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
@@ -60,6 +62,9 @@ const char *spelling_nearest(const struct texts *texts, const char *name)
 const char *spelling_suggest(struct arena *arena, const struct texts *texts, const char *name,
                              const char *otherwise)
 {
+    const char *stray = lookalike_find(name, strlen(name)).name;
+    if (stray)
+        return arena_format(arena, "; its name has %s, so retype it", stray);
     const char *nearest = spelling_nearest(texts, name);
     return nearest ? arena_format(arena, "; did you mean %s?", nearest) : otherwise;
 }

@@ -1,12 +1,12 @@
 #include "lib/kube/credential_plugin.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/base/timer.h"
-#include "lib/net/base64.h"
 
 #include <errno.h>
 #include <fcntl.h>

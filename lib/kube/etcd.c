@@ -1,93 +1,92 @@
 #include "lib/kube/etcd.h"
 
-#include "lib/base/json.h"
 #include "lib/base/text.h"
-#include "lib/net/base64.h"
+#include "lib/net/grpc.h"
 
 #include <assert.h>
-#include <inttypes.h>
+#include <etcd.pb-c.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     ATTEMPT_TIMEOUT_MS = 5000
 };
 
-/* From etcd 3.4 on, in 3.3, and in 3.2. */
-static const char *const gateways[] = {"/v3/kv/txn", "/v3beta/kv/txn", "/v3alpha/kv/txn"};
+struct etcd_transaction {
+    struct arena arena;
+    struct {
+        Pb__Comparison **items;
+        size_t count;
+    } comparisons;
+    struct {
+        Pb__Operation **items;
+        size_t count;
+    } operations;
+};
 
-static void on_attempt(const struct api_reply *reply, void *context);
+/* By a store with users of its own, or one such as kine that does only what kube-apiserver asks. */
+static bool is_refusal(enum grpc_code code)
+{
+    return code == GRPC_UNKNOWN || code == GRPC_INVALID_ARGUMENT || code == GRPC_UNIMPLEMENTED ||
+           code == GRPC_PERMISSION_DENIED || code == GRPC_UNAUTHENTICATED;
+}
+
+static void on_attempt(const struct http_response *response, void *context);
 
 static void attempt(struct etcd *etcd)
 {
-    struct api api = {etcd->http, &etcd->endpoints.items[etcd->endpoint]};
-    struct api_request request = {
-        .method = "POST",
-        .path = gateways[etcd->gateway],
-        .body = etcd->request,
-        .timeout_ms = ATTEMPT_TIMEOUT_MS,
-        .on_reply = on_attempt,
-        .context = etcd,
-    };
-    api_send(&api, &request, &etcd->call);
+    Pb__TxnRequest message = PB__TXN_REQUEST__INIT;
+    message.comparisons = etcd->transaction->comparisons.items;
+    message.n_comparisons = etcd->transaction->comparisons.count;
+    message.operations = etcd->transaction->operations.items;
+    message.n_operations = etcd->transaction->operations.count;
+    struct http_request request = {.path = "/etcdserverpb.KV/Txn",
+                                   .timeout_ms = ATTEMPT_TIMEOUT_MS,
+                                   .on_done = on_attempt,
+                                   .context = etcd};
+    grpc_start(etcd->http, &etcd->endpoints.items[etcd->endpoint], request, &message.base,
+               &etcd->call);
 }
 
-static void conclude(struct etcd *etcd, struct etcd_reply reply)
+static void conclude(struct etcd *etcd, const Pb__TxnResponse *response)
 {
     AUTO_FREE char *failures = buffer_steal(&etcd->failures);
-    reply.failure = reply.object ? NULL : failures;
+    struct etcd_reply reply = {.failure = response ? NULL : failures,
+                               .is_refused = !response && etcd->is_refused,
+                               .has_succeeded = response && response->succeeded,
+                               .response = response};
     etcd_cancel(etcd);
     etcd->on_reply(&reply, etcd->context);
 }
 
-/* With etcd's own authentication on, the gateway cannot speak for a certificate that has a name. */
-static bool lacks_gateway(const struct api_reply *reply)
-{
-    return reply->status == 404 ||
-           (reply->failure && strstr(reply->failure, "CommonName of client"));
-}
-
-static const char *explain(const struct api_reply *reply)
-{
-    if (reply->status == 404)
-        return "no JSON gateway";
-    /* etcd's own errors have a prefix. Any other is from the gateway, and tells little. */
-    if (reply->status == 503 && !text_after(reply->failure, "etcdserver:"))
-        return "etcd's JSON gateway cannot reach etcd; if this lasts, give etcd's server "
-               "certificate the clientAuth usage, from a CA that etcd trusts";
-    return reply->failure ? reply->failure : "the answer is not etcd's";
-}
-
-static void on_attempt(const struct api_reply *reply, void *context)
+static void on_attempt(const struct http_response *response, void *context)
 {
     struct etcd *etcd = context;
-    if (!reply->failure && json_at(reply->object, "header")) {
-        conclude(etcd, (struct etcd_reply){.object = reply->object});
-        return;
-    }
-    if (reply->status == 404 && ++etcd->gateways_tried < COUNT_OF(gateways)) {
-        etcd->gateway = (etcd->gateway + 1) % COUNT_OF(gateways);
-        attempt(etcd);
+    AUTO_ARENA struct arena arena = {0};
+    struct grpc_reply reply = grpc_read_reply(&arena, response, &pb__txn_response__descriptor);
+    if (reply.message) {
+        conclude(etcd, reply.message);
         return;
     }
     buffer_format(&etcd->failures, "%s%s: %s", etcd->failures.length > 0 ? "; " : "",
-                  etcd->endpoints.items[etcd->endpoint].url, explain(reply));
-    etcd->without_gateway += lacks_gateway(reply);
-    etcd->gateways_tried = 0;
+                  etcd->endpoints.items[etcd->endpoint].url, reply.failure);
+    etcd->is_refused = etcd->is_refused || is_refusal(reply.code);
     etcd->endpoint = (etcd->endpoint + 1) % etcd->endpoints.count;
     if (++etcd->endpoints_tried < etcd->endpoints.count)
         attempt(etcd);
     else
-        conclude(etcd, (struct etcd_reply){.lacks_gateway = etcd->without_gateway > 0});
+        conclude(etcd, NULL);
 }
 
-void etcd_transact(struct etcd *etcd, json_t *transaction,
+void etcd_transact(struct etcd *etcd, struct etcd_transaction *transaction,
                    void (*on_reply)(const struct etcd_reply *reply, void *context), void *context)
 {
     assert(etcd->endpoints.count > 0);
     etcd_cancel(etcd);
     etcd->endpoint %= etcd->endpoints.count;
-    etcd->endpoints_tried = etcd->gateways_tried = etcd->without_gateway = 0;
-    etcd->request = json_incref(transaction);
+    etcd->endpoints_tried = 0;
+    etcd->is_refused = false;
+    etcd->transaction = transaction;
     etcd->on_reply = on_reply;
     etcd->context = context;
     attempt(etcd);
@@ -95,87 +94,129 @@ void etcd_transact(struct etcd *etcd, json_t *transaction,
 
 void etcd_cancel(struct etcd *etcd)
 {
-    api_cancel(&etcd->call);
-    json_decref(STEAL(etcd->request));
+    http_cancel(&etcd->call);
+    if (etcd->transaction)
+        arena_clear(&etcd->transaction->arena);
+    free(STEAL(etcd->transaction));
     buffer_clear(&etcd->failures);
 }
 
-static json_t *encode(const char *bytes, size_t length)
+struct etcd_transaction *etcd_transaction_new(void)
 {
-    AUTO_ARENA struct arena arena = {0};
-    return json_string(base64_encode(&arena, bytes, length));
+    return memory_alloc(sizeof(struct etcd_transaction));
 }
 
-static json_t *encode_text(const char *text)
+static ProtobufCBinaryData copy_bytes(struct arena *arena, const char *bytes, size_t length)
 {
-    return encode(text, strlen(text));
+    return (ProtobufCBinaryData){length, (uint8_t *)arena_slice(arena, bytes, length)};
 }
 
-static void add_operation(json_t *transaction, const char *kind, json_t *operation)
+static ProtobufCBinaryData copy_text(struct arena *arena, const char *text)
 {
-    json_array_append_new(json_object_get(transaction, "success"),
-                          json_pack("{s:o}", kind, operation));
+    return copy_bytes(arena, text, strlen(text));
 }
 
-json_t *etcd_transaction_new(void)
+static void *make_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
 {
-    return json_pack("{s:[], s:[]}", "compare", "success");
+    void *message = arena_alloc(arena, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
 }
 
-void etcd_require_unchanged(json_t *transaction, const char *key, int64_t revision)
+static Pb__Operation *add_operation(struct etcd_transaction *transaction)
 {
-    json_array_append_new(json_object_get(transaction, "compare"),
-                          json_pack("{s:o, s:s, s:s, s:o}", "key", encode_text(key), "target",
-                                    "MOD", "result", "EQUAL", "mod_revision",
-                                    json_sprintf("%" PRId64, revision)));
+    Pb__Operation *operation = make_message(&transaction->arena, &pb__operation__descriptor);
+    LIST_APPEND(&transaction->arena, &transaction->operations, operation);
+    return operation;
 }
 
-void etcd_add_put(json_t *transaction, const char *key, const char *value, size_t length)
+void etcd_require_unchanged(struct etcd_transaction *transaction, const char *key, int64_t revision)
 {
-    add_operation(transaction, "request_put",
-                  json_pack("{s:o, s:o}", "key", encode_text(key), "value", encode(value, length)));
+    Pb__Comparison *comparison = make_message(&transaction->arena, &pb__comparison__descriptor);
+    comparison->has_target = comparison->has_key = comparison->has_mod_revision = true;
+    comparison->target = PB__COMPARISON__TARGET__MOD_REVISION;
+    comparison->key = copy_text(&transaction->arena, key);
+    comparison->mod_revision = revision;
+    LIST_APPEND(&transaction->arena, &transaction->comparisons, comparison);
 }
 
-void etcd_add_delete(json_t *transaction, const char *key)
+void etcd_add_put(struct etcd_transaction *transaction, const char *key, const char *value,
+                  size_t length)
 {
-    add_operation(transaction, "request_delete_range", json_pack("{s:o}", "key", encode_text(key)));
+    Pb__PutRequest *put = make_message(&transaction->arena, &pb__put_request__descriptor);
+    put->has_key = put->has_value = true;
+    put->key = copy_text(&transaction->arena, key);
+    put->value = copy_bytes(&transaction->arena, value, length);
+    add_operation(transaction)->put = put;
 }
 
-void etcd_add_range(json_t *transaction, const char *prefix)
+void etcd_add_delete(struct etcd_transaction *transaction, const char *key)
+{
+    Pb__DeleteRequest *removal = make_message(&transaction->arena, &pb__delete_request__descriptor);
+    removal->has_key = true;
+    removal->key = copy_text(&transaction->arena, key);
+    add_operation(transaction)->removal = removal;
+}
+
+void etcd_add_range(struct etcd_transaction *transaction, const char *prefix)
 {
     assert(text_ends(prefix, "/"));
-    AUTO_FREE char *end = memory_copy_text(prefix);
-    end[strlen(end) - 1]++;
-    add_operation(
-        transaction, "request_range",
-        json_pack("{s:o, s:o}", "key", encode_text(prefix), "range_end", encode_text(end)));
+    Pb__RangeRequest *range = make_message(&transaction->arena, &pb__range_request__descriptor);
+    range->has_key = range->has_range_end = true;
+    range->key = copy_text(&transaction->arena, prefix);
+    range->range_end = copy_text(&transaction->arena, prefix);
+    range->range_end.data[range->range_end.len - 1]++;
+    add_operation(transaction)->range = range;
 }
 
-bool etcd_succeeded(const json_t *reply)
+static const char *read_bytes(struct arena *arena, ProtobufCBinaryData bytes)
 {
-    return json_is_true(json_object_get(reply, "succeeded"));
+    return bytes.len > 0 ? arena_slice(arena, (const char *)bytes.data, bytes.len) : "";
 }
 
-static const char *decode(struct arena *arena, const char *text, size_t *length)
-{
-    AUTO_BUFFER struct buffer bytes = {0};
-    (void)base64_decode(text, &bytes);
-    *length = bytes.length;
-    return arena_slice(arena, bytes.data, bytes.length);
-}
-
-struct etcd_entries etcd_read_range(struct arena *arena, const json_t *reply, size_t index)
+struct etcd_entries etcd_read_range(struct arena *arena, const struct etcd_reply *reply,
+                                    size_t index)
 {
     struct etcd_entries entries = {0};
-    json_t *response = json_array_get(json_object_get(reply, "responses"), index);
-    json_t *pair = NULL;
-    size_t i = 0;
-    json_array_foreach(json_at(response, "response_range.kvs"), i, pair) {
-        struct etcd_entry entry = {0};
-        entry.key = decode(arena, json_text_at(pair, "key"), &entry.key_length);
-        entry.value = decode(arena, json_text_at(pair, "value"), &entry.length);
-        if (text_parse_integer(json_text_at(pair, "mod_revision"), &entry.revision))
-            LIST_APPEND(arena, &entries, entry);
+    const Pb__RangeResponse *range =
+        index < reply->response->n_results ? reply->response->results[index]->range : NULL;
+    for (size_t i = 0; range && i < range->n_pairs; i++) {
+        const Pb__Pair *pair = range->pairs[i];
+        LIST_APPEND(arena, &entries,
+                    {read_bytes(arena, pair->key), pair->key.len, read_bytes(arena, pair->value),
+                     pair->value.len, pair->mod_revision});
     }
     return entries;
+}
+
+static void on_probed(const struct http_response *response, void *context)
+{
+    const struct api_call *call = context;
+    AUTO_ARENA struct arena arena = {0};
+    struct grpc_reply reply = grpc_read_reply(&arena, response, &pb__range_response__descriptor);
+    bool serves = reply.message || is_refusal(reply.code);
+    struct api_reply answer = {.status = response->failure ? 0
+                                         : serves          ? 200
+                                                           : 503,
+                               .failure = serves ? NULL : reply.failure,
+                               .untrusted = response->untrusted,
+                               .unreachable = response->unreachable};
+    call->on_reply(&answer, call->context);
+}
+
+void etcd_send_probe(const struct api *api, const struct api_request *request,
+                     struct api_call *call)
+{
+    AUTO_ARENA struct arena arena = {0};
+    Pb__RangeRequest message = PB__RANGE_REQUEST__INIT;
+    message.has_key = message.has_serializable = true;
+    message.key = copy_text(&arena, "health");
+    message.serializable = text_equal(request->path, ETCD_PROBE_MEMBER);
+    api_cancel(call);
+    *call = (struct api_call){.on_reply = request->on_reply, .context = request->context};
+    struct http_request transfer = {.path = "/etcdserverpb.KV/Range",
+                                    .timeout_ms = request->timeout_ms,
+                                    .on_done = on_probed,
+                                    .context = call};
+    grpc_start(api->http, api->peer, transfer, &message.base, &call->transfer);
 }

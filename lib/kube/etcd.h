@@ -1,19 +1,28 @@
-/* A client for etcd's JSON gateway. It moves on to the next endpoint when one does not answer, so a
- * request may be carried out twice, and every write must be guarded by a comparison. */
+/* A client for etcd's gRPC API, which every client port serves. It moves on to the next endpoint
+ * when one does not answer, so a request may be carried out twice, and every write must be guarded
+ * by a comparison. */
 #pragma once
 
 #include "lib/base/buffer.h"
 #include "lib/kube/api.h"
+
+/* What `etcd_send_probe` can ask for, in words that a message can quote. */
+#define ETCD_PROBE_QUORUM "a read with a quorum"
+#define ETCD_PROBE_MEMBER "a local read"
 
 struct etcd_endpoints {
     struct http_peer *items;
     size_t count;
 };
 
+struct etcd_transaction;
+
+/* Borrowed for the length of the callback. */
 struct etcd_reply {
     const char *failure; /* NULL on success */
-    bool lacks_gateway;  /* endpoints answered, but none of them has one */
-    json_t *object;      /* borrowed */
+    bool is_refused;     /* the store is there, but will not do this for us */
+    bool has_succeeded;  /* every comparison held */
+    const struct Pb__TxnResponse *response;
 };
 
 /* The caller fills `http` and `endpoints`, which it owns and may renew between requests, and zeroes
@@ -22,14 +31,12 @@ struct etcd {
     struct http_client *http;
     struct etcd_endpoints endpoints;
 
-    size_t endpoint; /* the last that worked, and the path that it has its gateway at */
-    size_t gateway;
+    size_t endpoint; /* the last that worked */
     size_t endpoints_tried;
-    size_t gateways_tried;
-    size_t without_gateway;
+    bool is_refused;
     struct buffer failures;
-    json_t *request;
-    struct api_call call;
+    struct etcd_transaction *transaction;
+    struct http_call *call;
     void (*on_reply)(const struct etcd_reply *reply, void *context);
     void *context;
 };
@@ -48,19 +55,27 @@ struct etcd_entries {
     size_t count;
 };
 
-/* Runs a transaction, one at a time. There must be an endpoint. */
-void etcd_transact(struct etcd *etcd, json_t *transaction,
+/* Takes over a transaction and runs it, one at a time. There must be an endpoint. */
+void etcd_transact(struct etcd *etcd, struct etcd_transaction *transaction,
                    void (*on_reply)(const struct etcd_reply *reply, void *context), void *context);
 void etcd_cancel(struct etcd *etcd);
 
-/* A transaction that is built up by the functions below. The caller owns it. */
-json_t *etcd_transaction_new(void);
-void etcd_require_unchanged(json_t *transaction, const char *key, int64_t revision);
-void etcd_add_put(json_t *transaction, const char *key, const char *value, size_t length);
-void etcd_add_delete(json_t *transaction, const char *key);
-void etcd_add_range(json_t *transaction, const char *prefix); /* which ends with a slash */
-
-bool etcd_succeeded(const json_t *reply);
+/* A transaction is built up by these, which copy what they are given. */
+struct etcd_transaction *etcd_transaction_new(void);
+void etcd_require_unchanged(struct etcd_transaction *transaction, const char *key,
+                            int64_t revision);
+void etcd_add_put(struct etcd_transaction *transaction, const char *key, const char *value,
+                  size_t length);
+void etcd_add_delete(struct etcd_transaction *transaction, const char *key);
+void etcd_add_range(struct etcd_transaction *transaction,
+                    const char *prefix); /* ends with a slash */
 
 /* The keys that the transaction's `index`th operation, a range, found. */
-struct etcd_entries etcd_read_range(struct arena *arena, const json_t *reply, size_t index);
+struct etcd_entries etcd_read_range(struct arena *arena, const struct etcd_reply *reply,
+                                    size_t index);
+
+/* Stands in for `api_send`, to ask a member how it is. The request's path is one of the probes
+ * above. The reply's status is 200 if it serves, even to refuse us, and 503 if it answers but
+ * cannot. */
+void etcd_send_probe(const struct api *api, const struct api_request *request,
+                     struct api_call *call);

@@ -1,11 +1,11 @@
 #include "lib/kube/kubeconfig.h"
 
+#include "lib/base/base64.h"
 #include "lib/base/emit.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/net/address.h"
-#include "lib/net/base64.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -103,6 +103,9 @@ static bool take_lock(const char *lock, struct error *err)
         AUTO_CLOSE int fd = open(lock, O_CREAT | O_EXCL | O_CLOEXEC, 0);
         if (fd >= 0)
             return true;
+        /* Where nobody can make the lock, no kubectl can be writing. */
+        if (errno == EROFS || errno == EACCES)
+            return true;
         if (errno != EEXIST)
             return error_system(err, "create %s", lock);
         if (clock_now_ms() > deadline_ms)

@@ -17,6 +17,7 @@ enum {
     DURATION_S = 10,
     TRUSTED_MS = 8000, /* a leader stops acting before another may start */
     RENEW_MS = 2000,
+    RELEASE_TIMEOUT_MS = 1000,
 };
 
 struct lease {
@@ -33,6 +34,9 @@ struct lease {
     int64_t attempt_ms;
     int64_t renewed_ms;
     int64_t term;
+    int64_t version;
+    void (*on_released)(void *context);
+    void *context;
     json_t *written; /* what the last attempt stored, or NULL if it failed */
 };
 
@@ -47,7 +51,8 @@ static void on_written(const struct api_reply *reply, void *context)
     if (!reply->failure) {
         lease->written = json_incref(reply->object);
         lease->renewed_ms = lease->attempt_ms;
-        lease->term = lease->term ? lease->term : object_version(reply->object);
+        lease->version = object_version(reply->object);
+        lease->term = lease->term ? lease->term : lease->version;
     }
     rest(lease);
 }
@@ -141,6 +146,38 @@ struct lease *lease_start(struct event_base *loop, struct api api, const char *n
 int64_t lease_term(const struct lease *lease)
 {
     return lease && clock_now_ms() - lease->renewed_ms < TRUSTED_MS ? lease->term : 0;
+}
+
+int64_t lease_version(const struct lease *lease)
+{
+    return lease->version;
+}
+
+static void on_release_reply(const struct api_reply *reply, void *context)
+{
+    (void)reply;
+    const struct lease *lease = context;
+    lease->on_released(lease->context);
+}
+
+void lease_release(struct lease *lease, void (*on_done)(void *context), void *context)
+{
+    static const char holder[] = "/spec/holderIdentity";
+    json_auto_t *patch =
+        json_pack("[{s:s, s:s, s:s}, {s:s, s:s, s:s}]", "op", "test", "path", holder, "value",
+                  lease->identity, "op", "replace", "path", holder, "value", "");
+    struct api_request request = {.method = "PATCH",
+                                  .path = lease->path,
+                                  .content_type = "application/json-patch+json",
+                                  .body = patch,
+                                  .timeout_ms = RELEASE_TIMEOUT_MS,
+                                  .on_reply = on_release_reply,
+                                  .context = lease};
+    evtimer_del(lease->timer);
+    lease->term = 0;
+    lease->on_released = on_done;
+    lease->context = context;
+    api_send(&lease->api, &request, &lease->call);
 }
 
 void lease_stop(struct lease *lease)

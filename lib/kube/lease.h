@@ -17,5 +17,12 @@ struct lease *lease_start(struct event_base *loop, struct api api, const char *n
 /* 0 unless we hold it. Otherwise larger than any earlier leader's, to fence their writes with. */
 int64_t lease_term(const struct lease *lease);
 
+/* The revision at which we last renewed it. Nobody else had taken it by then. */
+int64_t lease_version(const struct lease *lease);
+
+/* Ends the election, and lets another take the Lease at once. `on_done` follows within a second,
+ * whether or not that worked. */
+void lease_release(struct lease *lease, void (*on_done)(void *context), void *context);
+
 /* Accepts NULL. */
 void lease_stop(struct lease *lease);

@@ -11,6 +11,7 @@
 
 enum {
     DEEPEST_FOLDER = 8,
+    MAX_WARNINGS = 1000,
     MAX_VALUES = 10000000,
     MAX_OBJECTS = 100000, /* with those that were left out */
 };
@@ -86,8 +87,24 @@ static void add_documents(struct arena *arena, const struct documents *documents
 {
     FOR_EACH(root, &documents->roots)
         add_node(arena, *root, manifests);
-    FOR_EACH(repeat, &documents->repeats)
-        LIST_APPEND(arena, &manifests->repeats, *repeat);
+    FOR_EACH(repeat, &documents->repeats) {
+        const char *place = arena_format(arena, "%s:%d", repeat->value->source->name, repeat->line);
+        if (text_equal(repeat->key, "kind"))
+            texts_add(arena, &manifests->problems,
+                      arena_format(arena,
+                                   "%s: kind is repeated, so an object is lost; put a line of --- "
+                                   "between two objects",
+                                   place));
+        else if (manifests->warnings.count < MAX_WARNINGS)
+            texts_add(arena, &manifests->warnings,
+                      arena_format(arena, "%s: %.100s is repeated; only the last counts", place,
+                                   repeat->key));
+    }
+    FOR_EACH(stray, &documents->lookalikes)
+        if (manifests->warnings.count < MAX_WARNINGS)
+            texts_add(arena, &manifests->warnings,
+                      arena_format(arena, "%s:%d: " STRAY_CHARACTER_FORMAT,
+                                   stray->node->source->name, stray->node->line, stray->name));
 }
 
 /* A syntax error in one document must not cost the others, so each is then parsed by itself. */
@@ -182,7 +199,7 @@ json_t *manifest_to_json(const struct manifest *manifest)
 {
     static const char *const added[] = {"creationTimestamp", "generation", "managedFields",
                                         "resourceVersion",   "selfLink",   "uid"};
-    json_t *object = node_to_json(manifest->node);
+    json_t *object = node_to_kubectl_json(manifest->node);
     for (size_t i = 0; i < COUNT_OF(added); i++)
         json_object_del(json_object_get(object, "metadata"), added[i]);
     return object;

@@ -20,10 +20,7 @@ struct manifests {
     size_t count;
     size_t values;         /* in all of them, with aliases expanded */
     struct texts problems; /* one for each file or object that was left out */
-    struct {
-        struct member *items;
-        size_t count;
-    } repeats; /* each key that replaced an equal one in its mapping */
+    struct texts warnings; /* about what may not have been read as it was meant */
 };
 
 /* Adds the objects of a file, or of every .yaml, .yml and .json file under a folder. It fails only

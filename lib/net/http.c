@@ -11,6 +11,11 @@
 #include <sys/param.h>
 #include <utlist.h>
 
+enum {
+    MAX_FIELD_BYTES = 1 << 16,
+    MAX_SHARED_CONNECTION_S = 60,
+};
+
 struct http_client {
     struct event_base *loop;
     struct event *timer;
@@ -25,6 +30,8 @@ struct http_call {
     struct curl_slist *headers;
     struct curl_slist *dial;
     struct buffer body;
+    bool keeps_fields;
+    struct buffer fields;
     char failure[CURL_ERROR_SIZE];
     void (*on_data)(const char *bytes, size_t length, void *context);
     void (*on_done)(const struct http_response *response, void *context);
@@ -54,6 +61,7 @@ void http_cancel(struct http_call **slot)
     curl_slist_free_all(call->headers);
     curl_slist_free_all(call->dial);
     buffer_clear(&call->body);
+    buffer_clear(&call->fields);
     free(call);
 }
 
@@ -83,7 +91,9 @@ static void finish(struct http_call *call, CURLcode code)
     struct http_response response = {.length = call->body.length};
     AUTO_FREE char *body = buffer_steal(&call->body);
     AUTO_FREE char *failure = NULL;
+    AUTO_FREE char *fields = buffer_steal(&call->fields);
     response.body = body;
+    response.fields = fields;
     if (code == CURLE_OK) {
         curl_off_t wait_s = 0;
         curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &wait_s);
@@ -198,8 +208,11 @@ static void queue_if_streaming(struct http_call *call)
         DL_APPEND(call->client->with_data, call);
 }
 
-static size_t receive_header(char *bytes, size_t size, size_t count, void *call)
+static size_t receive_header(char *bytes, size_t size, size_t count, void *context)
 {
+    struct http_call *call = context;
+    if (call->keeps_fields && call->fields.length < MAX_FIELD_BYTES)
+        buffer_add(&call->fields, bytes, size * count);
     bool is_last = size * count > 0 && strchr("\r\n", bytes[0]);
     if (is_last)
         queue_if_streaming(call);
@@ -256,6 +269,19 @@ static void set_peer(struct http_call *call, const struct http_peer *peer)
     add_header(call, "Authorization: Bearer", peer->token);
 }
 
+static void use_http2(struct http_call *call, const struct http_peer *peer)
+{
+    long is_plain = strncmp(peer->url, "http:", strlen("http:")) == 0;
+    call->keeps_fields = true;
+    add_header(call, "TE:", "trailers");
+    SET(call, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+    /* A timeout ends only a stream, so a dead connection would otherwise be used for ever. */
+    SET(call, CURLOPT_MAXLIFETIME_CONN, (long)MAX_SHARED_CONNECTION_S);
+    /* libcurl 7.88 fails the second request on a connection with no TLS. */
+    SET(call, CURLOPT_FRESH_CONNECT, is_plain);
+    SET(call, CURLOPT_FORBID_REUSE, is_plain);
+}
+
 /* libcurl would let children inherit its connections, and so keep them open. */
 static int close_on_exec(void *context, curl_socket_t fd, curlsocktype purpose)
 {
@@ -280,15 +306,19 @@ void http_start(struct http_client *client, const struct http_peer *peer,
     AUTO_FREE char *url = memory_format("%s%s", peer->url, request->path);
     SET(call, CURLOPT_URL, url);
     SET(call, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->body_length > 0)
+        SET(call, CURLOPT_POSTFIELDSIZE, (long)request->body_length);
     if (request->body)
         SET(call, CURLOPT_COPYPOSTFIELDS, request->body);
     set_peer(call, peer);
     add_header(call, "Accept:", request->accept);
     add_header(call, "Content-Type:", request->content_type);
-    SET(call, CURLOPT_HTTPHEADER, call->headers);
-    SET(call, CURLOPT_USERAGENT, "davit/" DAVIT_VERSION);
     /* One request at a time on a connection, so that ending a call tells the server at once. */
     SET(call, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    if (request->needs_trailers)
+        use_http2(call, peer);
+    SET(call, CURLOPT_HTTPHEADER, call->headers);
+    SET(call, CURLOPT_USERAGENT, "davit/" DAVIT_VERSION);
     SET(call, CURLOPT_PATH_AS_IS, 1L);
     SET(call, CURLOPT_NOSIGNAL, 1L);
     SET(call, CURLOPT_SOCKOPTFUNCTION, close_on_exec);

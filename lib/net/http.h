@@ -34,6 +34,7 @@ struct http_response {
     int retry_after_ms;  /* 0 if the server did not say */
     const char *body;    /* never NULL; borrowed for the length of the callback */
     size_t length;
+    const char *fields; /* the lines of the header and the trailer, if it `needs_trailers` */
 };
 
 struct http_request {
@@ -42,6 +43,8 @@ struct http_request {
     const char *accept;
     const char *content_type;
     const char *body;
+    size_t body_length;  /* 0 if the body is a text */
+    bool needs_trailers; /* and so HTTP/2, with or without TLS */
     int timeout_ms;
     /* If set, the body of a 200 comes here piece by piece. The first piece may be empty. */
     void (*on_data)(const char *bytes, size_t length, void *context);

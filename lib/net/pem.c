@@ -78,6 +78,78 @@ bool pem_is_signed_by(const char *certificate_pem, const char *authority_pem)
     return is_signed;
 }
 
+struct texts pem_split(struct arena *arena, const char *pem)
+{
+    static const char begin[] = "-----BEGIN ";
+    struct texts blocks = {0};
+    for (const char *start = strstr(pem, begin); start;) {
+        const char *next = strstr(start + 1, begin);
+        texts_add(arena, &blocks,
+                  arena_slice(arena, start, next ? (size_t)(next - start) : strlen(start)));
+        start = next;
+    }
+    return blocks;
+}
+
+bool pem_is_foreign_to(const char *chain_pem, const char *bundle_pem)
+{
+    const size_t max_depth = 8;
+    AUTO_ARENA struct arena arena = {0};
+    struct texts chain = pem_split(&arena, chain_pem);
+    struct texts bundle = pem_split(&arena, bundle_pem);
+    size_t depth = 0;
+    FOR_EACH(link, &chain) {
+        if (!strstr(*link, "BEGIN CERTIFICATE") || ++depth > max_depth)
+            continue;
+        AUTO_X509 X509 *certificate = openssl_read_certificate(*link);
+        FOR_EACH(block, &bundle) {
+            AUTO_X509 X509 *authority = openssl_read_certificate(*block);
+            if (!certificate || (authority && X509_cmp(certificate, authority) == 0) ||
+                pem_is_signed_by(*link, *block))
+                return false;
+        }
+    }
+    return depth > 0 && strstr(bundle_pem, "BEGIN CERTIFICATE");
+}
+
+bool pem_lacks_host(const char *certificate_pem, const char *host)
+{
+    AUTO_X509 X509 *certificate = openssl_read_certificate(certificate_pem);
+    ERR_clear_error();
+    return certificate &&
+           X509_check_host(certificate, host, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) == 0;
+}
+
+const char *pem_common_name(struct arena *arena, const char *pem)
+{
+    AUTO_X509 X509 *certificate = openssl_read_certificate(pem);
+    char name[256] = "";
+    ERR_clear_error();
+    if (!certificate)
+        return NULL;
+    X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
+                              sizeof name);
+    return arena_copy(arena, name);
+}
+
+bool pem_has_public_key_of(const char *pem, const char *key_pem)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_KEY EVP_PKEY *key = read_private_key(key_pem);
+    struct texts blocks = pem_split(&arena, pem);
+    FOR_EACH(block, &blocks) {
+        AUTO_BIO BIO *text = openssl_read_text(*block);
+        AUTO_KEY EVP_PKEY *other = strstr(*block, "PUBLIC KEY-----")
+                                       ? PEM_read_bio_PUBKEY(text, NULL, NULL, NO_PASSPHRASE)
+                                       : read_private_key(*block);
+        bool is_same = key && other && EVP_PKEY_eq(key, other) == 1;
+        ERR_clear_error();
+        if (is_same || (!other && pem_key_matches(*block, key_pem)))
+            return true;
+    }
+    return false;
+}
+
 struct authorities pem_read_authorities(struct arena *arena, const char *pem)
 {
     AUTO_BIO BIO *text = openssl_read_text(pem);

@@ -4,6 +4,7 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
+#include "lib/base/texts.h"
 
 #include <time.h>
 
@@ -27,6 +28,20 @@ bool pem_check_private_key(const char *pem, struct error *err);
 bool pem_key_matches(const char *certificate_pem, const char *key_pem);
 
 bool pem_is_signed_by(const char *certificate_pem, const char *authority_pem);
+
+/* These two are false if there is no certificate to judge. The first looks only at signatures,
+ * through any intermediates that follow the certificate. */
+bool pem_is_foreign_to(const char *chain_pem, const char *bundle_pem);
+bool pem_lacks_host(const char *certificate_pem, const char *host);
+
+/* Of the first certificate, or NULL. */
+const char *pem_common_name(struct arena *arena, const char *pem);
+
+/* Each block of the text, from its BEGIN line up to the next. */
+struct texts pem_split(struct arena *arena, const char *pem);
+
+/* Whether some certificate, public key or private key in `pem` goes with this private key. */
+bool pem_has_public_key_of(const char *pem, const char *key_pem);
 
 struct authority {
     const char *name;   /* in RFC 2253's form */

@@ -5,7 +5,16 @@
 
 #include <openssl/types.h>
 
+/* Limits on a handshake, in OpenSSL's notation. A zeroed one allows TLS 1.2 and OpenSSL's defaults.
+ */
+struct tls_policy {
+    bool needs_tls13;
+    const char *ciphers; /* for TLS 1.2 */
+    const char *groups;
+};
+
 struct server_tls {
+    struct tls_policy policy;
     struct identity identity;
     const char *client;     /* the one certificate that is let in, as PEM */
     const char *other_name; /* a client that asks for it gets the other identity; may be NULL */
@@ -17,3 +26,6 @@ bool tls_make_context(const struct server_tls *tls, SSL_CTX **context, struct er
 
 /* OpenSSL's name for a suite that Go names so; NULL for one that it lacks, or one of TLS 1.3. */
 const char *tls_cipher_name(const char *go_name);
+
+/* OpenSSL's name for a curve that Go numbers so, or NULL. */
+const char *tls_group_name(const char *go_number);

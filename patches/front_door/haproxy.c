@@ -9,7 +9,6 @@
 
 #include <string.h>
 
-#define GO_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1"
 #define RELAY_SOCKET "relay.sock"
 #define RELAY_HEADER "x-davit-backend"
 #define SLOT "str(slot),map_str(" DOOR_SLOT_MAP ")"
@@ -22,20 +21,16 @@ const char *const door_backends[DOOR_BACKENDS] = {"plain", "vouched"};
 
 static void write_tls(struct writer *writer)
 {
-    const char *version = text_after(plan_text(writer->plan, "tls-min-version"), "VersionTLS1");
-    struct values suites = plan_items(writer->arena, writer->plan, "tls-cipher-suites");
-    struct texts ciphers = {0};
-    FOR_EACH(suite, &suites)
-        if (tls_cipher_name(suite->text))
-            texts_add_once(writer->arena, &ciphers, tls_cipher_name(suite->text));
-    /* Those of TLS 1.3 are not for choosing, so a list of only those leaves no older version. */
-    int minor = (suites.count > 0 && ciphers.count == 0) || text_equal(version, "3") ? 3 : 2;
-    writer_add(writer, "  ssl-default-bind-ciphers %s",
-               ciphers.count > 0 ? texts_join(writer->arena, &ciphers, ":") : GO_CIPHERS);
-    if (suites.count > 0)
-        writer_set_origin(writer, suites.items[0].origin);
+    const struct tls_policy *tls = &writer->plan->tls;
+    const struct value *suites = plan_value(writer->plan, "tls-cipher-suites");
+    writer_add(writer, "  ssl-default-bind-ciphers %s", tls->ciphers);
+    if (suites)
+        writer_set_origin(writer, suites->origin);
+    if (tls->groups)
+        writer_add(writer, "  ssl-default-bind-curves %s", tls->groups);
     /* With no resumption, every connection has its certificate verified afresh. */
-    writer_add(writer, "  ssl-default-bind-options ssl-min-ver TLSv1.%d no-tls-tickets", minor);
+    writer_add(writer, "  ssl-default-bind-options ssl-min-ver TLSv1.%d no-tls-tickets",
+               tls->needs_tls13 ? 3 : 2);
     writer_add(writer, "  tune.ssl.cachesize 0");
 }
 

@@ -1,12 +1,13 @@
 #!/usr/bin/python3
 """Compare creates under a cluster quota and a native ResourceQuota, and measure davit's memory.
 
-    DAVIT_UNDER_TEST=build/bench/davit tests/bench/quota.py [latency] [memory]
+    DAVIT_UNDER_TEST=build/bench/davit tests/bench/quota.py [latency] [memory] [applied]
 """
 import contextlib
 import re
 import statistics
 import sys
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
@@ -90,10 +91,38 @@ def memory():
             harness.wait_for(lambda: not quotas.limited(cluster), "the rules to go")
 
 
+def applied(size=3000):
+    """One namespace keeps changing, so the total in every other copy is always out of date."""
+    def writes():
+        return sum(map(int, re.findall(
+            r'^apiserver_request_total.*"appliedcluster.*verb="(?:POST|PUT)".* (\d+)$',
+            cluster.request("GET", "/metrics")[1], re.M)))
+
+    def share(name):
+        copy = cluster.request("GET", f"/apis/quota.openshift.io/v1/namespaces/{name}/"
+                               "appliedclusterresourcequotas/wide")[1]
+        return copy["kind"] != "Status" and copy["status"]["namespaces"][0]["status"]["used"]
+
+    with running() as cluster:
+        names = make_namespaces(cluster, "wide", range(size))
+        quotas.create(cluster, "wide", {"pods": "1M"})
+        began, before, delays = time.monotonic(), writes(), []
+        for name in names[::-100]:
+            start = time.monotonic()
+            post_all(cluster, pods([name], 1), 1)
+            harness.wait_for(lambda: share(name) == {"pods": "1"}, "the copy")
+            delays.append(time.monotonic() - start)
+        print(f"{size} namespaces: a copy is fresh after {statistics.median(delays):.2f} s, "
+              f"at most {max(delays):.2f} s; "
+              f"{(writes() - before) / (time.monotonic() - began):.1f} writes a second in all")
+
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["latency", "memory"]
+    parts = sys.argv[1:] or ["latency", "memory", "applied"]
     if "latency" in parts:
         latency(8)
         latency(500)
     if "memory" in parts:
         memory()
+    if "applied" in parts:
+        applied()

@@ -1,8 +1,6 @@
 """The etcd-prefix fixup, as a hook and by hand."""
-import http.server
 import json
 import subprocess
-import threading
 
 import pytest
 from cryptography import x509
@@ -152,50 +150,37 @@ def test_an_etcd_that_is_down_is_an_error_by_hand(cluster):
     assert cluster.settings["etcdClientInfo"]["urls"][0] in result.stderr
 
 
-def test_an_etcd_with_no_gateway_gets_a_warning(cluster):
+def test_an_etcd_needs_no_gateway(cluster):
     start_etcd(cluster, "--enable-grpc-gateway=false")
-    assert "etcd: it has no JSON gateway" in cluster.run(EXTERNAL).log
+    assert "warning" not in "".join(cluster.run(EXTERNAL).own_lines)
 
 
-def test_an_etcd_with_users_of_its_own_gets_the_same_warning(cluster, etcd):
+def test_an_etcd_with_users_of_its_own_knows_davit_by_its_certificate(cluster, etcd):
     subject = x509.load_pem_x509_certificate((cluster.pki / "etcd-client.crt").read_bytes()).subject
+    etcd.put(OLD + "v1.a.io", as_json("v1.a.io"))
     steps = [("role/add", {"name": "root"})]
     for user in ("root", subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value):
         steps += [("user/add", {"name": user, "password": "unused"}),
                   ("user/grant", {"user": user, "role": "root"})]
     for path, body in [*steps, ("enable", {})]:
         etcd.opener.open(f"{etcd.url}/v3/auth/{path}", json.dumps(body).encode(), 30).close()
-    assert "etcd: it has no JSON gateway" in cluster.run(EXTERNAL).log
+    cluster.run(EXTERNAL)
+    assert served(cluster) == {"v1.a.io"}
 
 
-def test_a_gateway_that_etcd_itself_refuses_is_explained_and_the_server_still_starts(cluster):
+def test_an_etcd_whose_own_certificate_is_for_a_server_only_will_do(cluster):
     server_only = {"certFile": str(cluster.pki / "server.crt"),
                    "keyFile": str(cluster.pki / "server.key")}
-    server = cluster.start(nested("etcdConfig.servingInfo", server_only),
-                           nested("etcdClientInfo.ca", str(cluster.pki / "ca.crt")), status=True)
-    server.wait_for_log("the clientAuth usage")
-    wait_for(lambda: "[+]kube-apiserver ok" in server.status("/readyz")[1], "the apiserver")
-    assert f"[-]poststarthook/{HOOK} failed" in server.status("/readyz")[1]
+    server = cluster.run(nested("etcdConfig.servingInfo", server_only),
+                         nested("etcdClientInfo.ca", str(cluster.pki / "ca.crt")), status=True)
+    assert f"[+]poststarthook/{HOOK} ok" in server.status("/readyz?verbose")[1]
 
 
-@pytest.mark.parametrize("gateway", ["v3beta", "v3alpha"])
-def test_the_gateway_of_an_older_etcd_is_found(cluster, etcd, gateway):
-    """No etcd that old is to be had here, so a relay moves the real one's gateway."""
-    class Relay(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            found = self.path == f"/{gateway}/kv/txn"
-            self.send_response(200 if found else 404)
-            self.end_headers()
-            if found:
-                self.wfile.write(json.dumps(etcd.call("kv/txn", **json.loads(body))).encode())
-
-    etcd.put(OLD + "v1.a.io", as_json("v1.a.io"))
-    with http.server.HTTPServer(("127.0.0.1", 0), Relay) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.02], daemon=True).start()
-        overlay = nested("etcdClientInfo.urls", [f"http://127.0.0.1:{relay.server_port}"])
-        assert migrate(cluster, overlay=overlay) == {"v1.a.io": "copy"}
-        relay.shutdown()
+def test_a_store_that_refuses_the_read_gets_a_warning_and_the_server_starts(cluster):
+    """kine is not packaged, but an etcd can be told to refuse a transaction as large."""
+    start_etcd(cluster, "--max-txn-ops=2")
+    log = cluster.run(EXTERNAL).log
+    assert "cannot be copied" in log and "too many operations" in log
 
 
 def test_openshifts_own_binary_needs_no_fixup(cluster, davit, etcd):

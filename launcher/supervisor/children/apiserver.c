@@ -12,6 +12,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* A restart mends neither etcd nor a KMS, which some versions count toward liveness. The server
+ * takes no wildcard here, and ignores a name that it lacks. */
+#define NUMBERED(check)                                                                            \
+    "&exclude=" check "0&exclude=" check "1&exclude=" check "2&exclude=" check "3&exclude=" check  \
+    "4&exclude=" check "5&exclude=" check "6&exclude=" check "7"
+
 enum {
     DEFAULT_BATCH_WAIT_MS = 30000,
     FLUSH_MARGIN_MS = 500,
@@ -187,7 +193,8 @@ const struct child_type apiserver_child = {
     .probe = {.ready = "/readyz",
               .settled = "/api/v1/namespaces/default", /* made a moment later */
               .healthy = "/readyz",
-              .alive = "/livez?exclude=etcd",
+              .alive = "/livez?exclude=etcd" NUMBERED("etcd-override-")
+                  NUMBERED("kms-provider-") "&exclude=kms-providers",
               .period_ms = 3000},
     .prepare = prepare,
     .make_command = make_command,

@@ -24,12 +24,13 @@ static const char *variable_of(struct arena *arena, const char *flag)
     return variable;
 }
 
-/* etcd refuses a variable that has a flag beside it, and a config file voids every flag. Other
- * ETCD_ variables are how a user tunes it. */
+/* ETCD_ variables are how a user tunes it. But it refuses one that has a flag beside it, and a few
+ * would make it something other than this one member. Images and CI jobs set ETCD_VERSION. */
 static void make_command(struct arena *arena, const struct child_launch *launch,
                          struct command_line *command)
 {
-    struct texts hidden = texts_of(arena, "ETCD_CONFIG_FILE=");
+    struct texts hidden =
+        texts_split(arena, "ETCD_CONFIG_FILE= ETCD_VERSION= ETCD_DISCOVERY ETCD_PROXY=", " ");
     FOR_EACH(flag, &launch->plan->etcd.flags) {
         texts_add(arena, &command->arguments,
                   arena_format(arena, "--%s=%s", flag->name, flag->value.text));
@@ -79,10 +80,11 @@ static const char *explain_refusal(struct arena *arena, const struct plan *plan,
 const struct child_type etcd_child = {
     .name = "etcd",
     /* Once it is up, kube-apiserver reports on its health, and a restart mends only silence. */
-    .probe = {.ready = STORAGE_HEALTH_PATH,
-              .healthy = "/version",
-              .alive = "/version",
-              .period_ms = 15000},
+    .probe = {.ready = ETCD_PROBE_QUORUM,
+              .healthy = ETCD_PROBE_MEMBER,
+              .alive = ETCD_PROBE_MEMBER,
+              .period_ms = 15000,
+              .send = etcd_send_probe},
     .prepare = prepare,
     .make_command = make_command,
     .read_peer = read_peer,

@@ -5,6 +5,7 @@
 #include "launcher/prepare/planning.h"
 #include "launcher/state/runtime_folder.h"
 #include "lib/base/process.h"
+#include "lib/kube/api.h"
 
 /* What one process is started from. */
 struct child_launch {
@@ -23,6 +24,7 @@ struct probe_paths {
     const char *healthy; /* repeated once it is ready */
     const char *alive;   /* asked whenever that fails */
     int period_ms;       /* of `healthy`, unless the liveness timeout is short */
+    __typeof__(api_send) *send; /* NULL for that function itself */
 };
 
 /* Where in the config a child's complaint comes from, and what to do. Either may be unknown. */

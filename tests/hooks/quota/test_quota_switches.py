@@ -17,7 +17,8 @@ def test_the_plugin_is_davits_own_under_each_name(davit, name):
     on, off = (davit.plan({**MASTER, **plugins({name: entry})})
                for entry in (FORCED_ON, FORCED_OFF))
     assert (on.args, on.findings) == (davit.plan(MASTER).args, [])
-    assert (off[FILE], off["disable-admission-plugins"], off.findings) == ([], [], [])
+    assert (off["disable-admission-plugins"], off.findings) == ([], [])
+    assert bool(off[FILE]) == ("Validate" in name)
 
 
 def test_without_webhooks_the_quota_is_lost(davit):

@@ -1,9 +1,9 @@
+#include "lib/base/base64.h"
 #include "lib/base/csv.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
-#include "lib/net/base64.h"
 #include "tests/support/unit.h"
 
 TEST(durations_follow_go)

@@ -1,4 +1,4 @@
-#include "lib/net/base64.h"
+#include "lib/base/base64.h"
 
 #include <assert.h>
 #include <limits.h>

@@ -1,0 +1,8 @@
+/* Settings that are each good alone, but must agree with another. A server starts without that, and
+ * then refuses its own tokens or clients, so each finding here is a warning that names both. */
+#pragma once
+
+#include "flags/plan.h"
+
+/* A file that cannot be read is left to the checks of single files. */
+void agreement_check(struct plan *plan);

@@ -1,0 +1,84 @@
+#include "lib/net/grpc.h"
+
+#include "lib/base/text.h"
+
+#include <arpa/inet.h>
+#include <event2/http.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each message follows a byte that says whether it is compressed, and four with its length. */
+enum {
+    PREFIX_BYTES = 5
+};
+
+void grpc_start(struct http_client *client, const struct http_peer *peer,
+                struct http_request request, const ProtobufCMessage *message,
+                struct http_call **slot)
+{
+    size_t length = protobuf_c_message_get_packed_size(message);
+    AUTO_FREE char *body = memory_alloc(PREFIX_BYTES + length);
+    memcpy(body + 1, &(uint32_t){htonl((uint32_t)length)}, sizeof(uint32_t));
+    protobuf_c_message_pack(message, (uint8_t *)body + PREFIX_BYTES);
+    request.method = "POST";
+    request.content_type = "application/grpc";
+    request.body = body;
+    request.body_length = PREFIX_BYTES + length;
+    request.needs_trailers = true;
+    http_start(client, peer, &request, slot);
+}
+
+static void *allocate(void *arena, size_t size)
+{
+    return arena_alloc(arena, size);
+}
+
+static void leave_to_arena(void *arena, void *pointer)
+{
+    (void)arena;
+    (void)pointer;
+}
+
+static const void *unpack(struct arena *arena, const char *bytes, size_t length,
+                          const ProtobufCMessageDescriptor *type)
+{
+    uint32_t stated = 0;
+    if (length < PREFIX_BYTES || bytes[0] != 0)
+        return NULL;
+    memcpy(&stated, bytes + 1, sizeof stated);
+    if (ntohl(stated) != length - PREFIX_BYTES)
+        return NULL;
+    return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, leave_to_arena, arena},
+                                     length - PREFIX_BYTES, (const uint8_t *)bytes + PREFIX_BYTES);
+}
+
+/* NULL if it is absent. HTTP/2 has its names in lower case. */
+static const char *find_field(struct arena *arena, const struct http_response *response,
+                              const char *name)
+{
+    const char *lead = arena_format(arena, "\n%s:", name);
+    const char *value = text_after(strstr(response->fields, lead), lead);
+    return value ? text_trim(arena, arena_slice(arena, value, strcspn(value, "\r\n"))) : NULL;
+}
+
+struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_response *response,
+                                  const ProtobufCMessageDescriptor *type)
+{
+    int64_t code = 0;
+    if (response->failure)
+        return (struct grpc_reply){GRPC_UNAVAILABLE, arena_copy(arena, response->failure), NULL};
+    if (!text_parse_integer(find_field(arena, response, "grpc-status"), &code))
+        return (struct grpc_reply){
+            response->status >= 500 ? GRPC_UNAVAILABLE : GRPC_UNIMPLEMENTED,
+            arena_format(arena, "the answer is not gRPC (HTTP %d)", response->status), NULL};
+    if (code != GRPC_OK) {
+        const char *encoded = find_field(arena, response, "grpc-message");
+        AUTO_FREE char *text = memory_check(evhttp_uridecode(encoded ? encoded : "", 0, NULL));
+        return (struct grpc_reply){(enum grpc_code)code,
+                                   arena_format(arena, "%.300s (gRPC status %d)", text, (int)code),
+                                   NULL};
+    }
+    const void *message = unpack(arena, response->body, response->length, type);
+    return message ? (struct grpc_reply){.message = message}
+                   : (struct grpc_reply){GRPC_INTERNAL, "the answer cannot be read", NULL};
+}

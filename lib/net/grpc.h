@@ -1,0 +1,33 @@
+/* Calls to a gRPC server, on the HTTP client. */
+#pragma once
+
+#include "lib/net/http.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+enum grpc_code {
+    GRPC_OK = 0,
+    GRPC_UNKNOWN = 2,
+    GRPC_INVALID_ARGUMENT = 3,
+    GRPC_DEADLINE_EXCEEDED = 4,
+    GRPC_PERMISSION_DENIED = 7,
+    GRPC_UNIMPLEMENTED = 12,
+    GRPC_INTERNAL = 13,
+    GRPC_UNAVAILABLE = 14,
+    GRPC_UNAUTHENTICATED = 16,
+};
+
+/* Makes `request`, whose path names the method, a call with this message. */
+void grpc_start(struct http_client *client, const struct http_peer *peer,
+                struct http_request request, const ProtobufCMessage *message,
+                struct http_call **slot);
+
+/* What it points to lives in the arena. */
+struct grpc_reply {
+    enum grpc_code code; /* GRPC_UNAVAILABLE if no answer came */
+    const char *failure; /* NULL for GRPC_OK */
+    const void *message; /* of the type that was asked for; NULL on failure */
+};
+
+struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_response *response,
+                                  const ProtobufCMessageDescriptor *type);

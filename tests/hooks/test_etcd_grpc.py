@@ -1,0 +1,42 @@
+"""An etcd whose client port speaks only gRPC. The packaged etcd cannot be told to, so an HAProxy in
+front of it lets nothing else through."""
+import subprocess
+
+import pytest
+
+from harness import free_port, nested
+from storage import as_json, start_etcd
+
+NAME = "v1.old.io"
+
+
+@pytest.mark.parametrize("scheme", ["https", "http"])
+def test_the_wait_and_the_fixup_pass_through_a_grpc_only_port(cluster, davit, scheme):
+    def joined(name):
+        return davit.write("".join((cluster.pki / f"{name}.{end}").read_text()
+                                   for end in ("crt", "key")))
+
+    etcd, port = start_etcd(cluster), free_port()
+    etcd.put(f"/kubernetes.io/apiservices/{NAME}", as_json(NAME))
+    verify = f"verify required ca-file {cluster.pki}/etcd-ca.crt"
+    tls = f"ssl crt {joined('etcd-server')} {verify} alpn h2,http/1.1" * (scheme == "https")
+    config = davit.write(f"""
+defaults
+  mode http
+  timeout connect 5s
+  timeout client 5m
+  timeout server 5m
+listen grpc
+  bind 127.0.0.1:{port} {tls}
+  http-request silent-drop unless {{ req.hdr(content-type) -m beg application/grpc }}
+  server etcd {etcd.url.removeprefix("https://")} ssl crt {joined("etcd-client")} {verify} alpn h2
+""")
+    client = {"urls": [f"{scheme}://127.0.0.1:{port}"],
+              **dict.fromkeys(["ca", "certFile", "keyFile"] * (scheme == "http"))}
+    server = cluster.start({"etcdConfig": None}, nested("etcdClientInfo", client))
+    server.wait_for_log("waiting for etcd")
+    davit.adopt(subprocess.Popen(["haproxy", "-db", "-f", config], env=davit.env))
+    log = server.wait_ready().log
+    assert log.index(f"copied /kubernetes.io/apiservices/{NAME}") < log.index("started kube-api")
+    assert cluster.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{NAME}")[0] == 200
+    assert "warning" not in "".join(server.own_lines)
