@@ -176,7 +176,9 @@ static bool read_binary(struct reader *reader, struct node *node)
 /* Inside a value it may be meant. Where YAML wants a space, a dash or a quote, it is a slip. */
 static void note_lookalike(struct reader *reader, const struct node *node, bool is_key)
 {
-    size_t length = node->style == STYLE_PLAIN && node->text ? strlen(node->text) : 0;
+    if (node->style != STYLE_PLAIN || !node->text)
+        return;
+    size_t length = strlen(node->text);
     struct lookalike found = lookalike_find(node->text, length);
     if (!found.name)
         return;
