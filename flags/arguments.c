@@ -8,6 +8,7 @@ static const struct {
 } renames[] = {
     {"admission-control", "enable-admission-plugins"},
     {"experimental-bootstrap-token-auth", "enable-bootstrap-token-auth"},
+    {"experimental-cluster-signing-duration", "cluster-signing-duration"},
     {"experimental-encryption-provider-config", "encryption-provider-config"},
     {"loglevel", "v"},
     {"minimal-shutdown-duration", "shutdown-delay-duration"},
@@ -44,7 +45,7 @@ static void add_renamed(struct plan *plan, const struct setting *argument, enum 
     plan_set(plan, modern, level, argument->origin, argument->values);
 }
 
-static void add_level(struct plan *plan, const struct settings *arguments, enum level level)
+void arguments_add(struct plan *plan, const struct settings *arguments, enum level level)
 {
     FOR_EACH(argument, arguments)
         if (!arguments_modern_name(argument->name))
@@ -56,6 +57,6 @@ static void add_level(struct plan *plan, const struct settings *arguments, enum 
 
 void arguments_translate(struct plan *plan)
 {
-    add_level(plan, &plan->config->command_line, LEVEL_COMMAND_LINE);
-    add_level(plan, &plan->config->arguments, LEVEL_ARGUMENT);
+    arguments_add(plan, &plan->config->command_line, LEVEL_COMMAND_LINE);
+    arguments_add(plan, &plan->config->arguments, LEVEL_ARGUMENT);
 }

@@ -12,14 +12,16 @@ enum {
 };
 
 /* The hash only spreads binaries over files; the stamp inside decides. */
-struct cache cache_open(struct arena *arena, const char *folder, const char *binary)
+struct cache cache_open(struct arena *arena, const char *folder, const char *program,
+                        const char *binary)
 {
     const char *stamp = file_stamp(arena, binary);
     if (!folder || *stamp == '\0')
         return (struct cache){0};
     return (struct cache){
         .folder = folder,
-        .path = arena_format(arena, "%s/apiserver-%016" PRIx64 ".json", folder, text_hash(binary)),
+        .path = arena_format(arena, "%s/%s-%016" PRIx64 ".json", folder,
+                             text_after(program, "kube-"), text_hash(binary)),
         .stamp = arena_format(arena, "%d %s", FORMAT_VERSION, stamp),
     };
 }
@@ -33,7 +35,7 @@ bool cache_load(const struct cache *cache, struct capabilities *capabilities)
     json_auto_t *entry = json_loads(buffer_text(&text), 0, NULL);
     json_t *answers = json_at(entry, "facts.answers");
     if (!text_equal(json_text_at(entry, "stamp"), cache->stamp) || !json_is_object(answers) ||
-        json_object_size(answers) > MAX_ANSWERS || !json_at(entry, "facts.flags.etcd-servers"))
+        json_object_size(answers) > MAX_ANSWERS || !json_at(entry, "facts.flags.secure-port"))
         return false;
     capabilities->facts = json_incref(json_at(entry, "facts"));
     return true;

@@ -11,7 +11,8 @@ struct cache {
 };
 
 /* Call before asking the binary anything, so that answers are never filed under a newer file. */
-struct cache cache_open(struct arena *arena, const char *folder, const char *binary);
+struct cache cache_open(struct arena *arena, const char *folder, const char *program,
+                        const char *binary);
 
 bool cache_load(const struct cache *cache, struct capabilities *capabilities);
 void cache_store(const struct cache *cache, const struct capabilities *capabilities);

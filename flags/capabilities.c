@@ -3,6 +3,8 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
@@ -15,6 +17,8 @@ static const struct {
 } listings[] = {
     {"enable-admission-plugins", "default enabled ones (", "defaultPlugins"},
     {"enable-admission-plugins", "Comma-delimited list of admission plugins: ", "plugins"},
+    {"controllers", "All controllers: ", "controllers"},
+    {"controllers", "Disabled-by-default controllers: ", "offControllers"},
     {"authorization-mode", "Comma-delimited list of: ", NULL},
     {"audit-log-format", "Known formats are ", NULL},
     {"audit-log-mode", "Known modes are ", NULL},
@@ -79,8 +83,17 @@ static void read_gate(struct arena *arena, json_t *facts, const char *line)
                             json_printable(arena_slice(arena, stage, strcspn(stage, ")"))));
 }
 
-bool capabilities_parse(const char *help, const char *version, struct capabilities *capabilities,
-                        struct error *err)
+static bool is_help_of(const char *program, const json_t *facts)
+{
+    if (text_equal(program, "kube-scheduler"))
+        return json_at(facts, "flags.write-config-to");
+    if (text_equal(program, "kube-controller-manager"))
+        return json_array_size(json_at(facts, "controllers")) > 0;
+    return json_at(facts, "flags.etcd-servers") && json_array_size(json_at(facts, "plugins")) > 0;
+}
+
+bool capabilities_parse(const char *program, const char *help, const char *version,
+                        struct capabilities *capabilities, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     json_auto_t *facts =
@@ -94,8 +107,8 @@ bool capabilities_parse(const char *help, const char *version, struct capabiliti
         if (text_equal(flag, "feature-gates"))
             read_gate(&arena, facts, *line);
     }
-    if (!json_at(facts, "flags.etcd-servers") || json_array_size(json_at(facts, "plugins")) == 0)
-        return error_set(err, "its --help is not that of a kube-apiserver");
+    if (!is_help_of(program, facts))
+        return error_set(err, "its --help is not that of a %s", program);
 
     const char *number = strstr(version, "Kubernetes ");
     struct texts words = texts_split(&arena, number, " \r\n");
@@ -113,6 +126,13 @@ void capabilities_clear(struct capabilities *capabilities)
 const char *capabilities_version(const struct capabilities *capabilities)
 {
     return json_text_at(capabilities->facts, "version");
+}
+
+int capabilities_minor_version(const struct capabilities *capabilities)
+{
+    const char *rest = text_after(capabilities_version(capabilities), "v1.");
+    long minor = rest ? strtol(rest, NULL, 10) : 0;
+    return minor > 0 && minor < INT_MAX ? (int)minor : 0;
 }
 
 const char *capabilities_flag_type(const struct capabilities *capabilities, const char *flag)

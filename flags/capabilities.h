@@ -1,4 +1,4 @@
-/* What one kube-apiserver binary accepts: what its --help lists, and its answers to questions about
+/* What one binary of Kubernetes accepts: what its --help lists, and its answers to questions about
  * the rest. It is one JSON object, so that it is cached as it stands. */
 #pragma once
 
@@ -24,14 +24,17 @@ struct questions {
 };
 
 /* From the output of --help and of --version. */
-bool capabilities_parse(const char *help, const char *version, struct capabilities *capabilities,
-                        struct error *err);
+bool capabilities_parse(const char *program, const char *help, const char *version,
+                        struct capabilities *capabilities, struct error *err);
 void capabilities_clear(struct capabilities *capabilities);
 
 /* What these return is borrowed from the capabilities. */
 
 /* Such as "v1.34.3". */
 const char *capabilities_version(const struct capabilities *capabilities);
+
+/* Such as 34; 0 if it is not known. */
+int capabilities_minor_version(const struct capabilities *capabilities);
 
 /* The type that --help gives a flag ("bool" if it gives none), or NULL if it is not listed. */
 const char *capabilities_flag_type(const struct capabilities *capabilities, const char *flag);
@@ -43,7 +46,7 @@ const char *capabilities_gate_stage(const struct capabilities *capabilities, con
 struct texts capabilities_choices(struct arena *arena, const struct capabilities *capabilities,
                                   const char *flag);
 
-/* `name` is "flags", "gates", "plugins" or "defaultPlugins". */
+/* `name` is "flags", "gates", "plugins", "defaultPlugins", "controllers" or "offControllers". */
 struct texts capabilities_list(struct arena *arena, const struct capabilities *capabilities,
                                const char *name);
 

@@ -74,6 +74,18 @@ static void inline_flag_files(struct config *config, const struct settings *flag
     }
 }
 
+/* A path, or a list that ends with one. A mistake is reported by whoever comes to use the file. */
+static void inline_named_file(struct config *config, const struct node *node)
+{
+    if (node && node->kind == NODE_LIST && node->count > 0)
+        node = node->items[node->count - 1].value;
+    const char *path = node && text_is_set(node_text(node))
+                           ? path_resolve(config->findings.arena, node->source->folder, node->text)
+                           : NULL;
+    if (path && !file_is_pipe(path))
+        inline_file(config, path);
+}
+
 static void inline_files(struct config *config)
 {
     FOR_EACH(plugin, &config->plugins) {
@@ -85,6 +97,11 @@ static void inline_files(struct config *config)
     inline_flag_files(config, &config->arguments);
     inline_flag_files(config, &config->command_line);
     inline_file(config, setting_text(config_field(config, "auditConfig.policyFile")));
+    inline_named_file(config,
+                      config_field(config, "kubernetesMasterConfig.schedulerConfigFile")->node);
+    inline_named_file(
+        config, node_get(config_field(config, "kubernetesMasterConfig.schedulerArguments")->node,
+                         "config"));
 }
 
 /* kube-apiserver takes only files. A mounted Secret's own entries start with a dot. */

@@ -21,7 +21,7 @@
     {MASTER(section ".cipherSuites"), TYPE_ANY, AS_UNENFORCED, etcd_tls}
 /* clang-format on */
 
-static const char controllers[] = "a setting of the controller manager or the scheduler";
+static const char controllers[] = "a setting of OpenShift's own controllers";
 static const char openshift_api[] = "a setting of OpenShift's own API server";
 static const char network[] = "a setting of the network plugin";
 static const char clients[] = "tunes OpenShift's own API clients";
@@ -106,7 +106,7 @@ const struct field fields[] = {
      "pods may mount any secret of their namespace; annotate each service account with "
      "kubernetes.io/enforce-mountable-secrets, or use a ValidatingAdmissionPolicy"},
     {MASTER("serviceAccountConfig.managedNames"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER("serviceAccountConfig.masterCA"), TYPE_ANY, AS_IGNORED, controllers},
+    {MASTER("serviceAccountConfig.masterCA"), TYPE_ANY, AS_CONTROLLERS, "`--root-ca-file`"},
 
     {{K "servicesSubnet", "servicesSubnet"}, TYPE_TEXT, AS_FLAG, "service-cluster-ip-range"},
     {MASTER("networkConfig.serviceNetworkCIDR"), TYPE_TEXT, AS_FLAG, "service-cluster-ip-range"},
@@ -176,19 +176,20 @@ const struct field fields[] = {
     {MASTER(K "apiLevels"), TYPE_ANY, AS_IGNORED, "the core API has only v1"},
     {MASTER(K "masterCount"), TYPE_ANY, AS_IGNORED, leases},
     {MASTER(K "masterEndpointReconcileTTL"), TYPE_ANY, AS_IGNORED, leases},
-    {MASTER(K "controllerArguments"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER(K "schedulerArguments"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER(K "schedulerConfigFile"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER(K "podEvictionTimeout"), TYPE_ANY, AS_IGNORED, controllers},
+    {MASTER(K "controllerArguments"), TYPE_ANY, AS_CONTROLLERS, "each flag as given"},
+    {MASTER(K "schedulerArguments"), TYPE_ANY, AS_SCHEDULER, "each flag as given"},
+    {MASTER(K "schedulerConfigFile"), TYPE_ANY, AS_SCHEDULER, "`--config`, through a copy"},
+    {MASTER(K "podEvictionTimeout"), TYPE_ANY, AS_CONTROLLERS,
+     "`--pod-eviction-timeout`, up to 1.26"},
     {MASTER(K "staticNodeNames"), TYPE_ANY, AS_IGNORED, controllers},
     {MASTER("controllers"), TYPE_ANY, AS_IGNORED, controllers},
     {MASTER("controllerConfig"), TYPE_ANY, AS_IGNORED,
-     "a setting of the controller manager; the front door reads only its service signer's "
+     "a setting of OpenShift's own controllers; the front door reads only its service signer's "
      "certificate"},
-    {MASTER("controllerLeaseTTL"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER("pauseControllers"), TYPE_ANY, AS_IGNORED, controllers},
+    {MASTER("controllerLeaseTTL"), TYPE_ANY, AS_CONTROLLERS, "`--leader-elect-lease-duration`"},
+    {MASTER("pauseControllers"), TYPE_ANY, AS_CONTROLLERS, "`dropped`"},
     {MASTER("imageConfig"), TYPE_ANY, AS_IGNORED, controllers},
-    {MASTER("volumeConfig"), TYPE_ANY, AS_IGNORED, controllers},
+    {MASTER("volumeConfig"), TYPE_ANY, AS_CONTROLLERS, "`--enable-dynamic-provisioning`"},
     {MASTER("dnsConfig"), TYPE_ANY, AS_IGNORED, "a setting of the cluster's DNS server"},
     {MASTER("apiLevels"), TYPE_ANY, AS_IGNORED, openshift_api},
     {MASTER("disabledFeatures"), TYPE_ANY, AS_IGNORED, openshift_api},

@@ -29,7 +29,9 @@ enum field_use {
     AS_AUDIT_FLAG,    /* likewise, while auditConfig.enabled is true */
     AS_CODED,         /* read by name; `detail` says what becomes of it, for docs/fields.md */
     AS_GUARD_SETTING, /* `detail` is the guard that reads it; or else it is ignored */
-    AS_IGNORED,       /* for these three, `detail` is the reason */
+    AS_CONTROLLERS, /* `detail` says what becomes of it with --controllers; or else it is ignored */
+    AS_SCHEDULER,   /* likewise */
+    AS_IGNORED,     /* for these three, `detail` is the reason */
     AS_DROPPED,
     AS_UNENFORCED,
 };

@@ -67,7 +67,8 @@ static const char *translate_gate(struct plan *plan, const struct value *item)
     if (text_after(name, "kube:"))
         name += strlen("kube:");
     const char *gate = arena_format(plan->arena, "%s=%s", name, state);
-    const char *api = text_equal(state, "true") ? find_missing_api(plan, name) : NULL;
+    const char *api =
+        text_equal(state, "true") && !plan->server ? find_missing_api(plan, name) : NULL;
     if (api) {
         report(plan, FATE_DROPPED, item,
                arena_format(plan->arena, "left off, as it needs %s in runtime-config", api));

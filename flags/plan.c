@@ -19,6 +19,7 @@ struct plan *plan_new(struct arena *arena, const struct config *config,
     plan->arena = arena;
     plan->config = config;
     plan->binary = binary;
+    plan->program = "kube-apiserver";
     plan->findings.arena = arena;
     FOR_EACH(finding, &config->findings)
         LIST_APPEND(arena, &plan->findings, *finding);
@@ -119,6 +120,19 @@ struct values plan_items(struct arena *arena, const struct plan *plan, const cha
     return items;
 }
 
+struct texts plan_paths(struct arena *arena, const struct plan *plan, const char *flags)
+{
+    struct texts names = texts_split(arena, flags, " ");
+    struct texts paths = {0};
+    FOR_EACH(name, &names) {
+        const struct flag *flag = plan_flag(plan, *name);
+        for (size_t i = 0; flag && i < flag->values.count; i++)
+            if (!flag->values.items[i].generated)
+                texts_add(arena, &paths, flag->values.items[i].text);
+    }
+    return paths;
+}
+
 void plan_generate_file(struct plan *plan, const char *flag, struct origin origin,
                         struct plan_file file)
 {
@@ -175,7 +189,7 @@ const char *plan_flag_type(struct plan *plan, const char *flag)
 
 const char *plan_binary_name(const struct plan *plan)
 {
-    return arena_format(plan->arena, "kube-apiserver %s", capabilities_version(plan->binary));
+    return arena_format(plan->arena, "%s %s", plan->program, capabilities_version(plan->binary));
 }
 
 static int compare_flags(const void *left, const void *right)

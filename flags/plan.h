@@ -90,11 +90,22 @@ struct plan_webhook {
     struct value kubeconfig; /* the user's, of which it is then given a copy */
 };
 
+enum companion_kind {
+    COMPANION_CONTROLLERS,
+    COMPANION_SCHEDULER,
+    COMPANION_KINDS,
+};
+
 /* It lives in its arena, and borrows the config and the capabilities. */
 struct plan {
     struct arena *arena;
     const struct config *config;
     const struct capabilities *binary;
+    const char *program;
+    const struct plan *server; /* NULL, unless this is a companion's plan */
+    bool wants_companion[COMPANION_KINDS];
+    const struct texts *wanted_controllers;
+    struct plan *companions[COMPANION_KINDS]; /* each NULL unless it runs */
     struct {
         struct flag **items;
         size_t count;
@@ -150,6 +161,9 @@ const char *plan_text(const struct plan *plan, const char *name);
 
 /* The items of a comma-separated flag, each as a value of its own. */
 struct values plan_items(struct arena *arena, const struct plan *plan, const char *name);
+
+/* The values of these flags, which have spaces between them, but for those that davit generates. */
+struct texts plan_paths(struct arena *arena, const struct plan *plan, const char *flags);
 
 /* Adds a file to the runtime folder, and makes it the flag's only value. */
 void plan_generate_file(struct plan *plan, const char *flag, struct origin origin,

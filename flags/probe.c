@@ -58,13 +58,15 @@ static bool run_alone(const char *binary, const char *argument, struct buffer *o
                                     *words.text ? ": " : "", words.text);
 }
 
-bool probe_describe(const char *binary, struct capabilities *capabilities, struct error *err)
+bool probe_describe(const char *program, const char *binary, struct capabilities *capabilities,
+                    struct error *err)
 {
     AUTO_BUFFER struct buffer help = {0};
     AUTO_BUFFER struct buffer version = {0};
     if (!run_alone(binary, "--help", &help, err) || !run_alone(binary, "--version", &version, err))
         return false;
-    return capabilities_parse(buffer_text(&help), buffer_text(&version), capabilities, err) ||
+    return capabilities_parse(program, buffer_text(&help), buffer_text(&version), capabilities,
+                              err) ||
            error_prefix(err, "%s", binary);
 }
 

@@ -49,6 +49,12 @@ static const struct retired_flag retired_flags[] = {
     {"skip-headers", FATE_DROPPED, "false", logging},
     {"skip-log-headers", FATE_DROPPED, "false", logging},
 
+    /* Removed from the controller manager or the scheduler. */
+    {"horizontal-pod-autoscaler-use-rest-clients", FATE_DROPPED, "true", "it always uses them"},
+    {"pod-eviction-timeout", FATE_DROPPED, "5m",
+     "set default-not-ready-toleration-seconds for kube-apiserver"},
+    {"policy-config*", FATE_DROPPED, NULL, "write a KubeSchedulerConfiguration"},
+
     /* Added by OpenShift. */
     {"openshift-config", FATE_IGNORED, NULL, openshift},
     {"send-retry-after-while-not-ready-once", FATE_DROPPED, "false", openshift},

@@ -8,6 +8,7 @@ void translate_config(struct plan *plan);
 
 /* Flags from the command line and from apiServerArguments, under their modern names. */
 void arguments_translate(struct plan *plan);
+void arguments_add(struct plan *plan, const struct settings *arguments, enum level level);
 const char *arguments_modern_name(const char *name); /* NULL unless it is an old one */
 
 /* Flags from the typed fields. */

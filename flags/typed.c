@@ -33,6 +33,12 @@ static void translate_row(struct plan *plan, const struct field *field,
         set_as_given(plan, field->detail, setting);
     else if (field->use == AS_AUDIT_FLAG)
         findings_add(findings, FATE_IGNORED, setting->origin, "auditConfig.enabled is not true");
+    else if (field->use == AS_CONTROLLERS && !plan->wants_companion[COMPANION_CONTROLLERS])
+        findings_add(findings, FATE_IGNORED, setting->origin,
+                     "a setting of the controller manager, which runs only with --controllers");
+    else if (field->use == AS_SCHEDULER && !plan->wants_companion[COMPANION_SCHEDULER])
+        findings_add(findings, FATE_IGNORED, setting->origin,
+                     "a setting of the scheduler, which runs only with --scheduler");
     else if (field->use == AS_IGNORED)
         findings_add(findings, FATE_IGNORED, setting->origin, "%s", field->detail);
     else if (field->use == AS_DROPPED)

@@ -33,7 +33,8 @@ static const char *advise(struct plan *plan, const char *name, struct origin ori
         return arena_format(arena, "; it is typed as on a command line, so write `%.*s: [\"%s\"]`",
                             (int)length, name, typed + strspn(typed, "= "));
     struct texts known = capabilities_list(arena, plan->binary, "flags");
-    return spelling_suggest(arena, &known, name, "; remove it, or see `kube-apiserver --help`");
+    return spelling_suggest(arena, &known, name,
+                            arena_format(arena, "; remove it, or see `%s --help`", plan->program));
 }
 
 static void report_absent(struct plan *plan, const struct flag *flag)
@@ -143,8 +144,9 @@ static const char *judge_by_binary(struct plan *plan, const char *flag, const ch
     const char *cause = strstr(complaint, "\" flag: ");
     const char *hint = text_equal(type, "duration") ? "a duration with a unit, like 90s or 1h30m"
                        : text_equal(type, "ip")     ? "an IP address"
-                       : text_after(type, "int")    ? "a whole number"
-                                                    : "what `kube-apiserver --help` describes";
+                       : text_after(type, "int")
+                           ? "a whole number"
+                           : arena_format(plan->arena, "what `%s --help` describes", plan->program);
     return arena_format(plan->arena, "%s refuses \"%.80s\" (%.200s); use %s",
                         plan_binary_name(plan), text,
                         cause ? cause + strlen("\" flag: ") : complaint, hint);
@@ -225,8 +227,7 @@ static void vet_flag(struct plan *plan, struct flag *flag)
     flag->values = (struct values){0};
 }
 
-/* One with no value is not passed, but a mistake in its name may be why it has none. */
-static void vet_unset_names(struct plan *plan, const struct settings *arguments)
+void vet_unset_names(struct plan *plan, const struct settings *arguments)
 {
     FOR_EACH(argument, arguments)
         if (argument->values.count == 0 && !arguments_modern_name(argument->name) &&
@@ -248,6 +249,4 @@ void vet_flags(struct plan *plan)
             findings_add(&plan->findings, FATE_INVALID, (*flag)->origin,
                          "takes the arguments over the limit of 1 MiB in all; shorten them");
     }
-    vet_unset_names(plan, &plan->config->command_line);
-    vet_unset_names(plan, &plan->config->arguments);
 }

@@ -14,7 +14,8 @@
     ROW(console_hook)                                                                              \
     ROW(quota_hook)                                                                                \
     ROW(guards_hook)                                                                               \
-    ROW(allocation_hook)
+    ROW(allocation_hook)                                                                           \
+    ROW(controllers_hook)
 
 #define DECLARE(type) extern const struct hook_type type;
 #define POINT_AT(type) &(type),
@@ -176,9 +177,23 @@ enum hook_health runner_health(const struct runner *runner)
 {
     enum hook_health worst = HOOK_READY;
     FOR_EACH(hook, &runner->context.hooks)
-        if (hook->state && hook->health != HOOK_READY && worst != HOOK_FAILING)
+        if (hook->state && !hook->type->awaits_companions && hook->health != HOOK_READY &&
+            worst != HOOK_FAILING)
             worst = hook->health;
     return worst;
+}
+
+bool runner_awaits_companions(const struct runner *runner)
+{
+    FOR_EACH(hook, &runner->context.hooks)
+        if (hook->state && hook->type->awaits_companions && hook->health != HOOK_READY)
+            return true;
+    return false;
+}
+
+bool runner_are_guards_pending(const struct runner *runner)
+{
+    return hook_webhooks_are_pending(&runner->context);
 }
 
 const struct console_location *runner_console(const struct runner *runner)

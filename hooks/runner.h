@@ -61,6 +61,8 @@ void runner_stop(struct runner *runner);
 
 enum hook_stage runner_stage(const struct runner *runner);
 enum hook_health runner_health(const struct runner *runner); /* the worst of those that run */
+bool runner_awaits_companions(const struct runner *runner); /* that hook is left out of the above */
+bool runner_are_guards_pending(const struct runner *runner);
 const struct console_location *runner_console(const struct runner *runner);
 struct hook_statuses runner_status(struct arena *arena, const struct runner *runner);
 

@@ -147,6 +147,8 @@ static void put_field(const struct field *field)
         [AS_AUDIT_FLAG] = {"`--", "`, if audit is enabled"},
         [AS_CODED] = {"", ""},
         [AS_GUARD_SETTING] = {"a setting of the [guard](guards.md) ", ", or else `ignored`"},
+        [AS_CONTROLLERS] = {"with [`--controllers`](controllers.md), ", "; or else `ignored`"},
+        [AS_SCHEDULER] = {"with [`--scheduler`](controllers.md), ", "; or else `ignored`"},
         [AS_IGNORED] = {"`ignored`: ", ""},
         [AS_DROPPED] = {"`dropped`: ", ""},
         [AS_UNENFORCED] = {"`unenforced`: ", ""},

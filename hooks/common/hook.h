@@ -19,8 +19,9 @@ struct hook_type {
      * writes can fail until it has run. It starts even when it is off or skipped, to take down what
      * an earlier run put up. */
     bool (*wants_webhook)(const struct plan *plan);
-    bool guards_manifests; /* while it is on, they wait until it is ready, even if it fails */
-    size_t state_size;     /* of `hook->state`, which starts zeroed */
+    bool guards_manifests;  /* while it is on, they wait until it is ready, even if it fails */
+    bool awaits_companions; /* which may themselves wait for the other hooks */
+    size_t state_size;      /* of `hook->state`, which starts zeroed */
     void (*start)(struct hook *hook); /* these two may be NULL */
     void (*stop)(struct hook *hook);
     void (*run)(struct hook *hook);

@@ -17,9 +17,12 @@ struct rows {
     size_t count;
 };
 
-static struct rows apiserver_rows(const struct plan *plan)
+/* None for NULL. */
+static struct rows flag_rows(const struct plan *plan)
 {
     struct rows rows = {0};
+    if (!plan)
+        return rows;
     FOR_EACH(flag, &plan->flags)
         FOR_EACH(value, &(*flag)->values)
             LIST_APPEND(plan->arena, &rows, {(*flag)->name, *value});
@@ -51,8 +54,12 @@ static void print_tables(const struct plan *plan)
 {
     struct arena *arena = plan->arena;
     struct texts tables = {0};
-    add_flag_table(arena, "FLAG", apiserver_rows(plan), &tables);
+    add_flag_table(arena, "FLAG", flag_rows(plan), &tables);
     add_flag_table(arena, "ETCD FLAG", etcd_rows(plan), &tables);
+    add_flag_table(arena, "CONTROLLER MANAGER FLAG",
+                   flag_rows(plan->companions[COMPANION_CONTROLLERS]), &tables);
+    add_flag_table(arena, "SCHEDULER FLAG", flag_rows(plan->companions[COMPANION_SCHEDULER]),
+                   &tables);
     json_auto_t *guards = guard_set_to_json(plan->guards);
     if (plan->guards)
         texts_add(arena, &tables, report_format_guards(arena, guards));
@@ -84,8 +91,14 @@ static void print_json(const struct plan *plan)
 {
     json_auto_t *result = json_pack(
         "{s:o, s:o, s:o, s:o}", "guards", guard_set_to_json(plan->guards), "flags",
-        rows_to_json(plan->arena, apiserver_rows(plan)), "etcdFlags",
+        rows_to_json(plan->arena, flag_rows(plan)), "etcdFlags",
         rows_to_json(plan->arena, etcd_rows(plan)), "findings", report_to_json(&plan->findings));
+    json_object_set_new(
+        result, "controllerFlags",
+        rows_to_json(plan->arena, flag_rows(plan->companions[COMPANION_CONTROLLERS])));
+    json_object_set_new(
+        result, "schedulerFlags",
+        rows_to_json(plan->arena, flag_rows(plan->companions[COMPANION_SCHEDULER])));
     fputs(json_to_pretty(plan->arena, result), stdout);
 }
 
@@ -105,7 +118,7 @@ static int run(struct arena *arena, const struct options *options)
 const struct command command_explain = {
     .name = "explain",
     .summary = "show where each flag comes from, and each setting's fate",
-    .takes = TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
+    .takes = TAKES_COMPANIONS | TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
     .help = "Prints each flag with its value and its file and line, or why it is pinned. Then\n"
             "lists each guard as on, off or waived, and each setting that is translated,\n"
             "ignored, dropped, unenforced or invalid.\n"

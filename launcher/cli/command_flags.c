@@ -39,7 +39,7 @@ static int run(struct arena *arena, const struct options *options)
 const struct command command_flags = {
     .name = "flags",
     .summary = "print the flags that kube-apiserver would get",
-    .takes = TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
+    .takes = TAKES_COMPANIONS | TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
     .help =
         "Prints kube-apiserver's arguments, one a line. With -o json, also the generated\n"
         "files and the findings. " RUNTIME_PLACEHOLDER " stands for the private folder of a run.\n"

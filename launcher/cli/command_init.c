@@ -1,5 +1,6 @@
 #include "launcher/cli/commands.h"
 #include "launcher/init/renewal.h"
+#include "launcher/init/rotation.h"
 #include "launcher/init/scaffold.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -51,18 +52,106 @@ static bool write_files(struct arena *arena, const char *folder, const struct sc
     return true;
 }
 
-static int renew(struct arena *arena, const struct options *options)
+static const char reload[] =
+    "Reload each davit that runs from this folder, with SIGHUP or `systemctl reload davit`.\n";
+
+static bool commit(struct change_set *set, const char *verb, struct error *err)
 {
-    if (options->free_ports || options->data_dir) {
-        log_error("--renew leaves the config alone, so it takes no --free-ports or --data-dir");
-        return STATUS_USAGE;
-    }
-    struct texts renewed = {0};
+    struct texts written = {0};
+    bool is_done = change_set_commit(set, &written, err);
+    FOR_EACH(path, &written)
+        printf("%s %s\n", verb, *path);
+    return is_done;
+}
+
+static bool renew(struct arena *arena, struct change_set *set, const struct options *options,
+                  enum rotation_stage stage, struct error *err)
+{
+    if (stage == ROTATION_BEGUN)
+        return error_set(
+            err,
+            "the authorities are being replaced; `--rotate-authorities finish` renews everything");
+    if (!renewal_add_all(arena, set, &(struct renewal){options->hosts, options->rekey, NULL},
+                         err) ||
+        !commit(set, "Renewed", err))
+        return false;
+    if (options->rekey)
+        printf("Next:\n  1. %s  2. Hand out the new " SCAFFOLD_KUBECONFIG ".\n"
+               "The old certificates and tokens still work. To shut them out, use "
+               "--rotate-authorities.\n",
+               reload);
+    return true;
+}
+
+static bool begin_rotation(struct arena *arena, struct change_set *set, const char *folder,
+                           enum rotation_stage stage, struct error *err)
+{
+    if (stage == ROTATION_BEGUN)
+        puts("The rotation has begun already; nothing more was changed.");
+    else if (!rotation_add_begin(arena, set, err) || !commit(set, "Wrote", err))
+        return false;
+    printf("The old and the new authorities are now both trusted. Next:\n"
+           "  1. %s"
+           "  2. Hand out the new " SCAFFOLD_KUBECONFIG
+           ", a new kubeconfig from `davit kubeconfig` for each user,\n"
+           "     and pki/ca.crt to whatever else trusts this cluster, such as kubelets.\n"
+           "  3. Wait until pods have new tokens, which takes up to an hour.\n"
+           "  4. davit init %s --rotate-authorities finish\n",
+           reload, text_shell_quote(arena, folder));
+    return true;
+}
+
+static bool finish_rotation(struct arena *arena, struct change_set *set, enum rotation_stage stage,
+                            struct error *err)
+{
+    if (stage == ROTATION_NEVER_BEGUN)
+        return error_set(err, "no rotation has begun; start with `--rotate-authorities begin`");
+    if (stage == ROTATION_FINISHED)
+        puts("The last rotation is finished already; nothing more was changed.");
+    else if (!rotation_add_finish(arena, set, err) || !commit(set, "Wrote", err))
+        return false;
+    printf(
+        "Only the new authorities are trusted. Next:\n"
+        "  1. %s"
+        "     Every certificate and token from before `begin` is refused from then on.\n"
+        "  2. The server does not read the authorities' keys, pki/*ca.key, so you may move them.\n",
+        reload);
+    return true;
+}
+
+static int change_keys(struct arena *arena, const struct options *options)
+{
+    AUTO_CHANGE_SET struct change_set *set = NULL;
+    enum rotation_stage stage = ROTATION_NEVER_BEGUN;
     struct error err;
-    bool has_finished = renewal_run(arena, options->operand, &options->hosts, &renewed, &err);
-    FOR_EACH(path, &renewed)
-        printf("Renewed %s\n", *path);
-    return has_finished ? STATUS_SUCCESS : command_fail(&err);
+    bool is_done = change_set_open(arena, options->operand, &set, &err) &&
+                   rotation_read_stage(set, &stage, &err) &&
+                   (options->renew ? renew(arena, set, options, stage, &err)
+                    : options->rotation == ROTATE_BEGIN
+                        ? begin_rotation(arena, set, options->operand, stage, &err)
+                        : finish_rotation(arena, set, stage, &err));
+    return is_done ? STATUS_SUCCESS : command_fail(&err);
+}
+
+static const char *find_misuse(const struct options *options)
+{
+    bool rotates = options->rotation != ROTATE_NOTHING;
+    if (rotates && (options->renew || options->rekey || options->hosts.count > 0))
+        return "--rotate-authorities renews everything itself, so it takes no --renew, --rekey or "
+               "--host";
+    if (options->rekey && !options->renew)
+        return "--rekey goes with --renew";
+    if ((rotates || options->renew) &&
+        (options->free_ports || options->data_dir || options->production))
+        return "--renew and --rotate-authorities leave the config alone, so they take no "
+               "--free-ports, --data-dir or --production";
+    return NULL;
+}
+
+static bool is_printable(const char *path)
+{
+    AUTO_FREE char *printable = text_printable(path ? path : "");
+    return !path || text_equal(printable, path);
 }
 
 static int run(struct arena *arena, const struct options *options)
@@ -74,16 +163,21 @@ static int run(struct arena *arena, const struct options *options)
             return STATUS_USAGE;
         }
     }
-    if (options->renew)
-        return renew(arena, options);
+    if (find_misuse(options)) {
+        log_error("%s", find_misuse(options));
+        return STATUS_USAGE;
+    }
+    if (options->renew || options->rotation != ROTATE_NOTHING)
+        return change_keys(arena, options);
     const char *folder = options->operand;
     struct scaffold_request request = {options->hosts,
                                        {8443, 4001, 7001},
                                        options->data_dir ? path_absolute(arena, options->data_dir)
-                                                         : SCAFFOLD_ETCD_FOLDER};
-    AUTO_FREE char *printable = text_printable(request.data_folder);
-    if (!text_equal(printable, request.data_folder)) {
-        log_error("--data-dir must be printable UTF-8, as it goes into the config");
+                                                         : SCAFFOLD_ETCD_FOLDER,
+                                       options->production ? path_absolute(arena, folder) : NULL};
+    if (!is_printable(request.data_folder) || !is_printable(request.production_folder)) {
+        log_error("%s must be printable UTF-8, as it goes into the config",
+                  is_printable(request.data_folder) ? "the folder's path" : "--data-dir");
         return STATUS_USAGE;
     }
     struct scaffold scaffold = {0};
@@ -100,9 +194,10 @@ static int run(struct arena *arena, const struct options *options)
         return command_fail(&err);
     }
     printf("Wrote a config, its keys and an admin's kubeconfig. Next:\n"
-           "  davit run -c %s\n"
+           "  davit run -c %s%s\n"
            "  kubectl --kubeconfig %s get namespaces\n",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_CONFIG)),
+           options->production ? " --controllers all" : "",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_KUBECONFIG)));
     return STATUS_SUCCESS;
 }
@@ -115,10 +210,13 @@ const struct command command_init = {
     .help = "Writes master-config.yaml, pki/ and admin.kubeconfig into DIR, for a server with an\n"
             "embedded etcd. It listens on loopback unless --host is given. Never overwrites.\n"
             "With --renew, it reissues the certificates there instead, and --host adds a name.\n"
+            "With --rotate-authorities, it replaces the authorities, in two steps.\n"
             "\n"
             "Examples:\n"
             "  davit init demo --free-ports\n"
             "  davit init /etc/davit --host api.example.com --host 192.0.2.10\n"
-            "  davit init /etc/davit --renew\n",
+            "  davit init /etc/davit --production --data-dir /var/lib/davit/etcd\n"
+            "  davit init /etc/davit --renew --rekey\n"
+            "  davit init /etc/davit --rotate-authorities begin\n",
     .run = run,
 };

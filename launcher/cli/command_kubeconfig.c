@@ -1,41 +1,103 @@
 #include "launcher/cli/commands.h"
+#include "launcher/init/scaffold.h"
+#include "launcher/init/user.h"
 #include "launcher/test_cluster/registry.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
+#include <string.h>
+
+enum {
+    DEFAULT_DAYS = 90,
+    MAX_NAME_BYTES = 1000,
+};
+
+static bool is_name(const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    return text_equal(printable, text) && !text_has_control(text) && strlen(text) <= MAX_NAME_BYTES;
+}
+
+static const char *find_misuse(const struct options *options)
+{
+    if (options->folder && options->operand)
+        return "name either a test cluster or a folder with --dir, not both";
+    if (!options->user)
+        return options->groups.count > 0 || options->days ? "--group and --days need --user" : NULL;
+    if (options->days > SCAFFOLD_LEAF_DAYS)
+        return "--days can be at most 3650";
+    FOR_EACH(group, &options->groups)
+        if (!is_name(*group))
+            return "--group must be printable UTF-8, of at most 1,000 bytes";
+    return is_name(options->user) ? NULL : "--user must be printable UTF-8, of at most 1,000 bytes";
+}
+
+/* The folder with the authority, and the admin's kubeconfig. */
+struct source_files {
+    const char *folder;
+    const char *admin;
+    const char *context;
+};
+
+static bool find_cluster(struct arena *arena, const struct options *options, const char *name,
+                         struct source_files *files, struct error *err)
+{
+    struct registry registry;
+    struct cluster *cluster = NULL;
+    if (!registry_read(&registry, arena, &options->run.folders, err) ||
+        !registry_require(&registry, name, &cluster, err))
+        return false;
+    *files =
+        (struct source_files){cluster->folder, cluster_file(arena, cluster, CLUSTER_KUBECONFIG),
+                              cluster_context(arena, cluster)};
+    return file_is_regular(files->admin) ||
+           error_set(err, "cluster %s is still starting; `davit up %s` waits for it", name, name);
+}
 
 static int run(struct arena *arena, const struct options *options)
 {
     const char *name = NULL;
-    struct registry registry;
-    struct cluster *cluster = NULL;
-    AUTO_BUFFER struct buffer text = {0};
+    const char *text = NULL;
+    struct source_files files = {options->folder, NULL, "davit"};
     struct error err;
-    if (!cluster_read_name(options->operand, &name))
+    if (find_misuse(options)) {
+        log_error("%s", find_misuse(options));
         return STATUS_USAGE;
-    if (!registry_read(&registry, arena, &options->run.folders, &err) ||
-        !registry_require(&registry, name, &cluster, &err))
-        return command_fail(&err);
-    const char *path = cluster_file(arena, cluster, CLUSTER_KUBECONFIG);
-    if (!file_is_regular(path)) {
-        log_error("cluster %s is still starting; `davit up %s` waits for it", name, name);
-        return STATUS_FAILURE;
     }
-    if (!file_read(path, &text, &err))
+    if (options->folder)
+        files.admin = path_resolve(arena, options->folder, SCAFFOLD_KUBECONFIG);
+    else if (!cluster_read_name(options->operand, &name))
+        return STATUS_USAGE;
+    else if (!find_cluster(arena, options, name, &files, &err))
         return command_fail(&err);
-    fputs(buffer_text(&text), stdout);
+
+    struct user_request request = {
+        options->user, options->groups, options->days ? options->days : DEFAULT_DAYS,
+        arena_format(arena, "%s@%s", options->user ? options->user : "", files.context),
+        files.admin};
+    if (options->user ? !user_make_kubeconfig(arena, files.folder, &request, &text, &err)
+                      : !file_read_text(arena, files.admin, &text, &err))
+        return command_fail(&err);
+    if (texts_has(&options->groups, "system:masters"))
+        log_warning("a member of system:masters may do anything, and no role can take that away");
+    fputs(text, stdout);
     return STATUS_SUCCESS;
 }
 
 const struct command command_kubeconfig = {
     .name = "kubeconfig",
-    .summary = "print a kubeconfig for one test cluster",
+    .summary = "print a kubeconfig for a test cluster or a folder of `init`",
     .operand = "[NAME]",
-    .takes = TAKES_FOLDERS,
-    .help = "It stands alone, and holds an admin's key.\n"
-            "\n"
-            "Examples:\n"
-            "  davit kubeconfig web > web.kubeconfig\n",
+    .takes = TAKES_FOLDERS | TAKES_USER,
+    .help =
+        "It stands alone, and holds an admin's key. With --user it holds a new key for that\n"
+        "user instead, who has no rights until you bind a role.\n"
+        "\n"
+        "Examples:\n"
+        "  davit kubeconfig web > web.kubeconfig\n"
+        "  davit kubeconfig --dir /etc/davit --user ann --group dev --days 30 > ann.kubeconfig\n",
     .run = run,
 };

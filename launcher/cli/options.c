@@ -101,11 +101,11 @@ static bool store(struct parser *parser, const struct option *option, const char
         if (!parse_listen_address(parser->arena, text, member))
             return error_set(err, "--%s must be an IP address and a port, like 127.0.0.1:8080",
                              option->name);
-    } else if (option->shape == SHAPE_PORT) {
-        int64_t port = 0;
-        if (!text_parse_integer(text, &port) || port < 1 || port > UINT16_MAX)
+    } else if (option->shape == SHAPE_NUMBER) {
+        int64_t number = 0;
+        if (!text_parse_integer(text, &number) || number < 1 || number > UINT16_MAX)
             return error_set(err, "--%s must be a number from 1 to 65535", option->name);
-        *(int *)member = (int)port;
+        *(int *)member = (int)number;
     } else if (option->shape == SHAPE_TEXT) {
         *(const char **)member = text;
     } else {

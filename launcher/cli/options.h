@@ -33,9 +33,13 @@ enum takes {
     TAKES_DOOR = 1 << 16,
     TAKES_ADMIT = 1 << 17,
     TAKES_TERMINATION = 1 << 18, /* watch-termination's, and then its command after "--" */
+    TAKES_COMPANIONS = 1 << 19,
+    TAKES_USER = 1 << 20,
 
-    TAKES_SERVER = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
-    TAKES_CLUSTER_SPEC = TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
+    TAKES_SERVER =
+        TAKES_COMPANIONS | TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
+    TAKES_CLUSTER_SPEC =
+        TAKES_COMPANIONS | TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_CLUSTER,
 };
 
 enum log_format {
@@ -51,6 +55,12 @@ enum get_output {
     GET_YAML,
 };
 
+enum rotate_step {
+    ROTATE_BEGIN,
+    ROTATE_FINISH,
+    ROTATE_NOTHING,
+};
+
 /* A text is NULL when it is not given. */
 struct options {
     struct run_settings run; /* of which a command that starts nothing takes a part */
@@ -61,6 +71,9 @@ struct options {
     struct texts hosts;
     struct texts files;
     struct texts sccs;
+    struct texts groups;
+    const char *user;
+    const char *folder;
     const char *kubeconfig;
     const char *context;
     const char *namespace;
@@ -72,6 +85,8 @@ struct options {
     int64_t timeout_ms;
     int64_t idle_timeout_ms;
     int64_t get_timeout_ms;
+    int days;
+    enum rotate_step rotation;
     enum get_output get_output;
     enum scope scope;
     enum log_format log_format;
@@ -80,6 +95,8 @@ struct options {
     bool no_headers;
     bool follow;
     bool renew;
+    bool rekey;
+    bool production;
     bool strict;
     bool free_ports;
     bool dry_run;

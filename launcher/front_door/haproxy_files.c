@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#define OWN_CERTIFICATE "davit.pem"
+
 /* A path that is unset reads as nothing. */
 static bool read_source(struct arena *arena, const struct value *path, const char **text,
                         struct error *err)
@@ -96,7 +98,14 @@ bool haproxy_files_make(struct arena *arena, const struct plan *plan, const stru
     LIST_APPEND(arena, &files, {DOOR_CONSOLE_AUTHORITY, console});
     LIST_APPEND(arena, &files, {DOOR_SERVER_AUTHORITY, secrets->server.certificate});
     LIST_APPEND(arena, &files, {DOOR_IDENTITY, secrets->door.identity});
-    LIST_APPEND(arena, &files, {DOOR_CERTIFICATE_LIST, config.certificate_list});
+    /* The companions know the server by this certificate, as davit does. */
+    LIST_APPEND(arena, &files,
+                {OWN_CERTIFICATE,
+                 arena_format(arena, "%s%s", secrets->server.certificate, secrets->server.key)});
+    LIST_APPEND(
+        arena, &files,
+        {DOOR_CERTIFICATE_LIST, arena_format(arena, "%s" OWN_CERTIFICATE " " OWN_SERVER_NAME "\n",
+                                             config.certificate_list)});
     LIST_APPEND(arena, &files,
                 {DOOR_CONFIG, arena_format(arena, "%s\n", texts_join(arena, &lines, "\n"))});
     *made = (struct haproxy_files){files, config.lines, facts.authorities_hash};

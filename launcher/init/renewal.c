@@ -1,57 +1,31 @@
 #include "launcher/init/renewal.h"
 
-#include "launcher/init/scaffold.h"
 #include "lib/base/base64.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/kube/kubeconfig.h"
 #include "lib/net/pem.h"
-#include "lib/net/pki.h"
 
 #include <string.h>
 
-static bool read_authority(struct arena *arena, const char *stem, struct identity *authority,
-                           struct error *err)
+bool renewal_read_authority(struct arena *arena, const struct change_set *set, const char *stem,
+                            struct identity *authority, struct error *err)
 {
-    const char *path = arena_format(arena, "%s.crt", stem);
+    const char *path = change_set_path(set, stem);
     struct validity valid;
-    if (!file_read_text(arena, path, &authority->certificate, err) ||
-        !file_read_text(arena, arena_format(arena, "%s.key", stem), &authority->key, err))
+    if (!change_set_read(set, arena_format(arena, "%s.crt", stem), &authority->certificate, err) ||
+        !change_set_read(set, arena_format(arena, "%s.key", stem), &authority->key, err))
         return error_set(err, "%s; nothing can be signed without it", err->text);
     if (!pem_read_validity(authority->certificate, false, time(NULL), &valid, err))
-        return error_prefix(err, "%s", path);
+        return error_prefix(err, "%s.crt", path);
     if (!pem_key_matches(authority->certificate, authority->key))
-        return error_set(err, "%s.key is not the key of %s; restore it", stem, path);
+        return error_set(err, "%s.key is not the key of %s.crt; restore it", path, path);
     return !pem_ends_soon(valid, time(NULL)) ||
-           error_set(
-               err,
-               "%s itself ends on %s; make a new folder with `davit init`, and move etcd/ there",
-               path, clock_date(valid.until).text);
-}
-
-/* How the certificate stands in its file, whose other bytes are all kept. */
-static const char *as_stored(struct arena *arena, const struct scaffold_leaf *leaf, const char *pem)
-{
-    return leaf->is_kubeconfig ? base64_encode_text(arena, pem) : pem;
-}
-
-static bool read_leaf(struct arena *arena, const char *path, const struct scaffold_leaf *leaf,
-                      const char **text, const char **pem, struct error *err)
-{
-    struct http_peer user = {0};
-    if (!file_read_text(arena, path, text, err) ||
-        (leaf->is_kubeconfig && !kubeconfig_read_credential(arena, path, &user, err)))
-        return false;
-    *pem = leaf->is_kubeconfig ? user.certificate : *text;
-    const char *end =
-        *pem && !leaf->is_kubeconfig ? strstr(*pem, "-----END CERTIFICATE-----\n") : NULL;
-    if (end)
-        *pem = arena_slice(arena, *pem, (size_t)(strchr(end, '\n') + 1 - *pem));
-    return (*pem && strstr(*text, as_stored(arena, leaf, *pem))) ||
-           error_set(err, "%s does not hold the certificate that init put there", path);
+           error_set(err,
+                     "%s.crt itself ends on %s; replace it with `davit init --rotate-authorities`",
+                     path, clock_date(valid.until).text);
 }
 
 static const char *replace_part(struct arena *arena, const char *text, const char *old,
@@ -63,10 +37,54 @@ static const char *replace_part(struct arena *arena, const char *text, const cha
                  : text;
 }
 
-/* Each earlier certificate for the authority's key gives way to the present one. Any other that the
+/* How PEM stands in the leaf's file, whose other bytes are all kept. */
+static const char *as_stored(struct arena *arena, const struct scaffold_leaf *leaf, const char *pem)
+{
+    return leaf->key_file ? pem : base64_encode_text(arena, pem);
+}
+
+static bool read_leaf(struct arena *arena, const struct change_set *set,
+                      const struct scaffold_leaf *leaf, const char **text,
+                      struct identity *identity, struct error *err)
+{
+    const char *path = change_set_path(set, leaf->file);
+    struct http_peer user = {0};
+    if (!change_set_read(set, leaf->file, text, err) ||
+        (!leaf->key_file && !kubeconfig_read_credential(arena, path, &user, err)))
+        return false;
+    struct texts blocks = pem_split(arena, *text);
+    *identity = (struct identity){
+        leaf->key_file && blocks.count > 0 ? blocks.items[0] : user.certificate, user.key};
+    return (identity->certificate && strstr(*text, as_stored(arena, leaf, identity->certificate)) &&
+            (leaf->key_file || strstr(*text, as_stored(arena, leaf, identity->key)))) ||
+           error_set(err, "%s does not hold the certificate that init put there", path);
+}
+
+static bool check_own_key(const struct change_set *set, const struct scaffold_leaf *leaf,
+                          const char *certificate, struct error *err)
+{
+    const char *key = NULL;
+    if (!change_set_read(set, leaf->key_file, &key, err))
+        return error_set(err, "%s; restore it, or add --rekey for a new one", err->text);
+    return pem_key_matches(certificate, key) ||
+           error_set(err, "%s is not the key of %s; restore it, or add --rekey for a new one",
+                     change_set_path(set, leaf->key_file), leaf->file);
+}
+
+/* A re-signed authority has the same key as the one that it stands for. */
+static bool is_under(struct arena *arena, const char *certificate, const char *authorities)
+{
+    struct texts blocks = pem_split(arena, authorities ? authorities : "");
+    FOR_EACH(block, &blocks)
+        if (pem_is_signed_by(certificate, *block))
+            return true;
+    return false;
+}
+
+/* The folder's authorities as they are now take the place of its earlier ones. Any other that the
  * user has put there stays. */
-static const char *renew_authority(struct arena *arena, const char *path, const char *text,
-                                   const struct identity *authority)
+static const char *renew_trust(struct arena *arena, const char *path, const char *text,
+                               const char *current, const char *retired)
 {
     struct documents documents;
     const struct node *root = NULL;
@@ -80,74 +98,88 @@ static const char *renew_authority(struct arena *arena, const char *path, const 
         if (!text_is_set(stored) || !base64_decode(stored, &old))
             continue;
         struct texts blocks = pem_split(arena, buffer_text(&old));
-        bool has_changed = false;
-        FOR_EACH(block, &blocks) {
-            if (!strstr(authority->certificate, *block) &&
-                pem_key_matches(*block, authority->key)) {
-                *block = authority->certificate;
-                has_changed = true;
-            }
-        }
-        if (has_changed)
+        struct texts kept = texts_of(arena, current);
+        FOR_EACH(block, &blocks)
+            if (!is_under(arena, *block, current) && !is_under(arena, *block, retired))
+                texts_add(arena, &kept, *block);
+        if (kept.count <= blocks.count)
             text = replace_part(arena, text, stored,
-                                base64_encode_text(arena, texts_join(arena, &blocks, "")));
+                                base64_encode_text(arena, texts_join(arena, &kept, "")));
     }
     return text;
 }
 
-/* Leaves `*content` alone if the file is not ours to renew. */
-static bool prepare(struct arena *arena, const char *folder, const struct scaffold_leaf *leaf,
-                    const struct texts *hosts, const char **content, struct error *err)
+/* Without those that the user has added to the file for clients. */
+static const char *list_own(struct arena *arena, const char *authorities, const char *retired)
 {
-    const char *path = path_resolve(arena, folder, leaf->file);
+    struct texts blocks = pem_split(arena, authorities);
+    struct texts own = {0};
+    FOR_EACH(block, &blocks)
+        if (block == blocks.items || is_under(arena, *block, retired))
+            texts_add(arena, &own, *block);
+    return texts_join(arena, &own, "");
+}
+
+bool renewal_add_leaf(struct arena *arena, struct change_set *set, const struct scaffold_leaf *leaf,
+                      const struct renewal *renewal, struct error *err)
+{
+    const char *path = change_set_path(set, leaf->file);
     struct identity authority;
+    struct identity old;
+    struct identity new;
     const char *text = NULL;
-    const char *pem = NULL;
-    const char *renewed = NULL;
-    if (!read_authority(arena, path_resolve(arena, folder, leaf->authority), &authority, err))
+    if (!renewal_read_authority(arena, set, leaf->authority, &authority, err))
         return false;
-    if (!read_leaf(arena, path, leaf, &text, &pem, err)) {
+    if (!read_leaf(arena, set, leaf, &text, &old, err)) {
         log_warning("not renewed: %s", err->text);
         return true;
     }
-    if (!pem_is_signed_by(pem, authority.certificate)) {
+    if (!pem_is_signed_by(old.certificate, authority.certificate) &&
+        !is_under(arena, old.certificate, renewal->retired)) {
         log_warning("not renewed: %s was not issued by %s.crt", path, leaf->authority);
         return true;
     }
     struct certificate_request request = {.days = SCAFFOLD_LEAF_DAYS, .issuer = &authority};
     if (leaf->takes_hosts)
-        request.hosts = *hosts;
-    if (!pki_renew(arena, pem, &request, &renewed, err))
+        request.hosts = renewal->hosts;
+    if (leaf->key_file && !renewal->rekeys && !check_own_key(set, leaf, old.certificate, err))
+        return false;
+    if (!pki_renew(arena, old.certificate, &request, renewal->rekeys, &new, err))
         return error_prefix(err, "%s", path);
-    *content =
-        replace_part(arena, text, as_stored(arena, leaf, pem), as_stored(arena, leaf, renewed));
-    if (leaf->is_kubeconfig)
-        *content = renew_authority(arena, path, *content, &authority);
+    text = replace_part(arena, text, as_stored(arena, leaf, old.certificate),
+                        as_stored(arena, leaf, new.certificate));
+    if (leaf->key_file && new.key)
+        change_set_put(set, leaf->key_file, new.key);
+    if (!leaf->key_file && new.key)
+        text = replace_part(arena, text, as_stored(arena, leaf, old.key),
+                            as_stored(arena, leaf, new.key));
+    if (!leaf->key_file)
+        text =
+            renew_trust(arena, path, text, list_own(arena, authority.certificate, renewal->retired),
+                        renewal->retired);
+    change_set_put(set, leaf->file, text);
     return true;
 }
 
-bool renewal_run(struct arena *arena, const char *folder, const struct texts *hosts,
-                 struct texts *renewed, struct error *err)
+bool renewal_add_token_key(struct arena *arena, struct change_set *set, struct error *err)
 {
-    const char *format = NULL;
-    if (!file_read_text(arena, path_resolve(arena, folder, SCAFFOLD_FORMAT_FILE), &format, err))
-        return error_set(err, "%s; name a folder that `davit init` made", err->text);
-    if (!text_equal(format, SCAFFOLD_FORMAT))
-        return error_set(
-            err, "%s has a format that this davit does not know; use the davit that made it",
-            folder);
-
-    struct scaffold_leaves leaves = scaffold_list_leaves(arena);
-    const char **contents = arena_alloc(arena, leaves.count * sizeof *contents);
-    for (size_t i = 0; i < leaves.count; i++)
-        if (!prepare(arena, folder, &leaves.items[i], hosts, &contents[i], err))
-            return false;
-    for (size_t i = 0; i < leaves.count; i++) {
-        const char *path = path_resolve(arena, folder, leaves.items[i].file);
-        if (contents[i] && !file_rewrite(path, contents[i], err))
-            return false;
-        if (contents[i])
-            texts_add(arena, renewed, path);
-    }
+    const char *earlier = NULL;
+    struct identity tokens;
+    if (!change_set_read(set, SCAFFOLD_TOKENS ".pub", &earlier, err) ||
+        !pki_make_key(arena, &tokens.key, &tokens.certificate, err))
+        return false;
+    change_set_put(set, SCAFFOLD_TOKENS ".pub",
+                   arena_format(arena, "%s%s", tokens.certificate, earlier));
+    change_set_put(set, SCAFFOLD_TOKENS ".key", tokens.key);
     return true;
+}
+
+bool renewal_add_all(struct arena *arena, struct change_set *set, const struct renewal *renewal,
+                     struct error *err)
+{
+    struct scaffold_leaves leaves = scaffold_list_leaves(arena);
+    FOR_EACH(leaf, &leaves)
+        if (!renewal_add_leaf(arena, set, leaf, renewal, err))
+            return false;
+    return !renewal->rekeys || renewal_add_token_key(arena, set, err);
 }

@@ -1,12 +1,16 @@
 #include "launcher/init/scaffold.h"
 
+#include "launcher/init/production.h"
 #include "lib/base/buffer.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/kube/kubeconfig.h"
 #include "lib/net/address.h"
 #include "lib/net/pki.h"
 
 #include <jansson.h>
 #include <string.h>
+#include <time.h>
 
 #define LOOPBACK_NAMES "localhost 127.0.0.1 ::1"
 #define SERVICE_NAMES                                                                              \
@@ -69,7 +73,7 @@ static bool make_pki(struct arena *arena, const struct texts *hosts, struct iden
     for (enum part part = 0; part < PART_COUNT; part++) {
         struct certificate_request request = {
             .common_name = parts[part].common_name,
-            .organization = parts[part].organization,
+            .organizations = texts_of(arena, parts[part].organization),
             .hosts = texts_split(arena, parts[part].hosts, " "),
             .uses = parts[part].uses,
             .days = parts[part].uses & USE_AUTHORITY ? AUTHORITY_DAYS : SCAFFOLD_LEAF_DAYS,
@@ -182,6 +186,15 @@ static const char *format_config(struct arena *arena, const struct scaffold_requ
     if (is_local)
         buffer_add_text(&text, "    # A loopback address cannot be a service's endpoint.\n"
                                "    endpoint-reconciler-type: [none]\n");
+    if (request->production_folder) {
+        /* A folder of data can be written, where one of configs may not be. */
+        bool has_own_data = *request->data_folder == '/';
+        production_add_settings(
+            &text, path_resolve(arena, request->production_folder, PRODUCTION_ENCRYPTION_FILE),
+            has_own_data
+                ? path_resolve(arena, path_folder(arena, request->data_folder), "audit.log")
+                : "audit.log");
+    }
     return buffer_finish(arena, &text);
 }
 
@@ -193,6 +206,11 @@ bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
     struct scaffold files = {0};
     if (!make_pki(arena, hosts, identities, &files, err))
         return false;
+    const char *encryption = NULL;
+    if (request->production_folder && !production_make_encryption(arena, &encryption, err))
+        return false;
+    if (encryption)
+        LIST_APPEND(arena, &files, {PRODUCTION_ENCRYPTION_FILE, encryption, true});
     struct address address = {hosts->count ? hosts->items[0] : "127.0.0.1",
                               request->ports[SCAFFOLD_API_PORT]};
     struct http_peer admin = {
@@ -217,8 +235,30 @@ struct scaffold_leaves scaffold_list_leaves(struct arena *arena)
         if (parts[part].issuer != part)
             LIST_APPEND(arena, &leaves,
                         {file ? arena_format(arena, "pki/%s.crt", file) : SCAFFOLD_KUBECONFIG,
-                         arena_format(arena, "pki/%s", parts[parts[part].issuer].file), !file,
-                         part == SERVER});
+                         arena_format(arena, "pki/%s", parts[parts[part].issuer].file),
+                         file ? arena_format(arena, "pki/%s.key", file) : NULL, part == SERVER});
     }
     return leaves;
+}
+
+struct texts scaffold_list_authorities(struct arena *arena)
+{
+    struct texts stems = {0};
+    for (enum part part = 0; part < PART_COUNT; part++)
+        if (parts[part].issuer == part)
+            texts_add(arena, &stems, arena_format(arena, "pki/%s", parts[part].file));
+    return stems;
+}
+
+bool scaffold_make_authority(struct arena *arena, const char *stem, struct identity *authority,
+                             struct error *err)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct certificate_request request = {
+        .common_name = arena_format(arena, "davit-%s@%jd.%06ld", text_after(stem, "pki/"),
+                                    (intmax_t)now.tv_sec, now.tv_nsec / 1000),
+        .uses = USE_AUTHORITY,
+        .days = AUTHORITY_DAYS};
+    return pki_issue(arena, &request, authority, err);
 }

@@ -3,9 +3,12 @@
 
 #include "lib/base/error.h"
 #include "lib/base/texts.h"
+#include "lib/net/pki.h"
 
 #define SCAFFOLD_CONFIG "master-config.yaml"
 #define SCAFFOLD_KUBECONFIG "admin.kubeconfig"
+#define SCAFFOLD_AUTHORITY "pki/ca"
+#define SCAFFOLD_TOKENS "pki/service-accounts"
 #define SCAFFOLD_ETCD_FOLDER "etcd"
 #define SCAFFOLD_FORMAT_FILE ".davit-format"
 #define SCAFFOLD_FORMAT "1\n"
@@ -36,7 +39,8 @@ struct scaffold {
 struct scaffold_request {
     struct texts hosts; /* valid names and addresses; with none, it is for this machine only */
     int ports[SCAFFOLD_PORTS];
-    const char *data_folder; /* etcd's; printable text */
+    const char *data_folder;       /* etcd's; printable text */
+    const char *production_folder; /* for a production config, where it will be; or NULL */
 };
 
 bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
@@ -46,7 +50,7 @@ bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
 struct scaffold_leaf {
     const char *file;
     const char *authority; /* without .crt or .key */
-    bool is_kubeconfig;
+    const char *key_file;  /* NULL for the kubeconfig, which holds both */
     bool takes_hosts;
 };
 
@@ -56,3 +60,8 @@ struct scaffold_leaves {
 };
 
 struct scaffold_leaves scaffold_list_leaves(struct arena *arena);
+
+/* Each without .crt or .key; and a successor to one of them, whose name has the time in it. */
+struct texts scaffold_list_authorities(struct arena *arena);
+bool scaffold_make_authority(struct arena *arena, const char *stem, struct identity *authority,
+                             struct error *err);

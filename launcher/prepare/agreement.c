@@ -50,8 +50,8 @@ static void check_issuer(struct plan *plan, const struct value *certificate, con
             certificate->text, authority->text, authority->origin.path, consequence);
 }
 
-static void check_file_issuer(struct plan *plan, const struct value *certificate,
-                              const struct value *authority, const char *consequence)
+void agreement_check_issuer(struct plan *plan, const struct value *certificate,
+                            const struct value *authority, const char *consequence)
 {
     check_issuer(plan, certificate, read_pem(plan, certificate), authority, consequence);
 }
@@ -78,10 +78,10 @@ static void check_embedded_etcd(struct plan *plan)
     struct url url;
     if (!storage_find_embedded(plan->arena, plan, &url))
         return;
-    check_file_issuer(plan, plan_etcd_value(plan, "cert-file"), plan_value(plan, "etcd-cafile"),
-                      "kube-apiserver does not trust etcd");
-    check_file_issuer(plan, plan_value(plan, "etcd-certfile"),
-                      plan_etcd_value(plan, "trusted-ca-file"), "etcd refuses kube-apiserver");
+    agreement_check_issuer(plan, plan_etcd_value(plan, "cert-file"),
+                           plan_value(plan, "etcd-cafile"), "kube-apiserver does not trust etcd");
+    agreement_check_issuer(plan, plan_value(plan, "etcd-certfile"),
+                           plan_etcd_value(plan, "trusted-ca-file"), "etcd refuses kube-apiserver");
 }
 
 static void check_loopback(struct plan *plan)

@@ -6,3 +6,7 @@
 
 /* A file that cannot be read is left to the checks of single files. */
 void agreement_check(struct plan *plan);
+
+/* One more pair, of files that may each be NULL. `consequence` follows "so". */
+void agreement_check_issuer(struct plan *plan, const struct value *certificate,
+                            const struct value *authority, const char *consequence);

@@ -122,3 +122,22 @@ bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *bi
                               "install the haproxy package"};
     return find(arena, program, binaries->haproxy, path, err);
 }
+
+bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,
+                             enum companion_kind kind, const char *apiserver, const char **path,
+                             struct error *err)
+{
+    static const struct program programs[COMPANION_KINDS] = {
+        {"kube-controller-manager", "--kube-controller-manager",
+         "TEST_ASSET_KUBE_CONTROLLER_MANAGER", "run scripts/setup"},
+        {"kube-scheduler", "--kube-scheduler", "TEST_ASSET_KUBE_SCHEDULER", "run scripts/setup"},
+    };
+    AUTO_FREE char *real = realpath(apiserver, NULL);
+    struct texts beside = texts_of(arena, path_folder(arena, apiserver));
+    texts_add(arena, &beside, path_folder(arena, real ? real : apiserver));
+    const char *given = binaries->companions[kind];
+    *path = given || text_is_set(getenv(programs[kind].variable))
+                ? NULL
+                : search(arena, &beside, programs[kind].name);
+    return *path || find(arena, programs[kind], given, path, err);
+}

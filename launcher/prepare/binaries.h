@@ -1,6 +1,7 @@
 /* Finds the programs that davit runs. */
 #pragma once
 
+#include "flags/plan.h"
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
 
@@ -9,6 +10,7 @@ struct binary_settings {
     const char *apiserver;
     const char *etcd;
     const char *haproxy;
+    const char *companions[COMPANION_KINDS];
 };
 
 /* Each gives an absolute path, and never davit itself. */
@@ -18,6 +20,11 @@ bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binar
                         const char **path, struct error *err);
 bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,
                            const char **path, struct error *err);
+
+/* One that lies beside this kube-apiserver comes first, as it is of the same version. */
+bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,
+                             enum companion_kind kind, const char *apiserver, const char **path,
+                             struct error *err);
 
 /* A warning if KUBEBUILDER_ASSETS should have had the binary that was found at `path`; or NULL. */
 const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,

@@ -1,10 +1,12 @@
 #include "launcher/prepare/credentials.h"
 
 #include "admission/plugins/table.h"
+#include "flags/companion.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/kube/kubeconfig.h"
 #include "lib/net/pem.h"
+#include "lib/net/port.h"
 #include "patches/front_door/plan.h"
 
 #include <string.h>
@@ -24,6 +26,12 @@ static const char *loopback_kubeconfig(const struct plan *plan)
     return setting_text(config_field(plan->config, "masterClients.openshiftLoopbackKubeConfig"));
 }
 
+static bool needs_tokens(const struct plan *plan)
+{
+    return !loopback_kubeconfig(plan) || plan->wants_companion[COMPANION_CONTROLLERS] ||
+           plan->wants_companion[COMPANION_SCHEDULER];
+}
+
 void credentials_plan(struct plan *plan)
 {
     struct origin origin = {.path = "davit: how it knows its own server"};
@@ -32,7 +40,7 @@ void credentials_plan(struct plan *plan)
                 {RUNTIME_PLACEHOLDER "/" CERTIFICATE_FILE "," RUNTIME_PLACEHOLDER "/" KEY_FILE
                                      ":" OWN_SERVER_NAME,
                  origin, true});
-    if (loopback_kubeconfig(plan))
+    if (!needs_tokens(plan))
         return;
 
     const struct value *user_tokens = plan_value(plan, "token-auth-file");
@@ -64,6 +72,23 @@ bool credentials_make_secrets(struct arena *arena, struct secrets *secrets, stru
            pki_issue(arena, &server, &secrets->server, err) &&
            pki_issue(arena, &client, &secrets->webhook_client, err) &&
            pki_make_token(arena, &secrets->token, err);
+}
+
+bool credentials_make_companion_secrets(struct arena *arena, const struct plan *plan,
+                                        struct secrets *secrets, struct error *err)
+{
+    struct certificate_request server = {.common_name = COMPANION_SERVER_NAME,
+                                         .hosts = texts_of(arena, COMPANION_SERVER_NAME),
+                                         .uses = USE_SERVER,
+                                         .days = LIFE_DAYS};
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++) {
+        struct companion_secrets *own = &secrets->companions[kind];
+        if (plan->wants_companion[kind] &&
+            (!pki_make_token(arena, &own->token, err) ||
+             !pki_issue(arena, &server, &own->server, err) || !port_reserve(&own->port, err)))
+            return false;
+    }
+    return true;
 }
 
 static bool read_door_authority(struct arena *arena, const char *path, struct identity *authority,
@@ -109,13 +134,18 @@ bool credentials_add_files(const struct plan *plan, const struct secrets *secret
 {
     LIST_APPEND(plan->arena, files, {CERTIFICATE_FILE, secrets->server.certificate});
     LIST_APPEND(plan->arena, files, {KEY_FILE, secrets->server.key});
-    if (loopback_kubeconfig(plan))
+    if (!needs_tokens(plan))
         return true;
     /* The user's lines come first, so that a complaint about one has the right line number. */
     AUTO_BUFFER struct buffer lines = {0};
     if (plan->user_tokens.text && !file_read(plan->user_tokens.text, &lines, err))
         return false;
-    buffer_format(&lines, "\n%s," OWN_USER ",davit,system:masters\n", secrets->token);
+    if (!loopback_kubeconfig(plan))
+        buffer_format(&lines, "\n%s," OWN_USER ",davit,system:masters\n", secrets->token);
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        if (plan->wants_companion[kind])
+            buffer_format(&lines, "\n%s,%s,%s\n", secrets->companions[kind].token,
+                          companion_user(kind), companion_program(kind));
     LIST_APPEND(plan->arena, files, {TOKEN_FILE, arena_copy(plan->arena, lines.data)});
     return true;
 }

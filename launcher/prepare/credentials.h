@@ -13,12 +13,19 @@
 
 #define OWN_SERVER_NAME "apiserver.davit.invalid"
 
+struct companion_secrets {
+    const char *token;
+    struct identity server;
+    int port; /* on loopback, unless its config names one */
+};
+
 /* Made for one run, and the same through its reloads. */
 struct secrets {
     struct identity server;
     struct identity webhook_client; /* what kube-apiserver shows to the webhook */
     struct identity authorizer;     /* what it is shown when it asks about scopes */
     const char *token;
+    struct companion_secrets companions[COMPANION_KINDS];
     struct {
         const char *authority;
         const char *identity; /* a certificate and its key */
@@ -27,12 +34,16 @@ struct secrets {
 
 bool credentials_make_secrets(struct arena *arena, struct secrets *secrets, struct error *err);
 
+/* For those that the plan has. */
+bool credentials_make_companion_secrets(struct arena *arena, const struct plan *plan,
+                                        struct secrets *secrets, struct error *err);
+
 /* kube-apiserver publishes each request-header authority that it has ever had, until that expires.
  * So the door's is kept in `state_folder`, unless that is NULL. */
 bool credentials_make_door_secrets(struct arena *arena, const char *state_folder,
                                    struct secrets *secrets, struct error *err);
 
-/* Adds the certificate's flag, and a token file unless the config names a loopback kubeconfig. */
+/* Adds the certificate's flag, and a token file unless nobody needs a token from davit. */
 void credentials_plan(struct plan *plan);
 
 /* Adds the files that those flags name, in the plan's arena. */

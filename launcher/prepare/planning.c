@@ -3,6 +3,7 @@
 #include "admission/config/admission.h"
 #include "admission/config/authorization.h"
 #include "flags/cache.h"
+#include "flags/companion.h"
 #include "flags/probe.h"
 #include "flags/translate.h"
 #include "flags/vet.h"
@@ -12,6 +13,11 @@
 #include "patches/front_door/plan.h"
 #include "patches/handlers.h"
 
+bool planning_wants(const struct plan_settings *settings, enum companion_kind kind)
+{
+    return kind == COMPANION_SCHEDULER ? settings->scheduler : settings->controllers.count > 0;
+}
+
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
                            const struct capabilities *binary, const struct plan_settings *settings)
 {
@@ -20,10 +26,15 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
         return plan;
     plan->door.wanted = settings->front_door;
     plan->without = &settings->without;
+    plan->wanted_controllers = &settings->controllers;
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        plan->wants_companion[kind] = planning_wants(settings, kind);
     translate_config(plan);
     admission_plan(plan);
     handlers_plan(plan);
     vet_flags(plan);
+    vet_unset_names(plan, &config->command_line);
+    vet_unset_names(plan, &config->arguments);
     authorization_plan(plan);
     if (settings->front_door)
         door_plan(plan);
@@ -40,54 +51,114 @@ void planning_note_binary(struct plan *plan, const struct binary_settings *binar
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){0}, "%s", doubt);
 }
 
-bool planning_run(struct arena *arena, const struct plan_settings *settings,
-                  const struct folder_settings *folders, struct planning *planning,
-                  struct error *err)
+/* One binary, and what its plan is made from. */
+struct subject {
+    struct arena *arena;
+    const struct config *config;
+    const struct plan_settings *settings;
+    const struct plan *server; /* NULL for kube-apiserver itself */
+    enum companion_kind kind;
+    const char *path;
+    struct capabilities *capabilities;
+};
+
+static struct plan *assemble(const struct subject *subject)
+{
+    return subject->server ? companion_plan(subject->server, subject->kind, subject->capabilities)
+                           : plan_assemble(subject->arena, subject->config, subject->capabilities,
+                                           subject->settings);
+}
+
+/* With no `folders` it asks nothing, and the capabilities must be there. */
+static struct plan *ask_and_plan(const struct subject *subject,
+                                 const struct folder_settings *folders, struct error *err)
 {
     /* An answer can raise a question: a hidden flag is found first, and then its value is tried. */
     const int max_rounds = 4;
     int runs_left = 200; /* what is unanswered by then is left for the server to judge */
-    struct capabilities *capabilities = &planning->capabilities;
-    const struct config *config =
-        config_load(arena, &settings->configs, &settings->apiserver_flags);
-    if (!config->readable) {
-        planning->plan = plan_assemble(arena, config, capabilities, settings);
+    struct capabilities *capabilities = subject->capabilities;
+    if (!folders && !capabilities->facts)
+        error_write(err, "the config changed while it was being read; try again");
+    if (!folders)
+        return capabilities->facts ? assemble(subject) : NULL;
+
+    const char *program = subject->server ? companion_program(subject->kind) : "kube-apiserver";
+    struct cache cache =
+        cache_open(subject->arena, folders_cache(subject->arena, folders), program, subject->path);
+    bool learned = !cache_load(&cache, capabilities);
+    if (learned && !probe_describe(program, subject->path, capabilities, err))
+        return NULL;
+    struct plan *plan = assemble(subject);
+    for (int round = 0; round < max_rounds && plan->questions.count > 0; round++) {
+        if (probe_answer(subject->path, &plan->questions, capabilities, &runs_left) == 0)
+            break;
+        learned = true;
+        plan = assemble(subject);
+    }
+    if (learned)
+        cache_store(&cache, capabilities);
+    return plan;
+}
+
+static bool plan_companion(struct subject subject, const struct folder_settings *folders,
+                           struct planning *planning, struct error *err)
+{
+    struct companion_binary *binary = &planning->companions[subject.kind];
+    if (!binaries_find_companion(subject.arena, &subject.settings->binaries, subject.kind,
+                                 planning->apiserver, &binary->path, err))
+        return false;
+    subject.server = planning->plan;
+    subject.path = binary->path;
+    subject.capabilities = &binary->capabilities;
+    struct plan *plan = ask_and_plan(&subject, folders, err);
+    if (plan)
+        companion_add(planning->plan, subject.kind, plan);
+    return plan != NULL;
+}
+
+bool planning_run(struct arena *arena, const struct plan_settings *settings,
+                  const struct folder_settings *folders, struct planning *planning,
+                  struct error *err)
+{
+    struct subject subject = {arena,
+                              config_load(arena, &settings->configs, &settings->apiserver_flags),
+                              settings, .capabilities = &planning->capabilities};
+    if (!subject.config->readable) {
+        planning->plan = assemble(&subject);
         return true;
     }
     if (!binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
-
-    struct cache cache = cache_open(arena, folders_cache(arena, folders), planning->apiserver);
-    bool learned = !cache_load(&cache, capabilities);
-    if (learned && !probe_describe(planning->apiserver, capabilities, err))
+    subject.path = planning->apiserver;
+    planning->plan = ask_and_plan(&subject, folders, err);
+    if (!planning->plan)
         return false;
-    planning->plan = plan_assemble(arena, config, capabilities, settings);
-    for (int round = 0; round < max_rounds && planning->plan->questions.count > 0; round++) {
-        if (probe_answer(planning->apiserver, &planning->plan->questions, capabilities,
-                         &runs_left) == 0)
-            break;
-        learned = true;
-        planning->plan = plan_assemble(arena, config, capabilities, settings);
-    }
-    if (learned)
-        cache_store(&cache, capabilities);
     planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
+    for (subject.kind = 0; subject.kind < COMPANION_KINDS; subject.kind++)
+        if (planning_wants(settings, subject.kind) &&
+            !plan_companion(subject, folders, planning, err))
+            return false;
     return true;
 }
 
-bool planning_resume(struct arena *arena, const struct plan_settings *settings,
+json_t *planning_save(const struct planning *planning)
+{
+    json_t *saved = json_pack("{s:O*}", "kube-apiserver", planning->capabilities.facts);
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        if (planning->companions[kind].capabilities.facts)
+            json_object_set(saved, companion_program(kind),
+                            planning->companions[kind].capabilities.facts);
+    return saved;
+}
+
+bool planning_resume(struct arena *arena, const struct plan_settings *settings, const json_t *saved,
                      struct planning *planning, struct error *err)
 {
-    const struct config *config =
-        config_load(arena, &settings->configs, &settings->apiserver_flags);
-    if (config->readable && !planning->capabilities.facts)
-        return error_set(err, "the config changed while it was being read; try again");
-    if (config->readable &&
-        !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
-        return false;
-    planning->plan = plan_assemble(arena, config, &planning->capabilities, settings);
-    planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
-    return true;
+    planning->capabilities.facts = json_incref(json_object_get(saved, "kube-apiserver"));
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        planning->companions[kind].capabilities.facts =
+            json_incref(json_object_get(saved, companion_program(kind)));
+    return planning_run(arena, settings, NULL, planning, err);
 }
 
 static void add_named(struct arena *arena, const struct value *value, struct texts *paths)
@@ -122,4 +193,6 @@ struct texts planning_sources(struct arena *arena, const struct plan *plan, bool
 void planning_clear(struct planning *planning)
 {
     capabilities_clear(&planning->capabilities);
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        capabilities_clear(&planning->companions[kind].capabilities);
 }

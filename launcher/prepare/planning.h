@@ -11,16 +11,26 @@ struct plan_settings {
     struct texts without; /* the restrictions whose loss is accepted */
     struct binary_settings binaries;
     bool front_door;
+    struct texts controllers; /* none for no controller manager */
+    bool scheduler;
 };
+
+bool planning_wants(const struct plan_settings *settings, enum companion_kind kind);
 
 /* The pure part: the same config, capabilities and settings always give the same plan. */
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
                            const struct capabilities *binary, const struct plan_settings *settings);
 
+struct companion_binary {
+    const char *path;
+    struct capabilities capabilities;
+};
+
 struct planning {
     struct plan *plan;
     const char *apiserver;
     struct capabilities capabilities;
+    struct companion_binary companions[COMPANION_KINDS];
 };
 
 #define AUTO_PLANNING CLEANUP(planning_clear)
@@ -31,8 +41,11 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err);
 
-/* The same, asking nothing: `planning` has the capabilities that an earlier run learned. */
-bool planning_resume(struct arena *arena, const struct plan_settings *settings,
+/* A new value with all that the binaries have said. */
+json_t *planning_save(const struct planning *planning);
+
+/* `planning_run`, asking nothing but what an earlier run has saved. */
+bool planning_resume(struct arena *arena, const struct plan_settings *settings, const json_t *saved,
                      struct planning *planning, struct error *err);
 
 /* Adds a warning if the binary at `path`, which may be NULL, may not be the one that was meant. */

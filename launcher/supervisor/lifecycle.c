@@ -21,7 +21,8 @@ bool lifecycle_children_are_ready(const struct lifecycle *state)
 bool lifecycle_is_ready(const struct lifecycle *state)
 {
     return lifecycle_children_are_ready(state) && state->goal == GOAL_RUN &&
-           !state->is_door_behind && state->hooks == HOOKS_ALL && state->hook_health == HOOK_READY;
+           !state->is_door_behind && state->hooks == HOOKS_ALL &&
+           state->hook_health == HOOK_READY && !state->awaits_companions;
 }
 
 /* Hooks belong to one process of kube-apiserver, as upstream's own do. They last while it takes
@@ -89,12 +90,21 @@ static enum action next_to_start_apiserver(const struct lifecycle *state)
     return state->hook_health == HOOK_READY || has_timed_out ? ACTION_START : ACTION_WAIT;
 }
 
+/* A client that cannot reach the API exits, and so would use up its restarts. */
+static bool may_serve_clients(const struct lifecycle *state)
+{
+    return !state->children[ROLE_APISERVER].is_unhealthy && !state->is_door_behind &&
+           state->hooks == HOOKS_ALL && !state->are_guards_pending;
+}
+
 static enum action next_to_start(const struct lifecycle *state, enum role role)
 {
     const struct child_state *child = &state->children[role];
     /* The spare has the address that it would take. */
     if (child->is_outdated ||
         (role == ROLE_APISERVER && state->children[ROLE_SPARE].phase != PHASE_UNUSED))
+        return ACTION_WAIT;
+    if (child->phase == PHASE_DOWN && child_type_of(role)->is_client && !may_serve_clients(state))
         return ACTION_WAIT;
     if (child->phase == PHASE_DOWN)
         return role == ROLE_APISERVER ? next_to_start_apiserver(state) : ACTION_START;

@@ -43,14 +43,16 @@ struct lifecycle {
     enum storage_stage storage;
     enum hook_stage hooks;
     enum hook_health hook_health; /* the worst of those that have been started */
-    bool must_retire;             /* the hooks have not been told that davit is stopping */
-    bool is_retiring;             /* they are giving back what they hold */
-    bool in_delay;                /* kube-apiserver has had SIGTERM, and serves on for now */
-    bool must_switch;             /* another revision waits for the outdated children to end */
-    bool is_draining;             /* the spare is the old server */
-    bool is_door_behind;          /* the front door lacks its new files, or its new server */
-    bool is_door_elsewhere;       /* it has not been told of that server yet */
-    bool announced;               /* the user has been told that all is ready */
+    bool are_guards_pending; /* a write could still miss a guard, or fail for want of a webhook */
+    bool awaits_companions;  /* a hook waits for their work, and is not in `hook_health` */
+    bool must_retire;        /* the hooks have not been told that davit is stopping */
+    bool is_retiring;        /* they are giving back what they hold */
+    bool in_delay;           /* kube-apiserver has had SIGTERM, and serves on for now */
+    bool must_switch;        /* another revision waits for the outdated children to end */
+    bool is_draining;        /* the spare is the old server */
+    bool is_door_behind;     /* the front door lacks its new files, or its new server */
+    bool is_door_elsewhere;  /* it has not been told of that server yet */
+    bool announced;          /* the user has been told that all is ready */
 };
 
 enum action {

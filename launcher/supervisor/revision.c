@@ -19,7 +19,7 @@ static void prepare_child(struct revision *revision, enum role role,
                           const struct binary_settings *binaries)
 {
     struct revision_child *child = &revision->children[role];
-    child->path = child_type_of(role)->prepare(&revision->planning, binaries);
+    child->path = child_type_of(role)->prepare(child_type_of(role), &revision->planning, binaries);
     if (!child->path)
         return;
     char *file = realpath(child->path, NULL);
@@ -104,7 +104,8 @@ bool revision_accept(struct revision *revision, const struct texts *without,
 struct child_launch revision_launch(const struct revision *revision, enum role role)
 {
     const char *folder = revision->children[role].folder.path;
-    return (struct child_launch){.plan = revision->plan,
+    return (struct child_launch){.type = child_type_of(role),
+                                 .plan = revision->plan,
                                  .secrets = revision->secrets,
                                  .webhook_port = revision->webhook_port,
                                  .folder = folder ? folder : RUNTIME_PLACEHOLDER};
@@ -131,6 +132,14 @@ static void digest_child(struct revision_child *child, const struct child_type *
     FOR_EACH(file, &child->files)
         if (!text_equal(file->name, type->live_file))
             digest_add(&child->digest, file->name, file->text);
+    struct texts paths =
+        type->list_read_once ? type->list_read_once(&arena, launch) : (struct texts){0};
+    FOR_EACH(path, &paths) {
+        const char *text = NULL;
+        struct error err;
+        if (file_is_regular(*path) && file_read_text(&arena, *path, &text, &err))
+            digest_add(&child->digest, *path, text);
+    }
 }
 
 bool revision_compose(struct revision *revision, const struct secrets *secrets, struct error *err)

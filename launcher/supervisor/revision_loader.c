@@ -28,7 +28,7 @@ static json_t *probe(const void *input)
     AUTO_PLANNING struct planning planning = {0};
     struct error err;
     return planning_run(&arena, &settings->plan, &settings->folders, &planning, &err)
-               ? json_pack("{s:O*}", "facts", planning.capabilities.facts)
+               ? planning_save(&planning)
                : json_pack("{s:o}", "failure", json_printable(err.text));
 }
 
@@ -40,8 +40,7 @@ static bool plan_with(struct revision *revision, const struct plan_settings *set
                          PROBE_TIMEOUT_MS / 1000);
     if (json_at(answers, "failure"))
         return error_set(err, "%s", json_text_at(answers, "failure"));
-    revision->planning.capabilities.facts = json_incref(json_at(answers, "facts"));
-    return planning_resume(&revision->arena, settings, &revision->planning, err);
+    return planning_resume(&revision->arena, settings, answers, &revision->planning, err);
 }
 
 static void on_door_checked(const char *failure, void *context)

@@ -53,6 +53,7 @@ bool startup_install(const struct startup *startup, struct arena *arena, struct 
 {
     const struct state_folder *folder = &startup->state_folder;
     return credentials_make_secrets(arena, secrets, err) &&
+           credentials_make_companion_secrets(arena, startup->first->plan, secrets, err) &&
            (!startup->first->plan->door.wanted ||
             credentials_make_door_secrets(arena, folder->is_temporary ? NULL : folder->path,
                                           secrets, err)) &&

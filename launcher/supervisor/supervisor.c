@@ -92,6 +92,8 @@ static const struct lifecycle *observe(struct supervisor *supervisor)
     state->storage = storage_wait_stage(supervisor->storage_wait);
     state->hooks = runner_stage(supervisor->runner);
     state->hook_health = runner_health(supervisor->runner);
+    state->are_guards_pending = runner_are_guards_pending(supervisor->runner);
+    state->awaits_companions = runner_awaits_companions(supervisor->runner);
     state->is_retiring = runner_is_retiring(supervisor->runner);
     if (state->in_delay)
         runner_note_stopping(supervisor->runner);

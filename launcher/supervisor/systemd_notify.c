@@ -33,7 +33,9 @@ static bool send_stopping(const struct systemd_notify *systemd)
     const struct plan *plan = reload_plan(systemd->sources->reload);
     int64_t needed_ms = STOP_MARGIN_MS;
     for (enum role role = 0; role < ROLE_SPARE; role++)
-        needed_ms += child_type_of(role)->stop_timeout_ms(plan);
+        if (!child_type_of(role)->is_client ||
+            service_status(services_get(systemd->sources->services, role)).pid)
+            needed_ms += child_type_of(role)->stop_timeout_ms(plan);
     AUTO_FREE char *message =
         memory_format("STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRId64, needed_ms * 1000);
     return notify_send(systemd->socket, message);

@@ -1,5 +1,6 @@
 #include "launcher/test_cluster/cluster_defaults.h"
 
+#include "flags/controllers.h"
 #include "launcher/prepare/binaries.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
@@ -67,11 +68,28 @@ static void require_loopback(struct plan *plan, const char *host, struct origin 
                      host);
 }
 
+static void adjust_companion(struct plan *plan)
+{
+    static const char *const defaults[][3] = {
+        {"leader-elect", "false", "test cluster: there is no other replica"},
+        {"kube-api-qps", "1000", "test cluster: nobody else needs the server"},
+        {"kube-api-burst", "1000", "test cluster: nobody else needs the server"},
+    };
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (!plan_flag(plan, defaults[i][0]))
+            add_item(plan, defaults[i][0], defaults[i][1], defaults[i][2]);
+    plan_finish(plan);
+}
+
 void cluster_defaults_adjust_plan(struct plan *plan, const struct binary_settings *binaries)
 {
     if (!plan->config->readable)
         return;
-    if (!mentions(plan, "enable-admission-plugins", "ServiceAccount") &&
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        if (plan->companions[kind])
+            adjust_companion(plan->companions[kind]);
+    if (!controllers_has(plan->companions[COMPANION_CONTROLLERS], "serviceaccount") &&
+        !mentions(plan, "enable-admission-plugins", "ServiceAccount") &&
         !mentions(plan, "disable-admission-plugins", "ServiceAccount"))
         add_item(plan, "disable-admission-plugins", "ServiceAccount",
                  "test cluster: nothing makes service accounts");

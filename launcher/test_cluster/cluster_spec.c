@@ -105,6 +105,15 @@ static bool add_environment(struct arena *arena, struct buffer *facts,
     add(facts, "davit", file_stamp(arena, "/proc/self/exe"));
     add(facts, "apiserver", file_content_stamp(arena, apiserver));
     add(facts, "etcd", file_content_stamp(arena, etcd));
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++) {
+        const char *path = NULL;
+        if (!planning_wants(&settings->plan, kind))
+            continue;
+        if (!binaries_find_companion(arena, &settings->plan.binaries, kind, apiserver, &path, err))
+            return false;
+        add(facts, "companion", file_content_stamp(arena, path));
+    }
+    add_all(facts, "controller", &settings->plan.controllers);
     /* The loopback of another network namespace is out of reach. */
     stat("/proc/self/ns/net", &network);
     buffer_format(facts, "network %ju\n", (uintmax_t)network.st_ino);

@@ -263,8 +263,9 @@ bool kubeconfig_read_credential(struct arena *arena, const char *path, struct ht
 
 const char *kubeconfig_format(struct arena *arena, const char *name, const struct http_peer *peer)
 {
-    json_t *cluster = json_pack("{s:s, s:s*}", "server", peer->url, "certificate-authority-data",
-                                base64_encode_text(arena, peer->authority));
+    json_t *cluster =
+        json_pack("{s:s, s:s*, s:s*}", "server", peer->url, "tls-server-name", peer->host,
+                  "certificate-authority-data", base64_encode_text(arena, peer->authority));
     json_t *user = json_pack("{s:s*, s:s*, s:s*}", "client-certificate-data",
                              base64_encode_text(arena, peer->certificate), "client-key-data",
                              base64_encode_text(arena, peer->key), "token", peer->token);

@@ -42,5 +42,6 @@ bool kubeconfigs_read_context(struct arena *arena, const struct kubeconfigs *fil
 bool kubeconfig_read_credential(struct arena *arena, const char *path, struct http_peer *peer,
                                 struct error *err);
 
-/* A self-contained kubeconfig whose cluster, user and context are all called `name`. */
+/* A self-contained kubeconfig whose cluster, user and context are all called `name`. The peer's
+ * `host`, if it has one, is the name to verify. */
 const char *kubeconfig_format(struct arena *arena, const char *name, const struct http_peer *peer);

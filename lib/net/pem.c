@@ -83,10 +83,13 @@ struct texts pem_split(struct arena *arena, const char *pem)
     static const char begin[] = "-----BEGIN ";
     struct texts blocks = {0};
     for (const char *start = strstr(pem, begin); start;) {
-        const char *next = strstr(start + 1, begin);
+        const char *last = strstr(start, "-----END ");
+        if (!last)
+            break;
+        const char *end = last + strcspn(last, "\n");
         texts_add(arena, &blocks,
-                  arena_slice(arena, start, next ? (size_t)(next - start) : strlen(start)));
-        start = next;
+                  arena_slice(arena, start, (size_t)(end - start) + (*end != '\0')));
+        start = strstr(end, begin);
     }
     return blocks;
 }
@@ -130,6 +133,20 @@ const char *pem_common_name(struct arena *arena, const char *pem)
     X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
                               sizeof name);
     return arena_copy(arena, name);
+}
+
+bool pem_has_organization(const char *certificate_pem, const char *name)
+{
+    AUTO_X509 X509 *certificate = openssl_read_certificate(certificate_pem);
+    const X509_NAME *subject = certificate ? X509_get_subject_name(certificate) : NULL;
+    ERR_clear_error();
+    for (int i = -1;
+         subject && (i = X509_NAME_get_index_by_NID(subject, NID_organizationName, i)) >= 0;)
+        if (strcmp((const char *)ASN1_STRING_get0_data(
+                       X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, i))),
+                   name) == 0)
+            return true;
+    return false;
 }
 
 bool pem_has_public_key_of(const char *pem, const char *key_pem)

@@ -37,7 +37,9 @@ bool pem_lacks_host(const char *certificate_pem, const char *host);
 /* Of the first certificate, or NULL. */
 const char *pem_common_name(struct arena *arena, const char *pem);
 
-/* Each block of the text, from its BEGIN line up to the next. */
+bool pem_has_organization(const char *certificate_pem, const char *name);
+
+/* Each block of the text, from its BEGIN line through its END line. */
 struct texts pem_split(struct arena *arena, const char *pem);
 
 /* Whether some certificate, public key or private key in `pem` goes with this private key. */

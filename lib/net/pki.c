@@ -71,10 +71,10 @@ static bool add_extensions(X509 *certificate, X509 *issuer,
            (request->hosts.count == 0 || add_hosts(certificate, &request->hosts));
 }
 
+/* With its type given, OpenSSL does not hold a name to X.520's 64 characters, and nor does Go. */
 static bool add_name_part(X509 *certificate, const char *field, const char *value)
 {
-    return !value ||
-           X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), field, MBSTRING_UTF8,
+    return X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), field, V_ASN1_UTF8STRING,
                                       (const unsigned char *)value, -1, -1, 0);
 }
 
@@ -91,9 +91,11 @@ static bool set_serial_and_dates(X509 *certificate, int days)
 static bool describe_subject(X509 *certificate, EVP_PKEY *key,
                              const struct certificate_request *request)
 {
+    FOR_EACH(organization, &request->organizations)
+        if (!add_name_part(certificate, "O", *organization))
+            return false;
     return X509_set_version(certificate, X509_VERSION_3) &&
            set_serial_and_dates(certificate, request->days) &&
-           add_name_part(certificate, "O", request->organization) &&
            add_name_part(certificate, "CN", request->common_name) &&
            X509_set_pubkey(certificate, key);
 }
@@ -131,17 +133,32 @@ bool pki_issue(struct arena *arena, const struct certificate_request *request,
     return true;
 }
 
+static bool renew_extension(X509 *certificate, X509 *issuer, int nid, const char *value)
+{
+    X509_EXTENSION_free(X509_delete_ext(certificate, X509_get_ext_by_NID(certificate, nid, -1)));
+    return add_extension(certificate, issuer, nid, value);
+}
+
 bool pki_renew(struct arena *arena, const char *pem, const struct certificate_request *request,
-               const char **renewed, struct error *err)
+               bool rekeys, struct identity *renewed, struct error *err)
 {
     AUTO_X509 X509 *certificate = openssl_read_certificate(pem);
-    AUTO_KEY EVP_PKEY *key = openssl_read_key(request->issuer->key);
+    AUTO_X509 X509 *issuer = openssl_read_certificate(request->issuer->certificate);
+    AUTO_KEY EVP_PKEY *issuer_key = openssl_read_key(request->issuer->key);
+    AUTO_KEY EVP_PKEY *key = rekeys ? EVP_EC_gen("P-256") : NULL;
     AUTO_BIO BIO *text = memory_check(BIO_new(BIO_s_mem()));
-    if (!certificate || !key || !set_serial_and_dates(certificate, request->days) ||
+    const char *key_text = key ? private_key_text(arena, key) : NULL;
+    if (!certificate || !issuer || !issuer_key ||
+        (rekeys && (!key_text || !X509_set_pubkey(certificate, key))) ||
+        !set_serial_and_dates(certificate, request->days) ||
+        !X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) ||
+        !renew_extension(certificate, issuer, NID_subject_key_identifier, "hash") ||
+        !renew_extension(certificate, issuer, NID_authority_key_identifier, "keyid") ||
         (request->hosts.count > 0 && !add_hosts(certificate, &request->hosts)) ||
-        X509_sign(certificate, key, EVP_sha256()) <= 0 || !PEM_write_bio_X509(text, certificate))
+        X509_sign(certificate, issuer_key, EVP_sha256()) <= 0 ||
+        !PEM_write_bio_X509(text, certificate))
         return openssl_fail(err, "renew the certificate");
-    *renewed = openssl_written_text(arena, text);
+    *renewed = (struct identity){openssl_written_text(arena, text), key_text};
     return true;
 }
 
@@ -159,11 +176,16 @@ bool pki_make_key(struct arena *arena, const char **private_key, const char **pu
     return true;
 }
 
+bool pki_make_random(unsigned char *bytes, int length, struct error *err)
+{
+    return RAND_bytes(bytes, length) == 1 || openssl_fail(err, "get random bytes");
+}
+
 bool pki_make_token(struct arena *arena, const char **token, struct error *err)
 {
     unsigned char bytes[32];
-    if (RAND_bytes(bytes, sizeof bytes) != 1)
-        return openssl_fail(err, "make a token");
+    if (!pki_make_random(bytes, sizeof bytes, err))
+        return false;
     *token = text_hexadecimal(arena, bytes, sizeof bytes);
     return true;
 }

@@ -17,8 +17,8 @@ enum certificate_use {
 
 struct certificate_request {
     const char *common_name;
-    const char *organization; /* may be NULL */
-    struct texts hosts;       /* names and IP addresses */
+    struct texts organizations;
+    struct texts hosts; /* names and IP addresses */
     unsigned uses;
     int days;
     const struct identity *issuer; /* NULL to sign it with its own key */
@@ -28,14 +28,16 @@ struct certificate_request {
 bool pki_issue(struct arena *arena, const struct certificate_request *request,
                struct identity *identity, struct error *err);
 
-/* The same certificate for the same key, valid from now. Of the request it takes the issuer, the
- * days, and hosts to add. */
+/* The same certificate, valid from now. Of the request it takes the issuer, the days, and hosts to
+ * add. The key that it gives back is NULL unless it `rekeys`. */
 bool pki_renew(struct arena *arena, const char *pem, const struct certificate_request *request,
-               const char **renewed, struct error *err);
+               bool rekeys, struct identity *renewed, struct error *err);
 
 /* A new P-256 key pair. */
 bool pki_make_key(struct arena *arena, const char **private_key, const char **public_key,
                   struct error *err);
+
+bool pki_make_random(unsigned char *bytes, int length, struct error *err);
 
 /* 256 random bits, in hexadecimal. */
 bool pki_make_token(struct arena *arena, const char **token, struct error *err);

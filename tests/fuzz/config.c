@@ -42,7 +42,7 @@ static void fuzz(struct arena *arena, const char *const *parts)
     CLEANUP(capabilities_clear) struct capabilities binary = {0};
     struct texts paths = texts_split(arena, "/base /over", " ");
     struct error err;
-    assert(capabilities_parse(help, "Kubernetes v1.34.3", &binary, &err));
+    assert(capabilities_parse("kube-apiserver", help, "Kubernetes v1.34.3", &binary, &err));
     files = parts;
     const struct config *config = config_load(arena, &paths, &(struct texts){0});
     for (int has_door = 0; has_door < 2; has_door++) {

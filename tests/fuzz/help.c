@@ -7,7 +7,7 @@ static void fuzz(struct arena *arena, const char *const *parts)
 {
     CLEANUP(capabilities_clear) struct capabilities binary = {0};
     struct error err;
-    if (capabilities_parse(parts[0], parts[1], &binary, &err)) {
+    if (capabilities_parse("kube-apiserver", parts[0], parts[1], &binary, &err)) {
         assert(capabilities_version(&binary) && capabilities_flag_type(&binary, "etcd-servers"));
         capabilities_choices(arena, &binary, "authorization-mode");
     }

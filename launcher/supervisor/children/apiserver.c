@@ -25,8 +25,10 @@ enum {
     STOP_MARGIN_MS = 10000,
 };
 
-static const char *prepare(struct planning *planning, const struct binary_settings *binaries)
+static const char *prepare(const struct child_type *type, struct planning *planning,
+                           const struct binary_settings *binaries)
 {
+    (void)type;
     (void)binaries; /* the plan itself needed the binary */
     return planning->apiserver;
 }
@@ -76,6 +78,18 @@ static bool read_peer(struct arena *arena, const struct child_launch *launch,
                       struct http_peer *peer, struct error *err)
 {
     return credentials_read_peer(arena, launch->plan, launch->slot, launch->secrets, peer, err);
+}
+
+static struct texts list_read_once(struct arena *arena, const struct child_launch *launch)
+{
+    struct texts paths = plan_paths(arena, launch->plan,
+                                    "etcd-cafile kubelet-certificate-authority "
+                                    "service-account-key-file service-account-signing-key-file");
+    const char *encryption = plan_text(launch->plan, "encryption-provider-config");
+    if (encryption &&
+        !text_equal(plan_text(launch->plan, "encryption-provider-config-automatic-reload"), "true"))
+        texts_add(arena, &paths, encryption);
+    return paths;
 }
 
 static bool shares_output(const struct plan *plan)
@@ -204,6 +218,7 @@ const struct child_type apiserver_child = {
     .make_files = make_files,
     .fill_file = fill_file,
     .live_file = DOOR_AUTHORITIES,
+    .list_read_once = list_read_once,
     .shares_output = shares_output,
     .find_error_origin = find_error_origin,
     .explain_refusal = explain_refusal,

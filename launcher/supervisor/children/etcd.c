@@ -11,8 +11,10 @@ enum {
     STOP_TIMEOUT_MS = 30000
 };
 
-static const char *prepare(struct planning *planning, const struct binary_settings *binaries)
+static const char *prepare(const struct child_type *type, struct planning *planning,
+                           const struct binary_settings *binaries)
 {
+    (void)type;
     return planning->plan->etcd.wanted ? preflight_check_etcd(planning->plan, binaries) : NULL;
 }
 
@@ -43,6 +45,15 @@ static bool read_peer(struct arena *arena, const struct child_launch *launch,
                       struct http_peer *peer, struct error *err)
 {
     return storage_read_embedded(arena, launch->plan, peer, err);
+}
+
+static struct texts list_read_once(struct arena *arena, const struct child_launch *launch)
+{
+    struct texts paths = {0};
+    FOR_EACH(flag, &launch->plan->etcd.flags)
+        if (strstr(flag->name, "trusted-ca-file"))
+            texts_add_once(arena, &paths, flag->value.text);
+    return paths;
 }
 
 static int64_t stop_timeout_ms(const struct plan *plan)
@@ -89,6 +100,7 @@ const struct child_type etcd_child = {
     .make_command = make_command,
     .read_peer = read_peer,
     .stop_timeout_ms = stop_timeout_ms,
+    .list_read_once = list_read_once,
     .find_error_origin = find_error_origin,
     .explain_refusal = explain_refusal,
 };

@@ -7,8 +7,10 @@ enum {
     STOP_TIMEOUT_MS = 3000
 };
 
-static const char *prepare(struct planning *planning, const struct binary_settings *binaries)
+static const char *prepare(const struct child_type *type, struct planning *planning,
+                           const struct binary_settings *binaries)
 {
+    (void)type;
     struct plan *plan = planning->plan;
     const char *path = NULL;
     struct error err;

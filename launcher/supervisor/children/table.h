@@ -8,7 +8,9 @@
 #define CHILD_TYPES(ROW)                                                                           \
     ROW(ROLE_ETCD, etcd_child)                                                                     \
     ROW(ROLE_HAPROXY, haproxy_child)                                                               \
-    ROW(ROLE_APISERVER, apiserver_child)
+    ROW(ROLE_APISERVER, apiserver_child)                                                           \
+    ROW(ROLE_CONTROLLERS, controllers_child)                                                       \
+    ROW(ROLE_SCHEDULER, scheduler_child)
 
 #define CHILD_ROLE(role, type) role,
 enum role {

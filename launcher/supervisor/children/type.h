@@ -9,6 +9,7 @@
 
 /* What one process is started from. */
 struct child_launch {
+    const struct child_type *type;
     const struct plan *plan;
     const struct secrets *secrets;
     int webhook_port;
@@ -37,11 +38,14 @@ struct child_type {
     const char *name;
     unsigned waits_for; /* the roles that must be ready before it starts, as ROLE_BITs */
     unsigned needs;     /* those without which it is not ready, and with which it is restarted */
+    bool is_client; /* of the API: it also waits until that is healthy, and its guards are enforced
+                     */
     struct probe_paths probe;
 
     /* Returns its binary, or NULL if the plan has no such child or the binary is missing. Adds a
      * finding to the plan for whatever would keep it from starting. The config is readable. */
-    const char *(*prepare)(struct planning *planning, const struct binary_settings *binaries);
+    const char *(*prepare)(const struct child_type *type, struct planning *planning,
+                           const struct binary_settings *binaries);
 
     /* Sets the arguments and the environment. A reload restarts the child if these, its files or
      * its binary have changed, unless it `reloads_itself`. */
@@ -69,6 +73,10 @@ struct child_type {
                        struct error *err);
     const char *(*fill_file)(const struct child_launch *launch, const struct plan_file *file);
     const char *live_file;
+
+    /* The files that it reads only as it starts, so that a reload must restart it if one has
+     * changed. */
+    struct texts (*list_read_once)(struct arena *arena, const struct child_launch *launch);
 
     /* Whether its standard output is left as davit's. */
     bool (*shares_output)(const struct plan *plan);

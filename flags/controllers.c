@@ -1,0 +1,155 @@
+#include "flags/controllers.h"
+
+#include "lib/base/spelling.h"
+#include "lib/base/text.h"
+
+#include <string.h>
+
+static const struct origin option = {.path = "--controllers"};
+
+/* The newer names that are more than the older with hyphens and "-controller". */
+static const char *const renames[][2] = {
+    {"certificatesigningrequestapproving", "csrapproving"},
+    {"certificatesigningrequestcleaner", "csrcleaner"},
+    {"certificatesigningrequestsigning", "csrsigning"},
+    {"endpoints", "endpoint"},
+    {"horizontalpodautoscaler", "horizontalpodautoscaling"},
+    {"noderoute", "route"},
+    {"persistentvolumeattachdetach", "attachdetach"},
+    {"persistentvolumeclaimprotection", "pvcprotection"},
+    {"persistentvolumeprotection", "pvprotection"},
+    {"podgarbagecollector", "podgc"},
+    {"rootcacertificatepublisher", "rootcacertpublisher"},
+    {"servicelb", "service"},
+};
+
+static const char no_cloud[] = "it needs a cloud; run that cloud's own controller manager";
+
+/* Those that cannot work unless some flag starts with `flag`; or at all, if that is NULL. */
+static const struct need {
+    const char *name;
+    const char *flag;
+    const char *reason;
+} needs[] = {
+    {"cloud-node-lifecycle", NULL, no_cloud},
+    {"route", NULL, no_cloud},
+    {"service", NULL, no_cloud},
+    {"csrsigning", "cluster-signing-",
+     "it needs a signer; set cluster-signing-cert-file and cluster-signing-key-file in "
+     "controllerArguments"},
+    {"nodeipam", "allocate-node-cidrs",
+     "it needs allocate-node-cidrs and cluster-cidr in controllerArguments"},
+    {"serviceaccount-token", "service-account-private-key-file",
+     "it needs the key that signs tokens"},
+};
+
+/* The same for both names of a controller. */
+static const char *key_of(struct arena *arena, const char *name)
+{
+    char *key = arena_copy(arena, name);
+    if (text_ends(key, "-controller"))
+        key[strlen(key) - strlen("-controller")] = '\0';
+    struct texts words = texts_split(arena, key, "-");
+    const char *joined = texts_join(arena, &words, "");
+    for (size_t i = 0; i < COUNT_OF(renames); i++)
+        if (text_equal(joined, renames[i][0]))
+            return renames[i][1];
+    return joined;
+}
+
+/* As this binary lists it, or NULL. */
+static const char *spell(const struct plan *plan, const char *name)
+{
+    struct texts known = capabilities_list(plan->arena, plan->binary, "controllers");
+    const char *key = key_of(plan->arena, name);
+    FOR_EACH(each, &known)
+        if (text_equal(key_of(plan->arena, *each), key))
+            return *each;
+    return NULL;
+}
+
+/* As upstream decides it: the first item that names it, or else the star. */
+static bool is_on(const struct plan *plan, const struct values *items, const char *spelt)
+{
+    struct texts off_by_default = capabilities_list(plan->arena, plan->binary, "offControllers");
+    FOR_EACH(item, items)
+        if (text_equal(item->text + (*item->text == '-'), spelt))
+            return *item->text != '-';
+    return spelt && values_find(items, "*") && !texts_has(&off_by_default, spelt);
+}
+
+static struct values read_items(struct plan *plan, const struct texts *wanted)
+{
+    struct values items = {0};
+    FOR_EACH(item, wanted) {
+        bool is_off = **item == '-';
+        const char *name =
+            text_equal(*item, "all") || text_equal(*item, "*") ? "*" : spell(plan, *item + is_off);
+        struct texts known = capabilities_list(plan->arena, plan->binary, "controllers");
+        if (name)
+            LIST_APPEND(plan->arena, &items,
+                        {.text = arena_format(plan->arena, "%s%s", is_off ? "-" : "", name),
+                         .origin = option});
+        else
+            findings_add(
+                &plan->findings, FATE_INVALID, option, "%.100s: %s has no such controller%s", *item,
+                plan_binary_name(plan),
+                spelling_suggest(plan->arena, &known,
+                                 text_ends(known.count ? known.items[0] : "", "-controller") &&
+                                         !text_ends(*item, "-controller")
+                                     ? arena_format(plan->arena, "%s-controller", *item + is_off)
+                                     : *item + is_off,
+                                 "; its --help lists them"));
+    }
+    return items;
+}
+
+static bool is_met(const struct plan *plan, const struct need *need)
+{
+    FOR_EACH(flag, &plan->flags)
+        if (need->flag && text_after((*flag)->name, need->flag) && (*flag)->values.count > 0 &&
+            !text_ends((*flag)->name, "-duration"))
+            return true;
+    return false;
+}
+
+static void leave_off(struct plan *plan, struct values *items, const char *spelt,
+                      const char *reason)
+{
+    const char *negated = arena_format(plan->arena, "-%s", spelt);
+    findings_add(&plan->findings, values_find(items, spelt) ? FATE_DROPPED : FATE_IGNORED, option,
+                 "left off, as %s", reason)
+        ->subject = spelt;
+    FOR_EACH(item, items)
+        item->text = text_equal(item->text, spelt) ? negated : item->text;
+    if (!values_find(items, negated))
+        LIST_APPEND(plan->arena, items,
+                    {.text = negated, .origin = {.path = "davit: it could not work"}});
+}
+
+void controllers_translate(struct plan *plan, const struct texts *wanted)
+{
+    size_t before = plan->findings.count;
+    struct values items = read_items(plan, wanted);
+    bool names_any = false;
+    FOR_EACH(item, &items)
+        names_any = names_any || *item->text != '-';
+    if (!names_any && findings_are_valid_since(&plan->findings, before))
+        findings_add(&plan->findings, FATE_INVALID, option,
+                     "turns nothing on; start the list with `all`");
+    for (const struct need *need = needs; need < needs + COUNT_OF(needs); need++)
+        if (is_on(plan, &items, spell(plan, need->name)) && !is_met(plan, need))
+            leave_off(plan, &items, spell(plan, need->name), need->reason);
+    struct flag *flag = plan_open_flag(plan, "controllers", option);
+    if (flag->values.count > 0)
+        findings_add(&plan->findings, FATE_DROPPED, flag->origin,
+                     "davit's option --controllers takes its place");
+    flag->origin = option;
+    flag->values = items;
+}
+
+bool controllers_has(const struct plan *plan, const char *name)
+{
+    const struct flag *flag = plan ? plan_flag(plan, "controllers") : NULL;
+    return flag && is_on(plan, &flag->values, spell(plan, name));
+}

@@ -1,0 +1,11 @@
+/* Which of kube-controller-manager's controllers run. Each has an older and a newer name, and
+ * either will do with any version. */
+#pragma once
+
+#include "flags/plan.h"
+
+/* Sets --controllers in that program's plan, from the items of davit's option. */
+void controllers_translate(struct plan *plan, const struct texts *wanted);
+
+/* `plan` is that program's, or NULL if it does not run. */
+bool controllers_has(const struct plan *plan, const char *name);

@@ -1,0 +1,110 @@
+#include "launcher/init/change_set.h"
+
+#include "launcher/init/scaffold.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+#include <unistd.h>
+
+/* JSON: `version`, and each file's text by its name under `files`. It holds keys. */
+#define JOURNAL "pki/.journal"
+
+enum {
+    JOURNAL_VERSION = 1
+};
+
+struct change_set {
+    struct arena *arena;
+    const char *folder;
+    int lock;
+    json_t *files;
+};
+
+const char *change_set_path(const struct change_set *set, const char *name)
+{
+    return path_resolve(set->arena, set->folder, name);
+}
+
+bool change_set_read(const struct change_set *set, const char *name, const char **text,
+                     struct error *err)
+{
+    const char *changed = json_string_value(json_object_get(set->files, name));
+    if (changed)
+        *text = arena_copy(set->arena, changed);
+    return changed || file_read_text(set->arena, change_set_path(set, name), text, err);
+}
+
+void change_set_put(struct change_set *set, const char *name, const char *text)
+{
+    json_object_del(set->files, name);
+    json_object_set_new(set->files, name, json_string_nocheck(text));
+}
+
+static bool apply(const struct change_set *set, json_t *files, struct texts *written,
+                  struct error *err)
+{
+    const char *name = NULL;
+    json_t *text = NULL;
+    json_object_foreach(files, name, text) {
+        if (!json_is_string(text) ||
+            !file_rewrite(change_set_path(set, name), json_string_value(text), err))
+            return error_set(err, "%s; mend that and run this again, which finishes the change",
+                             json_is_string(text) ? err->text : JOURNAL " is damaged");
+        texts_add(set->arena, written, change_set_path(set, name));
+    }
+    return unlink(change_set_path(set, JOURNAL)) == 0 ||
+           error_system(err, "remove %s", change_set_path(set, JOURNAL));
+}
+
+bool change_set_commit(struct change_set *set, struct texts *written, struct error *err)
+{
+    json_auto_t *journal = json_pack("{s:i, s:O}", "version", JOURNAL_VERSION, "files", set->files);
+    AUTO_FREE char *text = json_dumps(journal, JSON_COMPACT);
+    if (!text)
+        return error_set(err, "a file in %s is not UTF-8 text; save it as that", set->folder);
+    return file_rewrite(change_set_path(set, JOURNAL), text, err) &&
+           apply(set, set->files, written, err);
+}
+
+static bool finish_earlier(const struct change_set *set, struct error *err)
+{
+    const char *path = change_set_path(set, JOURNAL);
+    const char *text = NULL;
+    if (!file_is_regular(path))
+        return true;
+    if (!file_read_text(set->arena, path, &text, err))
+        return false;
+    json_auto_t *journal = json_loads(text, 0, NULL);
+    if (json_integer_value(json_at(journal, "version")) != JOURNAL_VERSION)
+        return error_set(
+            err, "%s has a format that this davit does not know; use the davit that made it", path);
+    log_info("finishing a change to %s that was cut off", set->folder);
+    return apply(set, json_at(journal, "files"), &(struct texts){0}, err);
+}
+
+bool change_set_open(struct arena *arena, const char *folder, struct change_set **set,
+                     struct error *err)
+{
+    const char *format = NULL;
+    if (!file_read_text(arena, path_resolve(arena, folder, SCAFFOLD_FORMAT_FILE), &format, err))
+        return error_set(err, "%s; name a folder that `davit init` made", err->text);
+    if (!text_equal(format, SCAFFOLD_FORMAT))
+        return error_set(
+            err, "%s has a format that this davit does not know; use the davit that made it",
+            folder);
+    *set = arena_alloc(arena, sizeof **set);
+    **set = (struct change_set){arena, folder, file_lock_folder(folder, true), json_object()};
+    return ((*set)->lock >= 0 || error_system(err, "lock %s", folder)) && finish_earlier(*set, err);
+}
+
+void change_set_close(struct change_set **set)
+{
+    if (!*set)
+        return;
+    json_decref((*set)->files);
+    file_close(&(*set)->lock);
+    *set = NULL;
+}

@@ -1,0 +1,121 @@
+#include "launcher/init/rotation.h"
+
+#include "launcher/init/renewal.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/net/pem.h"
+
+#include <string.h>
+
+/* One of these two lines. After the first comes the PEM of all that is to be retired. */
+#define RECORD "pki/.rotation"
+#define BEGUN "1 begun\n"
+#define FINISHED "1 finished\n"
+
+bool rotation_read_stage(const struct change_set *set, enum rotation_stage *stage,
+                         struct error *err)
+{
+    const char *text = NULL;
+    *stage = ROTATION_NEVER_BEGUN;
+    if (!file_is_regular(change_set_path(set, RECORD)))
+        return true;
+    if (!change_set_read(set, RECORD, &text, err))
+        return false;
+    *stage = text_after(text, BEGUN) ? ROTATION_BEGUN : ROTATION_FINISHED;
+    return *stage == ROTATION_BEGUN || text_equal(text, FINISHED) ||
+           error_set(err,
+                     "%s has a format that this davit does not know; use the davit that made it",
+                     change_set_path(set, RECORD));
+}
+
+static bool add_authority(struct arena *arena, struct change_set *set, const char *stem,
+                          struct texts *retired, struct error *err)
+{
+    const char *name = arena_format(arena, "%s.crt", stem);
+    const char *old = NULL;
+    struct identity new;
+    if (!change_set_read(set, name, &old, err) || !scaffold_make_authority(arena, stem, &new, err))
+        return false;
+    struct texts blocks = pem_split(arena, old);
+    if (blocks.count == 0)
+        return error_set(err, "%s holds no certificate; restore it", change_set_path(set, name));
+    texts_add(arena, retired, blocks.items[0]);
+    change_set_put(set, name, arena_format(arena, "%s%s", new.certificate, old));
+    change_set_put(set, arena_format(arena, "%s.key", stem), new.key);
+    return true;
+}
+
+bool rotation_add_begin(struct arena *arena, struct change_set *set, struct error *err)
+{
+    struct texts stems = scaffold_list_authorities(arena);
+    struct scaffold_leaves leaves = scaffold_list_leaves(arena);
+    struct texts retired = {0};
+    const char *verifiers = NULL;
+    FOR_EACH(stem, &stems)
+        if (!add_authority(arena, set, *stem, &retired, err))
+            return false;
+    if (!change_set_read(set, SCAFFOLD_TOKENS ".pub", &verifiers, err) ||
+        !renewal_add_token_key(arena, set, err))
+        return false;
+    texts_add(arena, &retired, verifiers);
+    struct renewal renewal = {.rekeys = true, .retired = texts_join(arena, &retired, "\n")};
+    FOR_EACH(leaf, &leaves)
+        if (!leaf->key_file && !renewal_add_leaf(arena, set, leaf, &renewal, err))
+            return false;
+    change_set_put(set, RECORD, arena_format(arena, BEGUN "%s", renewal.retired));
+    return true;
+}
+
+/* Also takes out what a retired authority has signed, such as a later copy of itself. */
+static bool retire(struct arena *arena, struct change_set *set, const char *name,
+                   const char *retired, struct error *err)
+{
+    const char *text = NULL;
+    if (!change_set_read(set, name, &text, err))
+        return false;
+    struct texts blocks = pem_split(arena, text);
+    struct texts gone = pem_split(arena, retired);
+    struct texts kept = {0};
+    FOR_EACH(block, &blocks) {
+        bool is_retired = false;
+        FOR_EACH(old, &gone)
+            is_retired = is_retired || text_equal(*block, *old) || pem_is_signed_by(*block, *old);
+        if (!is_retired)
+            texts_add(arena, &kept, *block);
+    }
+    if (kept.count == 0)
+        return error_set(err, "%s has lost what `begin` added to it; restore it",
+                         change_set_path(set, name));
+    change_set_put(set, name, texts_join(arena, &kept, ""));
+    return true;
+}
+
+static bool retire_authorities(struct arena *arena, struct change_set *set, const char *retired,
+                               struct error *err)
+{
+    struct texts stems = scaffold_list_authorities(arena);
+    FOR_EACH(stem, &stems)
+        if (!retire(arena, set, arena_format(arena, "%s.crt", *stem), retired, err))
+            return false;
+    return true;
+}
+
+bool rotation_add_finish(struct arena *arena, struct change_set *set, struct error *err)
+{
+    struct scaffold_leaves leaves = scaffold_list_leaves(arena);
+    const char *retired = NULL;
+    if (!change_set_read(set, RECORD, &retired, err) ||
+        !retire_authorities(arena, set, retired, err))
+        return false;
+    /* The admin's key is new already, and may have been handed out. */
+    FOR_EACH(leaf, &leaves)
+        if (!renewal_add_leaf(arena, set, leaf,
+                              &(struct renewal){.rekeys = leaf->key_file, .retired = retired}, err))
+            return false;
+    /* Again, so that a running server loses its trust only after it has its new certificates. */
+    if (!retire_authorities(arena, set, retired, err) ||
+        !retire(arena, set, SCAFFOLD_TOKENS ".pub", retired, err))
+        return false;
+    change_set_put(set, RECORD, FINISHED);
+    return true;
+}
