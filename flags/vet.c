@@ -53,9 +53,8 @@ static void report_absent(struct plan *plan, const struct flag *flag)
     const char *reason =
         retired->consequence
             ? arena_format(plan->arena, "%s has no such flag; %s", binary, retired->consequence)
-            : arena_format(plan->arena,
-                           "%s is too old for this flag, which only a newer kube-apiserver has",
-                           binary);
+            : arena_format(plan->arena, "%s is too old for this flag, which only a newer %s has",
+                           binary, plan->program);
     struct finding *finding = findings_add(&plan->findings, is_moot ? FATE_IGNORED : retired->fate,
                                            flag->origin, "%s", reason);
     finding->name = finding->fate == FATE_UNENFORCED ? flag->name : NULL;

@@ -49,6 +49,7 @@ static bool apply(const struct change_set *set, json_t *files, struct texts *wri
     const char *name = NULL;
     json_t *text = NULL;
     json_object_foreach(files, name, text) {
+        file_remove_partials(change_set_path(set, name));
         if (!json_is_string(text) ||
             !file_rewrite(change_set_path(set, name), json_string_value(text), err))
             return error_set(err, "%s; mend that and run this again, which finishes the change",
@@ -73,6 +74,7 @@ static bool finish_earlier(const struct change_set *set, struct error *err)
 {
     const char *path = change_set_path(set, JOURNAL);
     const char *text = NULL;
+    file_remove_partials(path);
     if (!file_is_regular(path))
         return true;
     if (!file_read_text(set->arena, path, &text, err))
@@ -96,8 +98,10 @@ bool change_set_open(struct arena *arena, const char *folder, struct change_set 
             err, "%s has a format that this davit does not know; use the davit that made it",
             folder);
     *set = arena_alloc(arena, sizeof **set);
-    **set = (struct change_set){arena, folder, file_lock_folder(folder, true), json_object()};
-    return ((*set)->lock >= 0 || error_system(err, "lock %s", folder)) && finish_earlier(*set, err);
+    /* Not the folder itself, whose lock a test cluster holds for its whole life. */
+    const char *keys = path_resolve(arena, folder, "pki");
+    **set = (struct change_set){arena, folder, file_lock_folder(keys, true), json_object()};
+    return ((*set)->lock >= 0 || error_system(err, "lock %s", keys)) && finish_earlier(*set, err);
 }
 
 void change_set_close(struct change_set **set)

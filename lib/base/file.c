@@ -18,6 +18,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define FILE_PARTIAL ".davit-partial-"
+
 void file_close(int *fd)
 {
     int number = errno;
@@ -146,17 +148,38 @@ static bool write_in_place(const char *path, const char *text, struct error *err
     return true;
 }
 
+bool file_sync_entry(const char *path, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int fd =
+        open(path_folder(&arena, path_absolute(&arena, path)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 || fsync(fd) == 0 || errno == EINVAL || error_system(err, "write %s", path);
+}
+
+void file_remove_partials(const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *target = follow_links(&arena, path);
+    const char *start = arena_format(&arena, "%s" FILE_PARTIAL, strrchr(target, '/') + 1);
+    DIR *folder = opendir(path_folder(&arena, target));
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+        if (text_after(entry->d_name, start))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+}
+
 bool file_rewrite(const char *path, const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *target = follow_links(&arena, path);
-    char *partial = arena_format(&arena, "%s.XXXXXX", target);
+    char *partial = arena_format(&arena, "%s" FILE_PARTIAL "XXXXXX", target);
     AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
     if (fd >= 0 && copy_identity(target, fd)) {
         if (!file_write_all(fd, text, strlen(text)) || (fsync(fd) != 0 && errno != EINVAL))
             return abandon(partial, path, err);
         if (rename(partial, target) == 0)
-            return true;
+            return file_sync_entry(target, err);
     }
     if (fd >= 0)
         unlink(partial);

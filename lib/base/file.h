@@ -37,6 +37,12 @@ bool file_replace(const char *path, const char *text, struct error *err);
  * links or one in a read-only folder, is written in place. */
 bool file_rewrite(const char *path, const char *text, struct error *err);
 
+/* Removes what a killed file_rewrite of this path has left. None may be running. */
+void file_remove_partials(const char *path);
+
+/* Makes a path's creation or renaming outlast a power cut. */
+bool file_sync_entry(const char *path, struct error *err);
+
 /* A text that changes whenever the file does, or another takes its place; "" if there is none. */
 const char *file_stamp(struct arena *arena, const char *path);
 

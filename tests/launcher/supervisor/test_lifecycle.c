@@ -122,6 +122,35 @@ TEST(a_switch_waits_for_the_outdated_children_and_no_others)
     check(rows, COUNT_OF(rows));
 }
 
+TEST(the_controllers_start_once_the_guards_hold_and_stop_before_the_server)
+{
+    static const struct {
+        const char *apiserver;
+        const char *controllers;
+        struct lifecycle rest;
+        enum action action;
+    } cases[] = {
+        {"S", "D", {EARLY(HOOK_READY)}, ACTION_WAIT},
+        {"Y", "D", {RUNNING, .are_guards_pending = true}, ACTION_WAIT},
+        {"Ya", "D", {RUNNING}, ACTION_WAIT},
+        {"Y", "D", {RUNNING, .awaits_companions = true}, ACTION_START},
+        {"Y", "Y", {RUNNING, .awaits_companions = true}, ACTION_WAIT},
+        {"R", "Y", {0}, ACTION_WAIT},
+        {"Y", "Y", {GOAL_STOP, RUNNING}, ACTION_TERMINATE},
+        {"Y", "T", {GOAL_STOP, RUNNING}, ACTION_WAIT},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct lifecycle given = cases[i].rest;
+        given.children[ROLE_ETCD] = child("Y");
+        given.children[ROLE_APISERVER] = child(cases[i].apiserver);
+        given.children[ROLE_CONTROLLERS] = child(cases[i].controllers);
+        struct step step = lifecycle_next(&given);
+        if (step.action != cases[i].action ||
+            (step.action != ACTION_WAIT && step.role != ROLE_CONTROLLERS))
+            fail_msg("row %zu gave action %d for role %d", i, step.action, step.role);
+    }
+}
+
 TEST(the_spare_starts_changes_places_and_is_killed_but_never_terminated)
 {
     static const struct {

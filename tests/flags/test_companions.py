@@ -1,0 +1,104 @@
+"""The plans of kube-controller-manager and kube-scheduler."""
+import json
+
+import pytest
+
+from harness import apiserver, arguments, nested
+from users import User
+
+ALL = ["--controllers", "all"]
+
+
+@pytest.fixture(scope="module")
+def cluster(module_davit):
+    return module_davit.init()
+
+
+def controller_arguments(**flags):
+    return nested("kubernetesMasterConfig.controllerArguments",
+                  {name.replace("_", "-"): [str(value)] for name, value in flags.items()})
+
+
+def explain(cluster, *overlays, words=ALL, key="controllerFlags"):
+    """The flags' values by name, and the findings' messages by fate."""
+    report = json.loads(cluster.command("explain", *overlays, words=["-o", "json", *words]).stdout)
+    flags, findings = {}, {}
+    for row in report.get(key, []):
+        flags.setdefault(row["flag"].lstrip("-"), []).extend(row["value"].split(","))
+    for finding in report["findings"]:
+        findings[finding["fate"]] = findings.get(finding["fate"], "") + finding["message"] + "\n"
+    return flags, findings
+
+
+def test_fields_and_arguments_become_flags(cluster):
+    flags, findings = explain(cluster, controller_arguments(node_monitor_period="9s"),
+                              arguments(profiling="false"), {"controllerLeaseTTL": 30})
+    assert {name: flags[name] for name in (
+        "node-monitor-period", "profiling", "root-ca-file", "service-account-private-key-file",
+        "leader-elect-lease-duration", "use-service-account-credentials", "bind-address")} == {
+        "node-monitor-period": ["9s"], "profiling": ["false"],
+        "root-ca-file": [str(cluster.pki / "ca.crt")],
+        "service-account-private-key-file": [str(cluster.pki / "service-accounts.key")],
+        "leader-elect-lease-duration": ["30s"], "use-service-account-credentials": ["true"],
+        "bind-address": ["127.0.0.1"]}
+    assert "it needs a cloud" in findings["ignored"]
+    assert cluster.command("check", words=["--strict", "--scheduler", *ALL]).returncode == 0
+
+
+def test_without_the_option_a_mistake_in_their_fields_stops_nothing(cluster):
+    flags, findings = explain(cluster, controller_arguments(no_such_flag=1), words=[])
+    assert not flags and set(findings) == {"ignored"} and "--controllers" in findings["ignored"]
+
+
+@pytest.mark.parametrize("version, wanted, given", [
+    ("1.34", "deployment,replicaset-controller", ["deployment-controller", "replicaset-controller"]),
+    ("1.25", "deployment,replicaset-controller", ["deployment", "replicaset"]),
+    ("1.25", "*,-pod-garbage-collector-controller", ["*", "-podgc"]),
+    ("1.34", "all,-podgc", ["*", "-pod-garbage-collector-controller"])])
+def test_either_name_of_a_controller_works(cluster, version, wanted, given):
+    words = [f"--controllers={wanted}", "--apiserver", apiserver(version)]
+    assert explain(cluster, words=words)[0]["controllers"][:2] == given
+
+
+@pytest.mark.parametrize("overlay, words, fate, message", [
+    ({}, ["--controllers", "deploymnt"], "invalid", "did you mean deployment-controller?"),
+    ({}, ["--controllers=-podgc"], "invalid", "turns nothing on"),
+    ({}, ["--controllers", "all,route"], "dropped", "it needs a cloud"),
+    (controller_arguments(node_monitor_perod="1s"), ALL, "invalid", "mean node-monitor-period?"),
+    (controller_arguments(node_monitor_period="soon"), ALL, "invalid", "soon"),
+    (controller_arguments(bind_address="0.0.0.0"), ALL, "dropped", "loopback only"),
+    (controller_arguments(use_service_account_credentials="false"), ALL, "dropped", "own rights"),
+    (arguments(authorization_mode="Node"), ALL, "invalid", "name a kubeconfig"),
+    ({}, [*ALL, "--kube-controller-manager", apiserver("1.25").with_name("kube-controller-manager")],
+     "dropped", "is not supported with")])
+def test_what_cannot_work_is_named(cluster, overlay, words, fate, message):
+    assert message in explain(cluster, overlay, words=words)[1][fate]
+
+
+def test_a_signer_turns_its_controller_on(cluster):
+    off = "-certificatesigningrequest-signing-controller"
+    signer = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt",
+                                  cluster_signing_key_file=cluster.pki / "ca.key")
+    assert off in explain(cluster)[0]["controllers"]
+    assert off not in explain(cluster, signer)[0]["controllers"]
+    half = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt")
+    assert "without cluster-signing-key-file" in cluster.command("check", half, words=ALL).stderr
+
+
+def test_a_given_kubeconfig_may_not_be_a_superusers(cluster):
+    result = cluster.command("check", controller_arguments(kubeconfig=cluster.kubeconfig), words=ALL)
+    assert result.returncode == 1 and "is a superuser's" in result.stderr
+    own = User(cluster.davit, "--dir", cluster.folder, "--user", "system:kube-controller-manager")
+    assert cluster.command("check", controller_arguments(kubeconfig=own.kubeconfig),
+                           words=["--strict", *ALL]).returncode == 0
+
+
+def test_a_scheduler_policy_is_dropped_and_a_configuration_is_passed_on(cluster):
+    def given(kind):
+        path = cluster.davit.write({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": kind})
+        return explain(cluster, nested("kubernetesMasterConfig.schedulerConfigFile", str(path)),
+                       words=["--scheduler"], key="schedulerFlags")
+
+    flags, findings = given("Policy")
+    assert "config" not in flags and "no Policy any more" in findings["dropped"]
+    assert given("KubeSchedulerConfiguration")[0]["config"][0].endswith("/scheduler.json")

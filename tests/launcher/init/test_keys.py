@@ -1,0 +1,181 @@
+"""Users' kubeconfigs, the replacement of keys, and `init --production`."""
+import datetime
+import itertools
+import json
+import shutil
+import subprocess
+from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+import yaml
+from cryptography import x509
+
+import sccs
+from cluster_commands import succeed, up
+from harness import DAVIT, Cluster, quietly, wait_for
+from users import User
+
+CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
+
+
+def certificate_of(user):
+    data = yaml.safe_load(user.kubeconfig.read_text())["users"][0]["user"]
+    return x509.load_pem_x509_certificate(b64decode(data["client-certificate-data"]))
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes()
+            for path in folder.rglob("*") if path.is_file()}
+
+
+def new_token(cluster):
+    cluster.request("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "a"}})
+    return cluster.kubectl("create", "token", "a").stdout.strip()
+
+
+def status_with(cluster, token):
+    return cluster.request("GET", "/api", identity=None,
+                           headers={"Authorization": f"Bearer {token}"})[0]
+
+
+@pytest.mark.parametrize("words, days", [([], 90), (["--days", "2"], 2)])
+def test_a_users_certificate_has_the_names_as_typed(cluster, davit, words, days):
+    before = contents(cluster.folder)
+    certificate = certificate_of(User(davit, "--dir", cluster.folder, "--user", "é/O=x, y: z",
+                                      "--group", "a,b", "--group", "c", *words))
+    assert sorted(part.value for part in certificate.subject) == ["a,b", "c", "é/O=x, y: z"]
+    left = certificate.not_valid_after - datetime.datetime.utcnow()
+    assert round(left / datetime.timedelta(days=1)) == days
+    assert contents(cluster.folder) == before
+
+
+@pytest.mark.parametrize("words, message", [
+    (["kubeconfig", "--dir", "cluster", "--group", "g"], "need --user"),
+    (["kubeconfig", "web", "--dir", "cluster"], "not both"),
+    (["kubeconfig", "--dir", "cluster", "--user", "a\nb"], "printable"),
+    (["kubeconfig", "--dir", "cluster", "--user", ""], "--user"),
+    (["kubeconfig", "--dir", "cluster", "--user", "a", "--days", "0"], "--days"),
+    (["kubeconfig", "--dir", ".", "--user", "a"], "a folder that `davit init` made"),
+    (["init", "cluster", "--rekey"], "goes with --renew"),
+    (["init", "cluster", "--rotate-authorities", "finish"], "no rotation has begun")])
+def test_misuse_is_named(cluster, davit, words, message):
+    result = davit(*words)
+    assert result.returncode != 0 and message in result.stderr and not result.stdout
+
+
+def test_a_test_clusters_user_has_no_rights(davit):
+    up(davit, "web")
+    ann = User(davit, "web", "--user", "ann", "--group", "dev")
+    assert json.loads(ann("auth", "whoami", "-o", "json").stdout)["status"]["userInfo"][
+        "groups"] == ["dev", "system:authenticated"]
+    assert "forbidden" in ann("get", "pods", check=False).stderr
+
+
+@pytest.mark.parametrize("name", ["ca.key", "etcd-ca.key", "server.key"])
+def test_renewal_fails_on_a_missing_key_and_names_it(cluster, davit, name):
+    (cluster.pki / name).unlink()
+    before = contents(cluster.folder)
+    result = davit("init", "cluster", "--renew")
+    assert (result.returncode, result.stdout) == (1, "") and f"pki/{name}: No such" in result.stderr
+    assert contents(cluster.folder) == before
+
+
+def test_rekeying_replaces_every_key_and_old_tokens_still_work(cluster, davit):
+    server = cluster.run()
+    token, before = new_token(cluster), contents(cluster.pki)
+    assert "Reload" in succeed(davit, "init", "cluster", "--renew", "--rekey")
+    assert {str(name) for name, text in contents(cluster.pki).items()
+            if name.suffix == ".key" and text == before[name]} == {
+        "ca.key", "etcd-ca.key", "proxy-ca.key"}
+    for key in cluster.pki.glob("*ca.key"):
+        key.unlink()
+    assert server.reload()["result"] == "applied"
+    newer = new_token(cluster)
+    assert newer.split(".")[0] != token.split(".")[0], "the key's id is in the header"
+    assert [status_with(cluster, each) for each in (token, newer)] == [200, 200]
+
+
+def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, davit):
+    def write():
+        for number in itertools.count():
+            body = {"metadata": {"name": f"n{number}"}}
+            reply = quietly(lambda: writer.request("POST", CONFIG_MAPS, body))()
+            if reply and reply[0] == 201:
+                acknowledged.append(body["metadata"]["name"])
+            if done.wait(0.02):
+                return
+
+    def step(name):
+        succeed(davit, "init", "cluster", "--rotate-authorities", name)
+        assert server.reload()["result"] == "applied"
+        goal = len(acknowledged) + 5
+        wait_for(lambda: len(acknowledged) >= goal, f"writes after {name}")
+
+    server = cluster.run(words=["--controllers", "serviceaccount,root-ca-cert-publisher"])
+    old_token, old_admin = new_token(cluster), shutil.copy(cluster.admin, davit.folder / "old.pem")
+    writer, acknowledged, done = cluster, [], Event()
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        try:
+            step("begin")
+            assert status_with(cluster, old_token) == 200
+            wait_for(lambda: cluster.request("GET", f"{CONFIG_MAPS}/kube-root-ca.crt")[1].get(
+                "data") == {"ca.crt": (cluster.pki / "ca.crt").read_text()}, "pods' new trust")
+            writer = Cluster(davit, cluster.folder)
+            handed_out = User(davit, "--dir", cluster.folder)
+            token = new_token(writer)
+            step("finish")
+        finally:
+            done.set()
+    writing.result()
+    stored = json.loads(handed_out("get", "--raw", CONFIG_MAPS).stdout)["items"]
+    assert {item["metadata"]["name"] for item in stored} >= set(acknowledged)
+    assert cluster.request("GET", CONFIG_MAPS, identity=old_admin)[0] == 401
+    assert [status_with(cluster, each) for each in (old_token, token)] == [401, 200]
+    assert cluster.command("check", words=["--strict"]).returncode == 0
+
+
+@pytest.mark.parametrize("earlier, words", [
+    ([], ["--renew", "--rekey"]), ([], ["--rotate-authorities", "begin"]),
+    (["--rotate-authorities", "begin"], ["--rotate-authorities", "finish"])])
+def test_each_step_can_be_run_again_after_a_kill(cluster, davit, earlier, words):
+    if earlier:
+        succeed(davit, "init", "cluster", *earlier)
+    for count in itertools.count(1):
+        folder = shutil.copytree(cluster.folder, davit.folder / f"copy-{count}")
+        killed = subprocess.run(
+            ["strace", "-o", "/dev/null", "-e",
+             f"inject=?rename,?renameat,?renameat2:signal=KILL:when={count}",
+             DAVIT, "init", folder, *words], stdout=subprocess.DEVNULL,
+            env={**davit.env, "ASAN_OPTIONS": "detect_leaks=0"}).returncode
+        if not killed:
+            break
+        succeed(davit, "init", folder, *words)
+        succeed(davit, "check", "--strict", "-c", folder / "master-config.yaml")
+        assert (folder / "pki/ca.crt").read_text().count("BEGIN") == 1 + ("begin" in words)
+        added = set(contents(folder)) - set(contents(cluster.folder))
+        assert {path.name for path in added} <= {".rotation"}
+    assert count > 5
+
+
+def test_a_production_config_audits_encrypts_and_guards(davit):
+    cluster = davit.init("cluster", "--production")
+    result = cluster.command("check", words=["--strict", "--controllers", "all"])
+    assert result.returncode == 0, result.stderr
+    server = cluster.run()
+    secret = "never in plain text"
+    cluster.create("/api/v1/namespaces/default/secrets",
+                   {"metadata": {"name": "s"}, "stringData": {"k": secret}})
+    cluster.create(CONFIG_MAPS, {"metadata": {"name": "c"}, "data": {"k": "plain enough"}})
+    stored = b"".join(contents(cluster.folder / "etcd").values())
+    assert b"plain enough" in stored and secret.encode() not in stored
+    log = cluster.folder / "audit.log"
+    wait_for(lambda: '"resource":"configmaps","namespace":"default"' in log.read_text(), "the log")
+    assert '"resource":"secrets","namespace":"default"' in log.read_text()
+    assert secret not in log.read_text() and "plain enough" not in log.read_text()
+    assert cluster.request("GET", "/debug/pprof/")[0] == 404
+    on = {guard["name"] for guard in server.snapshot()["guards"] if guard["state"] == "on"}
+    assert {"SecurityContextConstraint", "Scope", "ExternalIPRanger"} <= on
+    assert cluster.request("GET", f"{sccs.SCCS}/restricted-v2")[0] == 200
