@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import apiserver, arguments, nested
+from harness import TOOLS, apiserver, arguments, nested
 from users import User
 
 ALL = ["--controllers", "all"]
@@ -51,8 +51,8 @@ def test_without_the_option_a_mistake_in_their_fields_stops_nothing(cluster):
 
 
 @pytest.mark.parametrize("version, wanted, given", [
-    ("1.34", "deployment,replicaset-controller", ["deployment-controller", "replicaset-controller"]),
-    ("1.25", "deployment,replicaset-controller", ["deployment", "replicaset"]),
+    ("1.34", "deployment,job-controller", ["deployment-controller", "job-controller"]),
+    ("1.25", "deployment,job-controller", ["deployment", "job"]),
     ("1.25", "*,-pod-garbage-collector-controller", ["*", "-podgc"]),
     ("1.34", "all,-podgc", ["*", "-pod-garbage-collector-controller"])])
 def test_either_name_of_a_controller_works(cluster, version, wanted, given):
@@ -69,7 +69,7 @@ def test_either_name_of_a_controller_works(cluster, version, wanted, given):
     (controller_arguments(bind_address="0.0.0.0"), ALL, "dropped", "loopback only"),
     (controller_arguments(use_service_account_credentials="false"), ALL, "dropped", "own rights"),
     (arguments(authorization_mode="Node"), ALL, "invalid", "name a kubeconfig"),
-    ({}, [*ALL, "--kube-controller-manager", apiserver("1.25").with_name("kube-controller-manager")],
+    ({}, [*ALL, "--kube-controller-manager", TOOLS / "1.25/kube-controller-manager"],
      "dropped", "is not supported with")])
 def test_what_cannot_work_is_named(cluster, overlay, words, fate, message):
     assert message in explain(cluster, overlay, words=words)[1][fate]
@@ -86,7 +86,8 @@ def test_a_signer_turns_its_controller_on(cluster):
 
 
 def test_a_given_kubeconfig_may_not_be_a_superusers(cluster):
-    result = cluster.command("check", controller_arguments(kubeconfig=cluster.kubeconfig), words=ALL)
+    admin = controller_arguments(kubeconfig=cluster.kubeconfig)
+    result = cluster.command("check", admin, words=ALL)
     assert result.returncode == 1 and "is a superuser's" in result.stderr
     own = User(cluster.davit, "--dir", cluster.folder, "--user", "system:kube-controller-manager")
     assert cluster.command("check", controller_arguments(kubeconfig=own.kubeconfig),

@@ -31,7 +31,7 @@ def contents(folder):
 
 
 def new_token(cluster):
-    cluster.request("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "a"}})
+    cluster.kubectl("create", "serviceaccount", "a", check=False)
     return cluster.kubectl("create", "token", "a").stdout.strip()
 
 
