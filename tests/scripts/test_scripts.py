@@ -14,9 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TOOLS, Server, script
+from harness import ROOT, TOOLS, Server, script, wait_for
 
-PROGRAMS = ["etcd", "kube-apiserver", "kubectl"]
+KUBERNETES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"]
+PROGRAMS = ["etcd", *KUBERNETES]
 
 
 def test_quickstart_serves_kubectl_and_keeps_the_data(davit):
@@ -28,6 +29,8 @@ def test_quickstart_serves_kubectl_and_keeps_the_data(davit):
     env = {"DAVIT_TOOLS": str(TOOLS)}
     first = Server(davit, command, env)
     kubectl(first, "create", "configmap", "note", "--from-literal=text=kept")
+    kubectl(first, "create", "deployment", "web", "--image=image")
+    wait_for(lambda: kubectl(first, "get", "pods", "-o", "name"), "the Deployment's pod")
     first.stop()
     second = Server(davit, command, env)
     assert kubectl(second, "get", "configmap", "note", "-o", "jsonpath={.data.text}") == "kept"
@@ -50,7 +53,7 @@ def publish(folder):
     versions = dict(re.findall(r"^(\w+)_version=(\S+)", (ROOT / "scripts/setup").read_text(), re.M))
     binaries = folder / f"k8s/v{versions['kubernetes']}/bin/linux/{arch}"
     binaries.mkdir(parents=True)
-    for name in ("kube-apiserver", "kubectl"):
+    for name in KUBERNETES:
         content = script(binaries / name, f"echo {name}").read_bytes()
         (binaries / f"{name}.sha256").write_text(hashlib.sha256(content).hexdigest())
 

@@ -197,6 +197,7 @@ int main(void)
         cmocka_unit_test(hooks_last_through_the_delay_and_etcd_stops_last),
         cmocka_unit_test(a_failed_child_is_replaced_by_itself),
         cmocka_unit_test(a_switch_waits_for_the_outdated_children_and_no_others),
+        cmocka_unit_test(the_controllers_start_once_the_guards_hold_and_stop_before_the_server),
         cmocka_unit_test(the_spare_starts_changes_places_and_is_killed_but_never_terminated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
