@@ -5,6 +5,8 @@
 #include "lib/base/text.h"
 #include "patches/migration.h"
 
+#include <string.h>
+
 enum {
     POLL_MS = 3000,
     REFUSED_POLL_MS = 60000,
@@ -39,7 +41,10 @@ static void on_end(const struct migration *migration, enum migration_result resu
     struct hook *hook = migration->context;
     const struct state *state = hook->state;
     if (result == MIGRATION_FAILED) {
-        hook_fail(hook, "%s; with no data from OpenShift 3, this hook can be skipped", reason);
+        hook_fail(hook, "%s; %s", reason,
+                  strstr(reason, "database space exceeded")
+                      ? "etcd is full"
+                      : "with no data from OpenShift 3, this hook can be skipped");
         return;
     }
     if (result == MIGRATION_RACED) {

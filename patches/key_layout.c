@@ -12,7 +12,7 @@
 static const char record_of_copy[] = "{\"version\":1,\"copied\":true}";
 static const char record_of_rival[] = "{\"version\":1,\"copied\":false}";
 
-struct key_layout key_layout_make(struct arena *arena, const char *etcd_prefix)
+const char *key_layout_root(struct arena *arena, const char *etcd_prefix)
 {
     /* As Go's path.Join("/", prefix) cleans it. */
     struct texts parts = texts_split(arena, etcd_prefix, "/");
@@ -24,7 +24,12 @@ struct key_layout key_layout_make(struct arena *arena, const char *etcd_prefix)
             parts.items[kept++] = *part;
     }
     parts.count = kept;
-    const char *root = arena_format(arena, "%s%s", kept ? "/" : "", texts_join(arena, &parts, "/"));
+    return arena_format(arena, "%s%s", kept ? "/" : "", texts_join(arena, &parts, "/"));
+}
+
+struct key_layout key_layout_make(struct arena *arena, const char *etcd_prefix)
+{
+    const char *root = key_layout_root(arena, etcd_prefix);
     return (struct key_layout){{
         [PLACE_OLD] = arena_format(arena, "%s/apiservices/", root),
         [PLACE_NEW] = arena_format(arena, "%s/apiregistration.k8s.io/apiservices/", root),

@@ -70,3 +70,6 @@ struct etcd_transaction *key_layout_transaction(const struct key_layout *layout,
 
 /* "copy", "prune" and so on. */
 const char *move_kind_name(enum move_kind kind);
+
+/* What stands before the slash of each resource's keys. */
+const char *key_layout_root(struct arena *arena, const char *etcd_prefix);

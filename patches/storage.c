@@ -47,32 +47,66 @@ const struct value *storage_find_embedded(struct arena *arena, const struct plan
     return NULL;
 }
 
+static struct texts list_named(struct arena *arena, const struct plan *plan)
+{
+    struct values servers = plan_items(arena, plan, "etcd-servers");
+    struct texts urls = {0};
+    struct url url;
+    FOR_EACH(server, &servers)
+        if (parse_server(arena, plan, server->text, &url))
+            texts_add(arena, &urls, format_url(arena, url));
+    return urls;
+}
+
+static const char *embedded_url(struct arena *arena, const struct plan *plan)
+{
+    struct url url;
+    return storage_find_embedded(arena, plan, &url) ? format_url(arena, url)
+                                                    : arena_copy(arena, plan->etcd.clients.url);
+}
+
+struct texts storage_list_urls(struct arena *arena, const struct plan *plan)
+{
+    return plan->etcd.wanted ? texts_of(arena, embedded_url(arena, plan)) : list_named(arena, plan);
+}
+
+const char *storage_embedded_address(struct arena *arena, const struct plan *plan)
+{
+    return plan->etcd.wanted ? address_format(arena, address_to_dial(plan->etcd.clients.bound))
+                             : NULL;
+}
+
 bool storage_read_embedded(struct arena *arena, const struct plan *plan, struct http_peer *peer,
                            struct error *err)
 {
-    struct url url;
-    *peer = (struct http_peer){
-        .url = storage_find_embedded(arena, plan, &url) ? format_url(arena, url)
-                                                        : arena_copy(arena, plan->etcd.clients.url),
-        .dial = address_format(arena, address_to_dial(plan->etcd.clients.bound)),
-    };
+    *peer = (struct http_peer){.url = embedded_url(arena, plan),
+                               .dial = storage_embedded_address(arena, plan)};
     return read_credentials(arena, plan, peer, err);
+}
+
+static bool read_peers(struct arena *arena, const struct plan *plan, struct texts urls,
+                       const char *dial, struct etcd_endpoints *endpoints, struct error *err)
+{
+    struct http_peer peer = {.dial = dial};
+    if (!read_credentials(arena, plan, &peer, err))
+        return false;
+    *endpoints = (struct etcd_endpoints){0};
+    FOR_EACH(url, &urls) {
+        peer.url = *url;
+        LIST_APPEND(arena, endpoints, peer);
+    }
+    return true;
 }
 
 bool storage_read_endpoints(struct arena *arena, const struct plan *plan,
                             struct etcd_endpoints *endpoints, struct error *err)
 {
-    struct http_peer peer = {0};
-    if (!read_credentials(arena, plan, &peer, err))
-        return false;
-    *endpoints = (struct etcd_endpoints){0};
-    struct values servers = plan_items(arena, plan, "etcd-servers");
-    FOR_EACH(server, &servers) {
-        struct url url;
-        if (!parse_server(arena, plan, server->text, &url))
-            continue;
-        peer.url = format_url(arena, url);
-        LIST_APPEND(arena, endpoints, peer);
-    }
-    return true;
+    return read_peers(arena, plan, list_named(arena, plan), NULL, endpoints, err);
+}
+
+bool storage_read_members(struct arena *arena, const struct plan *plan,
+                          struct etcd_endpoints *members, struct error *err)
+{
+    return read_peers(arena, plan, storage_list_urls(arena, plan),
+                      storage_embedded_address(arena, plan), members, err);
 }

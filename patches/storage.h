@@ -13,6 +13,15 @@ bool storage_read_endpoints(struct arena *arena, const struct plan *plan,
 bool storage_read_embedded(struct arena *arena, const struct plan *plan, struct http_peer *peer,
                            struct error *err);
 
+/* The embedded etcd alone if there is one, and else the endpoints. */
+bool storage_read_members(struct arena *arena, const struct plan *plan,
+                          struct etcd_endpoints *members, struct error *err);
+
+/* The URLs of those members, and the address to dial instead, which is NULL unless it is embedded.
+ */
+struct texts storage_list_urls(struct arena *arena, const struct plan *plan);
+const char *storage_embedded_address(struct arena *arena, const struct plan *plan);
+
 /* The item of --etcd-servers that points at the embedded etcd, or NULL. */
 const struct value *storage_find_embedded(struct arena *arena, const struct plan *plan,
                                           struct url *url);

@@ -73,6 +73,37 @@ static void print_certificates(struct arena *arena, const json_t *certificates)
     printf("\n%s", columns_format(&table));
 }
 
+static const char *size_at(struct arena *arena, const json_t *object, const char *key)
+{
+    return text_size(arena, json_integer_value(json_object_get(object, key)));
+}
+
+static void print_storage(struct arena *arena, const json_t *storage)
+{
+    if (!json_is_object(storage))
+        return;
+    printf("etcd %s: %s, of which %s is in use", json_text_at(storage, "version"),
+           size_at(arena, storage, "sizeBytes"), size_at(arena, storage, "inUseBytes"));
+    if (json_at(storage, "quotaBytes"))
+        printf("; its quota is %s", size_at(arena, storage, "quotaBytes"));
+    puts("");
+    if (json_at(storage, "warning"))
+        printf("  warning: %s\n", json_text_at(storage, "warning"));
+}
+
+static void print_backup(const json_t *backup)
+{
+    if (!json_is_object(backup))
+        return;
+    if (json_at(backup, "file"))
+        printf("last backup: %s at %s\n", json_text_at(backup, "file"),
+               json_text_at(backup, "lastSuccess"));
+    else
+        puts("last backup: none");
+    if (json_at(backup, "failure"))
+        printf("  warning: the last attempt failed: %s\n", json_text_at(backup, "failure"));
+}
+
 static void print_text(struct arena *arena, const json_t *status)
 {
     const json_t *reload = json_at(status, "lastReload");
@@ -85,6 +116,8 @@ static void print_text(struct arena *arena, const json_t *status)
                json_text_at(reload, "time"), *reason ? ": " : "", reason);
     else
         puts("last reload: none");
+    print_backup(json_at(status, "backup"));
+    print_storage(arena, json_at(status, "storage"));
     print_children(arena, json_at(status, "children"));
     print_hooks(arena, json_at(status, "hooks"), json_at(status, "hooksOff"));
     print_certificates(arena, json_at(status, "certificates"));
@@ -94,11 +127,10 @@ static void print_text(struct arena *arena, const json_t *status)
 
 static int run(struct arena *arena, const struct options *options)
 {
-    const char *path = folders_state(arena, &options->run.folders);
     json_auto_t *status = NULL;
     struct error err;
-    if (!state_folder_ask(path ? path : folders_temporary_state(arena, &options->run.folders),
-                          &status, &err))
+    if (!state_folder_ask(folders_held_state(arena, &options->run.folders), STATUS_ROUTE, &status,
+                          &err))
         return command_fail(&err);
     if (options_want_json(options))
         fputs(json_to_pretty(arena, status), stdout);

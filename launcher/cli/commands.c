@@ -7,6 +7,8 @@ const struct command *const commands[] = {
     &command_check,
     &command_run,
     &command_status,
+    &command_backup,
+    &command_restore,
     &command_migrate,
     &command_exec,
     &command_up,

@@ -11,6 +11,8 @@ extern const struct command command_admit;
 extern const struct command command_run;
 extern const struct command command_migrate;
 extern const struct command command_status;
+extern const struct command command_backup;
+extern const struct command command_restore;
 extern const struct command command_openshift_apiserver;
 extern const struct command command_apiserver;
 extern const struct command command_watch_termination;

@@ -189,8 +189,9 @@ static bool check_usage(struct parser *parser, struct error *err)
         options->second_operand = operand ? arena_copy(parser->arena, operand) : NULL;
     }
     const char *extra = poptGetArg(parser->context);
-    bool lacks_config = (command->takes & (TAKES_CONFIG | TAKES_CLUSTER)) == TAKES_CONFIG &&
-                        options->run.plan.configs.count == 0;
+    bool lacks_config =
+        (command->takes & (TAKES_CONFIG | TAKES_CLUSTER | TAKES_NO_CONFIG)) == TAKES_CONFIG &&
+        options->run.plan.configs.count == 0;
     if (command->takes & TAKES_COMMAND && options->command.count == 0)
         return error_set(err, "%s needs a command after --, as in `davit exec -- kubectl version`",
                          command->name);
@@ -199,6 +200,10 @@ static bool check_usage(struct parser *parser, struct error *err)
                          lacks_config ? "; name the config with -c" : "");
     if (lacks_config)
         return error_set(err, "%s needs -c FILE; `davit init DIR` writes one", command->name);
+    if (!options->run.backups.folder &&
+        (options->run.backups.every_ms != option_defaults.run.backups.every_ms ||
+         options->run.backups.keep != option_defaults.run.backups.keep))
+        return error_set(err, "--backup-every and --backup-keep need --backup-dir");
     if (options->output && !options_want_json(options) && !text_equal(options->output, "text"))
         return error_set(err, "--output must be text or json");
     return check_hook_names(parser, err);

@@ -35,6 +35,8 @@ enum takes {
     TAKES_TERMINATION = 1 << 18, /* watch-termination's, and then its command after "--" */
     TAKES_COMPANIONS = 1 << 19,
     TAKES_USER = 1 << 20,
+    TAKES_NO_CONFIG = 1 << 21, /* it can do without -c */
+    TAKES_RESTORE = 1 << 22,
 
     TAKES_SERVER =
         TAKES_COMPANIONS | TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,

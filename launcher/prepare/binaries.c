@@ -123,6 +123,29 @@ bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *bi
     return find(arena, program, binaries->haproxy, path, err);
 }
 
+static struct texts folders_beside(struct arena *arena, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    struct texts folders = texts_of(arena, path_folder(arena, path));
+    texts_add(arena, &folders, path_folder(arena, real ? real : path));
+    return folders;
+}
+
+bool binaries_find_etcd_tool(struct arena *arena, const struct binary_settings *binaries,
+                             const char **path, struct error *err)
+{
+    struct program program = {"etcdutl", "--etcdutl", "DAVIT_ETCDUTL", "run scripts/setup"};
+    const char *etcd = NULL;
+    struct texts places[] = {binaries_find_etcd(arena, binaries, &etcd, err)
+                                 ? folders_beside(arena, etcd)
+                                 : (struct texts){0},
+                             usual_folders(arena)};
+    *path = NULL;
+    for (size_t i = 0; i < 2 * COUNT_OF(places) && !binaries->etcd_tool && !*path; i++)
+        *path = search(arena, &places[i / 2], i % 2 ? "etcdctl" : "etcdutl");
+    return *path || find(arena, program, binaries->etcd_tool, path, err);
+}
+
 bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,
                              enum companion_kind kind, const char *apiserver, const char **path,
                              struct error *err)
@@ -132,9 +155,7 @@ bool binaries_find_companion(struct arena *arena, const struct binary_settings *
          "TEST_ASSET_KUBE_CONTROLLER_MANAGER", "run scripts/setup"},
         {"kube-scheduler", "--kube-scheduler", "TEST_ASSET_KUBE_SCHEDULER", "run scripts/setup"},
     };
-    AUTO_FREE char *real = realpath(apiserver, NULL);
-    struct texts beside = texts_of(arena, path_folder(arena, apiserver));
-    texts_add(arena, &beside, path_folder(arena, real ? real : apiserver));
+    struct texts beside = folders_beside(arena, apiserver);
     const char *given = binaries->companions[kind];
     *path = given || text_is_set(getenv(programs[kind].variable))
                 ? NULL

@@ -9,6 +9,7 @@
 struct binary_settings {
     const char *apiserver;
     const char *etcd;
+    const char *etcd_tool;
     const char *haproxy;
     const char *companions[COMPANION_KINDS];
 };
@@ -25,6 +26,10 @@ bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *bi
 bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,
                              enum companion_kind kind, const char *apiserver, const char **path,
                              struct error *err);
+
+/* etcdutl, or the etcdctl of an etcd before 3.5. Likewise, one beside etcd comes first. */
+bool binaries_find_etcd_tool(struct arena *arena, const struct binary_settings *binaries,
+                             const char **path, struct error *err);
 
 /* A warning if KUBEBUILDER_ASSETS should have had the binary that was found at `path`; or NULL. */
 const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,

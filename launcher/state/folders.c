@@ -79,3 +79,9 @@ struct runtime_base folders_runtime(struct arena *arena, const struct folder_set
     const char *name = arena_format(arena, "davit-%u", geteuid());
     return (struct runtime_base){path_resolve(arena, temporary ? temporary : "/tmp", name), true};
 }
+
+const char *folders_held_state(struct arena *arena, const struct folder_settings *settings)
+{
+    const char *path = folders_state(arena, settings);
+    return path ? path : folders_temporary_state(arena, settings);
+}

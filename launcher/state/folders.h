@@ -26,3 +26,6 @@ struct runtime_base {
 };
 
 struct runtime_base folders_runtime(struct arena *arena, const struct folder_settings *settings);
+
+/* Whichever of the two state folders a run would hold. */
+const char *folders_held_state(struct arena *arena, const struct folder_settings *settings);

@@ -84,6 +84,7 @@ void state_folder_release(struct state_folder *folder)
         unlinkat(folder->lock, SOCKET_NAME, 0);
         if (folder->is_temporary) {
             unlinkat(folder->lock, FORMAT_FILE, 0);
+            unlinkat(folder->lock, DATA_RECORD_FILE, 0);
             rmdir(folder->path);
         }
         file_close(&folder->lock);
@@ -94,7 +95,7 @@ void state_folder_release(struct state_folder *folder)
     *folder = (struct state_folder){0};
 }
 
-bool state_folder_ask(const char *path, json_t **status, struct error *err)
+bool state_folder_ask(const char *path, const char *route, json_t **answer, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -108,7 +109,7 @@ bool state_folder_ask(const char *path, json_t **status, struct error *err)
                                path)
                    : error_set(err, "%s: %s; run this as the user that davit runs as", path,
                                strerror(errno));
-    struct api_request request = {.path = STATUS_ROUTE, .timeout_ms = ANSWER_TIMEOUT_MS};
-    return api_fetch(&peer, request, status, err) ||
+    struct api_request request = {.path = route, .timeout_ms = ANSWER_TIMEOUT_MS};
+    return api_fetch(&peer, request, answer, err) ||
            error_prefix(err, "the davit that holds %s does not answer", path);
 }

@@ -8,6 +8,8 @@
 #include <jansson.h>
 
 #define STATUS_ROUTE "/status"
+#define BACKUP_SOURCE_ROUTE "/backup-source"
+#define DATA_RECORD_FILE "last-served.json"
 
 /* Starts zeroed. */
 struct state_folder {
@@ -25,5 +27,5 @@ bool state_folder_serve(const struct state_folder *folder, struct event_base *lo
                         struct server_handler handler, struct server **server, struct error *err);
 void state_folder_release(struct state_folder *folder);
 
-/* Asks the davit that holds it for its status, which the caller owns. Blocks. */
-bool state_folder_ask(const char *path, json_t **status, struct error *err);
+/* Asks the davit that holds it. The caller owns the answer. Blocks. */
+bool state_folder_ask(const char *path, const char *route, json_t **answer, struct error *err);

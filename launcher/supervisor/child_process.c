@@ -15,7 +15,8 @@ enum {
 };
 
 struct child_process {
-    const char *name;
+    struct child_output output;
+    const char *diagnosis;
     struct process process;
     struct event *reader;
     struct buffer partial_line;
@@ -25,7 +26,12 @@ struct child_process {
 static bool relay(const char *line, void *context)
 {
     struct child_process *child = context;
-    log_relay(child->name, line);
+    const char *diagnosis = child->output.diagnose ? child->output.diagnose(line) : NULL;
+    log_relay(child->output.name, line);
+    if (diagnosis && diagnosis != child->diagnosis) {
+        log_warning("%s: %s", child->output.name, diagnosis);
+        child->diagnosis = diagnosis;
+    }
     fatal_line_scan(&child->line, line);
     return true;
 }
@@ -59,26 +65,31 @@ static void on_readable(evutil_socket_t fd, short what, void *child)
     read_once(child);
 }
 
-bool child_process_start(struct event_base *loop, const char *name,
-                         const struct command_line *command, bool shares_output,
-                         struct child_process **child, struct error *err)
+bool child_process_start(struct event_base *loop, const struct command_line *command,
+                         struct child_output output, struct child_process **child,
+                         struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(err, "start %s", command->program);
     AUTO_CLOSE int writer = ends[1];
     struct process process;
-    if (!process_start(command, shares_output ? STDOUT_FILENO : writer, writer, &process, err)) {
+    if (!process_start(command, output.is_shared ? STDOUT_FILENO : writer, writer, &process, err)) {
         file_close(&ends[0]);
         return false;
     }
     evutil_make_socket_nonblocking(ends[0]);
     struct child_process *made = *child = memory_alloc(sizeof *made);
-    made->name = name;
+    made->output = output;
     made->process = process;
     made->reader = memory_check(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, made));
     event_add(made->reader, NULL);
     return true;
+}
+
+const char *child_process_diagnosis(const struct child_process *child)
+{
+    return child ? child->diagnosis : NULL;
 }
 
 pid_t child_process_pid(const struct child_process *child)

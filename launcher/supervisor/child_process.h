@@ -9,10 +9,18 @@
 
 struct child_process;
 
-/* Borrows the name. With `shares_output`, its standard output is left as ours, for an audit log. */
-bool child_process_start(struct event_base *loop, const char *name,
-                         const struct command_line *command, bool shares_output,
-                         struct child_process **child, struct error *err);
+struct child_output {
+    const char *name; /* borrowed */
+    bool is_shared;   /* its standard output is left as ours, for an audit log */
+    const char *(*diagnose)(const char *line); /* as in `struct child_type` */
+};
+
+bool child_process_start(struct event_base *loop, const struct command_line *command,
+                         struct child_output output, struct child_process **child,
+                         struct error *err);
+
+/* What `diagnose` has last made of a line, or NULL. Accepts NULL. */
+const char *child_process_diagnosis(const struct child_process *child);
 
 /* 0 for NULL. */
 pid_t child_process_pid(const struct child_process *child);

@@ -30,6 +30,7 @@ struct health {
     char problem[512]; /* what the last attempt ran into; "" if it passed */
     enum health_question question;
     bool has_answered;
+    bool is_patient;
     int misses;               /* of `alive`, in a row */
     int64_t asked_ms;         /* when `healthy` was last asked */
     int64_t failing_since_ms; /* 0 unless it is refused, or not alive */
@@ -53,7 +54,8 @@ static int64_t period_ms(const struct health *health)
 
 static void set_problem(struct health *health, const char *problem)
 {
-    snprintf(health->problem, sizeof health->problem, "%s", problem ? problem : "");
+    snprintf(health->problem, sizeof health->problem, "%s",
+             problem ? health->settings.explain(problem, health->settings.context) : "");
 }
 
 static void report(const struct health *health, enum health_event event)
@@ -131,7 +133,7 @@ static void on_healthy_reply(const struct api_reply *reply, void *context)
 static void on_alive_reply(const struct api_reply *reply, void *context)
 {
     struct health *health = context;
-    if (reply->untrusted || (reply->status != 0 && reply->status < 500))
+    if (health->is_patient || reply->untrusted || (reply->status != 0 && reply->status < 500))
         note_alive(health);
     else if (health->misses++ == 0)
         health->failing_since_ms = health->asked_ms;
@@ -188,6 +190,11 @@ void health_doubt(struct health *health, const char *reason)
     api_cancel(&health->call);
     set_problem(health, reason);
     ask_after(health, ASK_HEALTHY, UNHEALTHY_POLL_MS);
+}
+
+void health_set_patient(struct health *health, bool is_patient)
+{
+    health->is_patient = is_patient;
 }
 
 void health_stop(struct health *health)

@@ -19,8 +19,9 @@ struct health_settings {
     const char *name;
     struct api api;
     const struct probe_paths *paths;
-    int64_t timeout_ms;                                       /* 0 never to take it for dead */
-    void (*on_event)(enum health_event event, void *context); /* which may stop the polling */
+    int64_t timeout_ms;                                         /* 0 never to take it for dead */
+    void (*on_event)(enum health_event event, void *context);   /* which may stop the polling */
+    const char *(*explain)(const char *problem, void *context); /* it, or better words for it */
     void *context;
 };
 
@@ -36,6 +37,9 @@ void health_stop(struct health *health);
 
 /* Takes a ready server for unhealthy, until it says otherwise. */
 void health_doubt(struct health *health, const char *reason);
+
+/* While it is patient, it takes nothing for dead. */
+void health_set_patient(struct health *health, bool is_patient);
 
 /* What the last attempt ran into; "" if it passed. */
 const char *health_problem(const struct health *health);

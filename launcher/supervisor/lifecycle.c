@@ -15,7 +15,7 @@ bool lifecycle_children_are_ready(const struct lifecycle *state)
     for (enum role role = 0; role < ROLE_SPARE; role++)
         if (!phase_is_settled(state->children[role].phase) || state->children[role].is_unhealthy)
             return false;
-    return true;
+    return !state->is_storage_unfit;
 }
 
 bool lifecycle_is_ready(const struct lifecycle *state)

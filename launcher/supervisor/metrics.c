@@ -63,6 +63,36 @@ static void add_hooks(struct hook_statuses hooks, struct buffer *text)
     }
 }
 
+static void add_single(struct buffer *text, const char *name, const char *help, int64_t value)
+{
+    prometheus_describe(text, name, help);
+    prometheus_add_sample(text, name, NULL, NULL, value);
+}
+
+static void add_storage(struct upkeep_report report, struct buffer *text)
+{
+    const struct etcd_status *etcd = &report.facts.status;
+    if (etcd->size_bytes == 0)
+        return;
+    add_single(text, "davit_etcd_size_bytes", "The size of etcd's database.", etcd->size_bytes);
+    add_single(text, "davit_etcd_in_use_bytes", "How much of that holds data.", etcd->in_use_bytes);
+    if (etcd->quota_bytes > 0)
+        add_single(text, "davit_etcd_quota_bytes", "The size at which writes fail.",
+                   etcd->quota_bytes);
+    add_single(text, "davit_etcd_alarm", "Whether etcd has raised an alarm.",
+               report.problem != NULL);
+    add_single(text, "davit_etcd_defragmentations_total", "Defragmentations that davit has made.",
+               (int64_t)report.defragmentations);
+}
+
+static void add_backups(const struct backup_history *history, struct buffer *text)
+{
+    add_single(text, "davit_backup_last_success_timestamp_seconds",
+               "When the newest backup was taken; 0 if there is none.", history->last_success);
+    add_single(text, "davit_backup_failures_total", "Backups that have failed.",
+               (int64_t)history->failures);
+}
+
 void metrics_format(const struct status_sources *sources, struct buffer *text)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -74,6 +104,9 @@ void metrics_format(const struct status_sources *sources, struct buffer *text)
     add_children(status_of_children(&arena, sources), text);
     add_reloads(reload_history(sources->reload), text);
     add_certificates(certificate_expiry_status(&arena, sources->expiry), text);
+    add_storage(upkeep_report(datastore_upkeep(sources->datastore)), text);
+    if (datastore_backups(sources->datastore))
+        add_backups(backup_schedule_history(datastore_backups(sources->datastore)), text);
     add_hooks(runner_status(&arena, sources->runner), text);
     runner_add_metrics(sources->runner, text);
 }

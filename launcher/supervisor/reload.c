@@ -1,8 +1,10 @@
 #include "launcher/supervisor/reload.h"
 
+#include "launcher/storage/backup.h"
 #include "launcher/supervisor/children/apiserver.h"
 #include "launcher/supervisor/revision_loader.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <stdlib.h>
 
@@ -12,6 +14,7 @@ struct reload {
     struct revision_loader *loader;
     struct revision *current;
     struct revision *of_hooks; /* what they were started from: `current`, or one equal to it */
+    struct revision *upgrade;  /* waits for a backup */
     struct revision *next;     /* takes over at the switch */
     struct revision *fallback; /* the last good one, while the current one is on trial */
     struct revision *spare;    /* of the spare kube-apiserver */
@@ -220,6 +223,37 @@ static void poll_sources(const struct reload *reload, const struct plan *plan, b
     file_poller_add(reload->poller, &paths);
 }
 
+/* Any new binary of etcd counts, as only running it would tell its version. */
+static bool needs_backup(const struct reload *reload, const struct revision *new)
+{
+    const struct revision *old = reload->current;
+    return reload->parts.backups && old->children[ROLE_APISERVER].is_proven &&
+           (capabilities_minor_version(old->plan->binary) !=
+                capabilities_minor_version(new->plan->binary) ||
+            !text_equal(old->children[ROLE_ETCD].stamp, new->children[ROLE_ETCD].stamp));
+}
+
+static void await_backup(struct reload *reload, struct revision *revision)
+{
+    log_info("reload: taking a backup before the upgrade");
+    reload->upgrade = revision_retain(revision);
+    backup_schedule_set_source(reload->parts.backups, backup_source(reload->current->plan));
+    backup_schedule_take(reload->parts.backups, BACKUP_BEFORE_UPGRADE);
+}
+
+static void end_backup(struct reload *reload)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_REVISION struct revision *revision = STEAL(reload->upgrade);
+    const char *failure = backup_schedule_history(reload->parts.backups)->failure;
+    if (reload->next)
+        reload->is_wanted = true;
+    else if (failure)
+        refuse(reload, arena_format(&arena, "the backup before the upgrade failed: %s", failure));
+    else
+        adopt(reload, revision);
+}
+
 static void consider(struct reload *reload, struct revision *revision)
 {
     struct error err;
@@ -227,7 +261,9 @@ static void consider(struct reload *reload, struct revision *revision)
         revision_accept(revision, &reload->parts.run->plan.without, reload->current, &err) &&
         revision_compose(revision, reload->current->secrets, &err);
     poll_sources(reload, revision->plan, !is_good);
-    if (is_good)
+    if (is_good && needs_backup(reload, revision))
+        await_backup(reload, revision);
+    else if (is_good)
         adopt(reload, revision);
     else
         refuse(reload, err.text);
@@ -278,13 +314,16 @@ void reload_observe(struct reload *reload, struct lifecycle *state)
         if (!reload->is_superseded)
             record(reload, RELOAD_APPLIED, NULL);
     }
+    if (reload->upgrade && state->goal == GOAL_RUN &&
+        !backup_schedule_is_busy(reload->parts.backups))
+        end_backup(reload);
     if (reload->spare)
         observe_replacement(reload);
     reload->awaits_door = reload->awaits_door && front_door_is_checking(reload->parts.door);
     if (state->goal != GOAL_RUN)
         revision_loader_cancel(reload->loader);
     else if (reload->is_wanted && !revision_loader_is_busy(reload->loader) && !reload->next &&
-             !reload->spare)
+             !reload->spare && !reload->upgrade)
         begin(reload);
     state->must_switch = reload->next != NULL;
     state->is_draining = reload->is_draining;
@@ -308,6 +347,11 @@ bool reload_has_fallback(const struct reload *reload)
     return reload->fallback != NULL;
 }
 
+struct revision *reload_revision(const struct reload *reload)
+{
+    return reload->current;
+}
+
 const struct plan *reload_plan(const struct reload *reload)
 {
     return reload->current->plan;
@@ -316,7 +360,7 @@ const struct plan *reload_plan(const struct reload *reload)
 bool reload_is_under_way(const struct reload *reload)
 {
     return revision_loader_is_busy(reload->loader) || reload->next || reload->fallback ||
-           reload->spare || reload->awaits_door;
+           reload->spare || reload->upgrade || reload->awaits_door;
 }
 
 const struct reload_history *reload_history(const struct reload *reload)
@@ -358,6 +402,7 @@ void reload_free(struct reload *reload)
     file_poller_free(reload->poller);
     revision_release(&reload->current);
     revision_release(&reload->of_hooks);
+    revision_release(&reload->upgrade);
     revision_release(&reload->next);
     revision_release(&reload->fallback);
     revision_release(&reload->spare);

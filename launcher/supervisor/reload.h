@@ -21,6 +21,7 @@ struct reload_settings {
     struct runner *runner;
     struct front_door *door; /* or NULL */
     struct certificate_expiry *expiry;
+    struct backup_schedule *backups; /* or NULL */
     void (*on_hooks_renewed)(void *context);
     void (*on_change)(void *context); /* when the config has changed, and when it has been read */
     void *context;
@@ -66,7 +67,8 @@ bool reload_has_fallback(const struct reload *reload);
 void reload_roll_back(struct reload *reload, const char *reason);
 void reload_note_spare_failure(struct reload *reload, const char *reason);
 
-const struct plan *reload_plan(const struct reload *reload); /* of the revision in force */
+struct revision *reload_revision(const struct reload *reload); /* the one in force */
+const struct plan *reload_plan(const struct reload *reload);   /* of the revision in force */
 bool reload_is_under_way(const struct reload *reload);
 const struct reload_history *reload_history(const struct reload *reload);
 const char *reload_result_name(enum reload_result result);

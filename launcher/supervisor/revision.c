@@ -1,9 +1,12 @@
 #include "launcher/supervisor/revision.h"
 
 #include "hooks/runner.h"
+#include "launcher/prepare/file_checks.h"
 #include "launcher/prepare/preflight.h"
 #include "launcher/prepare/preflight_etcd.h"
 #include "launcher/prepare/report.h"
+#include "launcher/storage/data_folder.h"
+#include "launcher/storage/data_record.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -27,6 +30,22 @@ static void prepare_child(struct revision *revision, enum role role,
     child->stamp = file_content_stamp(&revision->arena, child->path);
 }
 
+static void check_data(struct plan *plan, const struct run_settings *settings)
+{
+    const struct value *folder = plan_etcd_value(plan, "data-dir");
+    struct error err;
+    if (settings->backups.folder)
+        file_check_writable(&plan->findings, &(struct value){.text = settings->backups.folder,
+                                                             .origin = {.path = "--backup-dir"}});
+    if (!folder && settings->requires_data)
+        findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
+                     "has no effect, as the config embeds no etcd");
+    if (folder && !data_folder_check(folder->text, settings->requires_data, &err))
+        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
+    else
+        data_record_check(plan, folders_held_state(plan->arena, &settings->folders));
+}
+
 void revision_inspect(struct revision *revision, const struct run_settings *settings)
 {
     struct plan *plan = revision->planning.plan;
@@ -40,6 +59,7 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
         revision->listeners =
             ports_list(plan, settings->status_address, revision->hooks.webhook_port);
         preflight_check(plan);
+        check_data(plan, settings);
         ports_check_distinct(&revision->listeners, &plan->findings);
         for (enum role role = 0; role < ROLE_SPARE; role++)
             prepare_child(revision, role, &settings->plan.binaries);

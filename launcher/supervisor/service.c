@@ -150,9 +150,16 @@ static bool start_process(struct service *service, struct error *err)
     struct command_line command = {.program = child->path,
                                    .file = file_is_regular(child->file) ? child->file : NULL};
     type->make_command(&arena, &launch, &command);
-    return child_process_start(service->settings.loop, type->name, &command,
-                               type->shares_output && type->shares_output(launch.plan),
-                               &service->process, err);
+    struct child_output output = {
+        type->name, type->shares_output && type->shares_output(launch.plan), type->diagnose};
+    return child_process_start(service->settings.loop, &command, output, &service->process, err);
+}
+
+void service_fail_to_start(struct service *service, const char *reason)
+{
+    AUTO_FREE char *text = memory_format("%s: %s", service->type->name, reason);
+    fail(service, EXIT_FAILURE, text);
+    note_gone(service);
 }
 
 void service_start(struct service *service, int slot)
@@ -160,9 +167,7 @@ void service_start(struct service *service, int slot)
     struct error err;
     service->slot = slot;
     if (!start_process(service, &err)) {
-        error_write_prefix(&err, "%s", service->type->name);
-        fail(service, EXIT_FAILURE, err.text);
-        note_gone(service);
+        service_fail_to_start(service, err.text);
         return;
     }
     log_info("started %s (%s, pid %d)", service->type->name,
@@ -251,6 +256,13 @@ static void on_health(enum health_event event, void *context)
     service->settings.on_change(service->settings.context);
 }
 
+static const char *explain(const char *problem, void *context)
+{
+    const struct service *service = context;
+    const char *diagnosis = child_process_diagnosis(service->process);
+    return diagnosis && strstr(problem, service->type->diagnosed_symptom) ? diagnosis : problem;
+}
+
 void service_note_exit(struct service *service, int status)
 {
     AUTO_FREE char *end = process_describe_end(status);
@@ -308,6 +320,11 @@ void service_set_outdated(struct service *service, bool is_outdated)
     service->state.is_outdated = is_outdated;
 }
 
+void service_set_busy(struct service *service, bool is_busy)
+{
+    health_set_patient(service->health, is_busy);
+}
+
 void service_set_revision(struct service *service, struct revision *revision)
 {
     struct revision *old = service->revision;
@@ -350,6 +367,7 @@ struct service *service_new(enum role program, const struct service_settings *se
                                                        .paths = &type->probe,
                                                        .timeout_ms = settings->liveness_timeout_ms,
                                                        .on_event = on_health,
+                                                       .explain = explain,
                                                        .context = service}),
         .deadline = memory_check(evtimer_new(settings->loop, on_deadline, service)),
         .delay_end = memory_check(evtimer_new(settings->loop, on_delay_end, service)),

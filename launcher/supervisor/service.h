@@ -50,6 +50,7 @@ void service_reread_peer(struct service *service);
 
 /* The steps of the lifecycle. Unless it `is_graceful`, a stop gets only a moment. */
 void service_start(struct service *service, int slot);
+void service_fail_to_start(struct service *service, const char *reason);
 void service_end_backoff(struct service *service);
 void service_give_up(struct service *service, const char *what);
 void service_terminate(struct service *service, bool is_graceful);
@@ -58,6 +59,9 @@ void service_abandon(struct service *service);
 
 void service_set_deadline(struct service *service, int64_t span_ms);
 void service_set_outdated(struct service *service, bool is_outdated);
+
+/* While it is busy with what we asked of it, its silence is no failure. */
+void service_set_busy(struct service *service, bool is_busy);
 
 /* `status` is waitpid's. */
 void service_note_exit(struct service *service, int status);

@@ -1,5 +1,7 @@
 #include "launcher/supervisor/services.h"
 
+#include "lib/base/log.h"
+
 #include <stdlib.h>
 
 enum {
@@ -70,6 +72,20 @@ void services_terminate(struct services *services, enum role role)
         if (child_type_of(role)->needs & ROLE_BIT(other))
             is_graceful = is_graceful && phase_is_settled(state_of(services, other).phase);
     service_terminate(services->by_role[role], is_graceful);
+}
+
+void services_restart_readers(struct services *services, const char *reason)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const struct child_type *type = child_type_of(role);
+        struct child_state state = state_of(services, role);
+        if ((type->is_client || type->needs & ROLE_BIT(ROLE_ETCD)) && !state.has_failed &&
+            (state.phase == PHASE_STARTING || state.phase == PHASE_READY)) {
+            log_warning("%s; restarting %s, whose caches are wrong now", reason, type->name);
+            service_mark_failed(services->by_role[role]);
+            service_count_restart(services->by_role[role]);
+        }
+    }
 }
 
 static void note_exit(struct services *services, enum role role, int status)

@@ -25,6 +25,9 @@ void services_reread_peers(struct services *services);
 /* Gracefully, if it is ready and so is all that it needs. */
 void services_terminate(struct services *services, enum role role);
 
+/* Has every child that caches the cluster's data started again, without counting it as failing. */
+void services_restart_readers(struct services *services, const char *reason);
+
 /* Harmless for a process that is no child of theirs. `status` is waitpid's. */
 void services_note_exit(struct services *services, pid_t pid, int status);
 

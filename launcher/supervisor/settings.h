@@ -3,6 +3,7 @@
 
 #include "launcher/prepare/hook_manifests.h"
 #include "launcher/prepare/planning.h"
+#include "launcher/storage/backup_schedule.h"
 #include "launcher/supervisor/restart_policy.h"
 
 struct run_settings {
@@ -14,4 +15,6 @@ struct run_settings {
     enum restart_policy restart;
     int64_t liveness_timeout_ms; /* 0 never to take a child for dead */
     bool watch_config;
+    bool requires_data;
+    struct backup_settings backups;
 };

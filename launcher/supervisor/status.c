@@ -16,6 +16,8 @@ static const char *find_problem(const struct status_sources *sources, enum role 
         return front_door_state(sources->door).has_failed_reload
                    ? "could not load its new files"
                    : "holding requests until kube-apiserver is ready";
+    if (role == ROLE_ETCD && state->is_storage_unfit)
+        return datastore_problem(sources->datastore);
     if (phase == PHASE_READY)
         return service->state.is_unhealthy ? service->problem : NULL;
     if (phase == PHASE_DOWN && state->storage == STORAGE_AWAITED)
@@ -65,7 +67,11 @@ static const char *first_problem(struct arena *arena, const struct status_source
         if (hook->health == HOOK_FAILING)
             return arena_format(arena, "; hook %s: %s", hook->name, hook->problem);
     const char *reason = reload_history(sources->reload)->reason;
-    return reason ? arena_format(arena, "; the last reload failed: %s", reason) : "";
+    if (reason)
+        return arena_format(arena, "; the last reload failed: %s", reason);
+    const struct backup_schedule *backups = datastore_backups(sources->datastore);
+    reason = backups ? backup_schedule_history(backups)->failure : NULL;
+    return reason ? arena_format(arena, "; the last backup failed: %s", reason) : "";
 }
 
 const char *status_summary(struct arena *arena, const struct status_sources *sources)
@@ -143,6 +149,30 @@ static json_t *describe_reload(const struct reload_history *history)
                      reload_result_name(history->result), "reason", optional_text(history->reason));
 }
 
+static json_t *describe_storage(struct upkeep_report report)
+{
+    const struct etcd_status *etcd = &report.facts.status;
+    if (etcd->size_bytes == 0)
+        return json_null();
+    return json_pack("{s:b, s:o, s:I, s:I, s:o*, s:b, s:o*}", "embedded", report.facts.is_embedded,
+                     "version", json_printable(etcd->version), "sizeBytes",
+                     (json_int_t)etcd->size_bytes, "inUseBytes", (json_int_t)etcd->in_use_bytes,
+                     "quotaBytes", etcd->quota_bytes > 0 ? json_integer(etcd->quota_bytes) : NULL,
+                     "alarm", report.problem != NULL, "warning",
+                     optional_text(report.problem ? report.problem : report.warning));
+}
+
+static json_t *describe_backups(const struct backup_schedule *backups)
+{
+    if (!backups)
+        return json_null();
+    const struct backup_history *history = backup_schedule_history(backups);
+    struct date success = clock_date(history->last_success);
+    return json_pack("{s:o*, s:s*, s:o*}", "file", optional_text(history->last_path), "lastSuccess",
+                     history->last_path ? success.text : NULL, "failure",
+                     optional_text(history->failure));
+}
+
 json_t *status_full(const struct status_sources *sources)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -159,5 +189,8 @@ json_t *status_full(const struct status_sources *sources)
     json_object_set_new(status, "hooksOff",
                         describe_hooks_off(runner_status(&arena, sources->runner)));
     json_object_set_new(status, "guards", guard_set_to_json(reload_plan(sources->reload)->guards));
+    json_object_set_new(status, "storage",
+                        describe_storage(upkeep_report(datastore_upkeep(sources->datastore))));
+    json_object_set_new(status, "backup", describe_backups(datastore_backups(sources->datastore)));
     return status;
 }

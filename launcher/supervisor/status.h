@@ -1,6 +1,7 @@
 /* How a run stands: gathered from its parts as plain data, and put as one line or as JSON. */
 #pragma once
 
+#include "launcher/supervisor/datastore.h"
 #include "launcher/supervisor/reload.h"
 
 /* What only the supervisor itself knows. */
@@ -18,6 +19,7 @@ struct status_sources {
     const struct runner *runner;
     const struct reload *reload;
     const struct front_door *door; /* or NULL */
+    const struct datastore *datastore;
     struct certificate_expiry *expiry;
 };
 

@@ -1,16 +1,33 @@
 #include "launcher/supervisor/status_server.h"
 
+#include "launcher/storage/backup.h"
 #include "launcher/supervisor/metrics.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/base/timer.h"
 #include "patches/console.h"
 
 #include <stdlib.h>
+
+enum {
+    FRESHNESS_TIMEOUT_MS = 300
+};
+
+struct waiting_request {
+    struct server_exchange *exchange;
+    void (*answer)(const struct status_sources *sources, struct server_response *response);
+};
 
 struct status_server {
     const struct status_sources *sources;
     struct server *public;
     struct server *local;
+    struct arena arena;
+    struct {
+        struct waiting_request *items;
+        size_t count;
+    } waiting;
+    struct event *timeout;
 };
 
 static void add_check(struct buffer *lines, const char *group, const char *name,
@@ -52,17 +69,75 @@ static bool is_verbose(const char *query)
     return false;
 }
 
-static void serve_readiness(const struct status_sources *sources,
-                            const struct server_request *request, struct server_response *response)
+static void answer_checks(const struct status_sources *sources, struct server_response *response)
 {
     bool passed = lifecycle_is_ready(&sources->state->lifecycle);
     response->status = passed ? 200 : 503;
-    if (passed && !is_verbose(request->query)) {
-        buffer_add_text(&response->body, "ok");
-        return;
-    }
     add_checks(sources, &response->body);
     buffer_format(&response->body, "readyz check %s\n", passed ? "passed" : "failed");
+}
+
+static void answer_readiness(const struct status_sources *sources, struct server_response *response)
+{
+    if (lifecycle_is_ready(&sources->state->lifecycle))
+        buffer_add_text(&response->body, "ok");
+    else
+        answer_checks(sources, response);
+}
+
+static void answer_metrics(const struct status_sources *sources, struct server_response *response)
+{
+    response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    metrics_format(sources, &response->body);
+}
+
+static void answer_status(const struct status_sources *sources, struct server_response *response)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *status = status_full(sources);
+    response->content_type = "application/json";
+    buffer_add_text(&response->body, json_to_pretty(&arena, status));
+}
+
+static void answer_waiting(struct status_server *server)
+{
+    FOR_EACH(request, &server->waiting) {
+        struct server_response response = {.status = 200};
+        request->answer(server->sources, &response);
+        server_reply(request->exchange, &response);
+    }
+    arena_clear(&server->arena);
+    server->waiting = (__typeof__(server->waiting)){0};
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *server)
+{
+    (void)fd;
+    (void)what;
+    answer_waiting(server);
+}
+
+void status_server_update(struct status_server *server)
+{
+    if (!upkeep_report(datastore_upkeep(server->sources->datastore)).is_reading)
+        answer_waiting(server);
+}
+
+/* The embedded etcd is asked first, so that no answer says "ready" while it has an alarm. */
+static void answer_freshly(struct status_server *server, const struct server_request *request,
+                           struct server_response *response, __typeof__(answer_status) *answer)
+{
+    const struct lifecycle *state = &server->sources->state->lifecycle;
+    struct upkeep *upkeep = datastore_upkeep(server->sources->datastore);
+    if (!lifecycle_is_ready(state) || state->children[ROLE_ETCD].phase == PHASE_UNUSED) {
+        answer(server->sources, response);
+        return;
+    }
+    upkeep_refresh(upkeep);
+    if (server->waiting.count == 0)
+        timer_set(server->timeout, FRESHNESS_TIMEOUT_MS);
+    LIST_APPEND(&server->arena, &server->waiting, {request->exchange, answer});
+    response->is_deferred = true;
 }
 
 static void serve_root(const char *url, const struct server_request *request,
@@ -86,10 +161,10 @@ static void serve_public(const struct server_request *request, struct server_res
     if (text_equal(request->path, "/livez")) {
         buffer_add_text(&response->body, "ok");
     } else if (text_equal(request->path, "/readyz")) {
-        serve_readiness(sources, request, response);
+        answer_freshly(context, request, response,
+                       is_verbose(request->query) ? answer_checks : answer_readiness);
     } else if (text_equal(request->path, "/metrics")) {
-        response->content_type = "text/plain; version=0.0.4; charset=utf-8";
-        metrics_format(sources, &response->body);
+        answer_freshly(context, request, response, answer_metrics);
     } else if (text_equal(request->path, "/")) {
         serve_root(runner_console(sources->runner)->url, request, response);
     } else {
@@ -101,14 +176,17 @@ static void serve_public(const struct server_request *request, struct server_res
 static void serve_local(const struct server_request *request, struct server_response *response,
                         void *context)
 {
-    if (!text_equal(request->path, STATUS_ROUTE)) {
+    const struct status_sources *sources = ((struct status_server *)context)->sources;
+    if (text_equal(request->path, STATUS_ROUTE)) {
+        answer_freshly(context, request, response, answer_status);
+    } else if (text_equal(request->path, BACKUP_SOURCE_ROUTE)) {
+        json_auto_t *source = backup_source(reload_plan(sources->reload));
+        AUTO_FREE char *text = json_dumps(source, 0);
+        response->content_type = "application/json";
+        buffer_add_text(&response->body, text ? text : "");
+    } else {
         serve_public(request, response, context);
-        return;
     }
-    AUTO_ARENA struct arena arena = {0};
-    json_auto_t *status = status_full(((struct status_server *)context)->sources);
-    response->content_type = "application/json";
-    buffer_add_text(&response->body, json_to_pretty(&arena, status));
 }
 
 bool status_server_start(struct event_base *loop, const struct state_folder *folder,
@@ -120,6 +198,7 @@ bool status_server_start(struct event_base *loop, const struct state_folder *fol
     struct server_handler public = {.serve = serve_public, .context = made};
     struct server_handler local = {.serve = serve_local, .context = made};
     made->sources = sources;
+    made->timeout = memory_check(evtimer_new(loop, on_timeout, made));
     if ((address.port == 0 || server_start(loop, address, public, &made->public, err) ||
          error_set(err, "--status-address: %s; choose another", err->text)) &&
         state_folder_serve(folder, loop, local, &made->local, err)) {
@@ -134,6 +213,8 @@ void status_server_stop(struct status_server *server)
 {
     if (!server)
         return;
+    answer_waiting(server);
+    event_free(server->timeout);
     server_stop(server->public);
     server_stop(server->local);
     free(server);

@@ -33,6 +33,7 @@ struct supervisor {
     struct front_door *door; /* or NULL */
     struct services *services;
     struct storage_wait *storage_wait;
+    struct datastore *datastore;
     struct certificate_expiry *expiry;
     struct reload *reload;
     struct status_sources sources;
@@ -86,6 +87,7 @@ static const struct lifecycle *observe(struct supervisor *supervisor)
 {
     struct lifecycle *state = &supervisor->state.lifecycle;
     reload_observe(supervisor->reload, state);
+    datastore_observe(supervisor->datastore, reload_revision(supervisor->reload), state);
     services_observe(supervisor->services, state);
     if (supervisor->door)
         observe_door(supervisor, state);
@@ -131,6 +133,12 @@ static void start_hooks(const struct supervisor *supervisor)
 
 static void start_child(const struct supervisor *supervisor, enum role role)
 {
+    struct error err;
+    if (role == ROLE_ETCD &&
+        !datastore_admit_etcd(supervisor->datastore, reload_plan(supervisor->reload), &err)) {
+        service_fail_to_start(services_get(supervisor->services, role), err.text);
+        return;
+    }
     if (role == ROLE_APISERVER)
         storage_wait_end(supervisor->storage_wait, STORAGE_UNASKED);
     if (supervisor->owner)
@@ -244,6 +252,7 @@ static void advance(void *context)
     while (take(supervisor, lifecycle_next(observe(supervisor))))
         continue;
     systemd_notify_update(supervisor->systemd);
+    status_server_update(supervisor->status_server);
     if (supervisor->owner) {
         json_auto_t *brief = status_brief(&supervisor->sources);
         supervisor->owner->on_state(brief, supervisor->owner->context);
@@ -359,23 +368,29 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
             .context = supervisor},
         &supervisor->server_peer);
     supervisor->storage_wait = storage_wait_new(loop, supervisor->http, advance, supervisor);
+    supervisor->datastore = datastore_new(&(struct datastore_settings){
+        loop, supervisor->http, settings, supervisor->owner ? NULL : startup->state_folder.path,
+        supervisor->services, advance, supervisor});
     supervisor->expiry = certificate_expiry_new(loop);
-    supervisor->reload = reload_new(&(struct reload_settings){.loop = loop,
-                                                              .run = settings,
-                                                              .services = supervisor->services,
-                                                              .runner = supervisor->runner,
-                                                              .door = supervisor->door,
-                                                              .expiry = supervisor->expiry,
-                                                              .on_hooks_renewed = note_unready,
-                                                              .on_change = advance,
-                                                              .context = supervisor},
-                                    startup->first, STEAL(startup->poller));
+    supervisor->reload =
+        reload_new(&(struct reload_settings){.loop = loop,
+                                             .run = settings,
+                                             .services = supervisor->services,
+                                             .runner = supervisor->runner,
+                                             .door = supervisor->door,
+                                             .expiry = supervisor->expiry,
+                                             .backups = datastore_backups(supervisor->datastore),
+                                             .on_hooks_renewed = note_unready,
+                                             .on_change = advance,
+                                             .context = supervisor},
+                   startup->first, STEAL(startup->poller));
     supervisor->sources = (struct status_sources){.settings = settings,
                                                   .state = &supervisor->state,
                                                   .services = supervisor->services,
                                                   .runner = supervisor->runner,
                                                   .reload = supervisor->reload,
                                                   .door = supervisor->door,
+                                                  .datastore = supervisor->datastore,
                                                   .expiry = supervisor->expiry};
     supervisor->systemd = systemd_notify_new(loop, &startup->notify, &supervisor->sources);
     if (supervisor->owner)
@@ -392,6 +407,7 @@ static void supervisor_clear(struct supervisor *supervisor)
     front_door_free(supervisor->door);
     runner_free(supervisor->runner);
     storage_wait_free(supervisor->storage_wait);
+    datastore_free(supervisor->datastore);
     certificate_expiry_free(supervisor->expiry);
     services_free(supervisor->services);
     reload_free(supervisor->reload);

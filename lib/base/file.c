@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <ftw.h>
 #include <limits.h>
 #include <poll.h>
@@ -162,11 +163,46 @@ void file_remove_partials(const char *path)
     const char *target = follow_links(&arena, path);
     const char *start = arena_format(&arena, "%s" FILE_PARTIAL, strrchr(target, '/') + 1);
     DIR *folder = opendir(path_folder(&arena, target));
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        if (text_after(entry->d_name, start))
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
+        if (!text_after(entry->d_name, start))
+            continue;
+        AUTO_CLOSE int fd = openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
             unlinkat(dirfd(folder), entry->d_name, 0);
+    }
     if (folder)
         closedir(folder);
+}
+
+bool file_draft_open(struct arena *arena, const char *path, struct file_draft *draft,
+                     struct error *err)
+{
+    const char *target = follow_links(arena, path);
+    char *partial = arena_format(arena, "%s" FILE_PARTIAL "XXXXXX", target);
+    file_remove_partials(path);
+    int fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0)
+        return error_system(err, "write %s", path);
+    flock(fd, LOCK_EX); /* which tells it from one that was left */
+    *draft = (struct file_draft){fd, target, partial};
+    return true;
+}
+
+bool file_draft_publish(struct file_draft *draft, struct error *err)
+{
+    if ((fsync(draft->fd) != 0 && errno != EINVAL) || rename(draft->partial, draft->target) != 0)
+        return error_system(err, "write %s", draft->target);
+    draft->partial = NULL;
+    file_close(&draft->fd);
+    return file_sync_entry(draft->target, err);
+}
+
+void file_draft_discard(struct file_draft *draft)
+{
+    if (!draft->partial)
+        return;
+    unlink(STEAL(draft->partial));
+    file_close(&draft->fd);
 }
 
 bool file_rewrite(const char *path, const char *text, struct error *err)
@@ -294,4 +330,19 @@ bool file_remove_tree(const char *path, struct error *err)
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0 && errno != ENOENT)
         return error_system(err, "remove %s", path);
     return true;
+}
+
+bool file_give_tree(const char *path, uid_t user, gid_t group, struct error *err)
+{
+    AUTO_FREE char *root = memory_copy_text(path);
+    FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    bool is_given = walk != NULL;
+    /* Each folder after what is in it, so that its new owner cannot change that meanwhile. */
+    for (const FTSENT *entry = NULL; is_given && (entry = fts_read(walk));)
+        is_given = entry->fts_info == FTS_D || lchown(entry->fts_path, user, group) == 0;
+    if (!is_given)
+        error_write_system(err, "set the owner of %s", path);
+    if (walk)
+        fts_close(walk);
+    return is_given;
 }

@@ -37,7 +37,21 @@ bool file_replace(const char *path, const char *text, struct error *err);
  * links or one in a read-only folder, is written in place. */
 bool file_rewrite(const char *path, const char *text, struct error *err);
 
-/* Removes what a killed file_rewrite of this path has left. None may be running. */
+/* A private file that is written bit by bit, and then takes its path in one step. Starts zeroed. */
+struct file_draft {
+    int fd;
+    const char *target;
+    const char *partial; /* NULL unless it is open and unpublished */
+};
+
+#define AUTO_DRAFT CLEANUP(file_draft_discard)
+
+bool file_draft_open(struct arena *arena, const char *path, struct file_draft *draft,
+                     struct error *err);
+bool file_draft_publish(struct file_draft *draft, struct error *err);
+void file_draft_discard(struct file_draft *draft);
+
+/* Removes what a killed file_rewrite or draft of this path has left. */
 void file_remove_partials(const char *path);
 
 /* Makes a path's creation or renaming outlast a power cut. */
@@ -72,3 +86,6 @@ bool file_list(struct arena *arena, const char *folder, struct texts *paths, str
 
 /* Like rm -r. Follows no symbolic link, and stays on one file system. */
 bool file_remove_tree(const char *path, struct error *err);
+
+/* Like chown -R, in the same way. */
+bool file_give_tree(const char *path, uid_t user, gid_t group, struct error *err);

@@ -212,3 +212,10 @@ const char *text_hexadecimal(struct arena *arena, const void *bytes, size_t leng
         buffer_format(&digits, "%02x", ((const unsigned char *)bytes)[i]);
     return buffer_finish(arena, &digits);
 }
+
+const char *text_size(struct arena *arena, int64_t bytes)
+{
+    bool is_large = bytes >= 1 << 30;
+    return arena_format(arena, "%.1f %s", (double)bytes / (is_large ? 1 << 30 : 1 << 20),
+                        is_large ? "GiB" : "MiB");
+}

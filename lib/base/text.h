@@ -46,3 +46,6 @@ uint64_t text_hash(const char *text);
 
 /* Two lower-case digits for each byte. */
 const char *text_hexadecimal(struct arena *arena, const void *bytes, size_t length);
+
+/* Such as "31.2 MiB". */
+const char *text_size(struct arena *arena, int64_t bytes);

@@ -9,7 +9,8 @@
 
 /* Each message follows a byte that says whether it is compressed, and four with its length. */
 enum {
-    PREFIX_BYTES = 5
+    PREFIX_BYTES = 5,
+    MAX_STREAMED_BYTES = 4 << 20,
 };
 
 void grpc_start(struct http_client *client, const struct http_peer *peer,
@@ -39,14 +40,17 @@ static void leave_to_arena(void *arena, void *pointer)
     (void)pointer;
 }
 
+static size_t stated_length(const char *prefix)
+{
+    uint32_t stated = 0;
+    memcpy(&stated, prefix + 1, sizeof stated);
+    return PREFIX_BYTES + (size_t)ntohl(stated);
+}
+
 static const void *unpack(struct arena *arena, const char *bytes, size_t length,
                           const ProtobufCMessageDescriptor *type)
 {
-    uint32_t stated = 0;
-    if (length < PREFIX_BYTES || bytes[0] != 0)
-        return NULL;
-    memcpy(&stated, bytes + 1, sizeof stated);
-    if (ntohl(stated) != length - PREFIX_BYTES)
+    if (length < PREFIX_BYTES || bytes[0] != 0 || stated_length(bytes) != length)
         return NULL;
     return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, leave_to_arena, arena},
                                      length - PREFIX_BYTES, (const uint8_t *)bytes + PREFIX_BYTES);
@@ -78,7 +82,31 @@ struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_respons
                                    arena_format(arena, "%.300s (gRPC status %d)", text, (int)code),
                                    NULL};
     }
+    if (!type)
+        return (struct grpc_reply){0};
     const void *message = unpack(arena, response->body, response->length, type);
     return message ? (struct grpc_reply){.message = message}
                    : (struct grpc_reply){GRPC_INTERNAL, "the answer cannot be read", NULL};
+}
+
+bool grpc_take_messages(struct buffer *stream, const ProtobufCMessageDescriptor *type,
+                        bool (*on_message)(const void *message, void *context), void *context)
+{
+    size_t done = 0;
+    while (stream->length - done >= PREFIX_BYTES) {
+        AUTO_ARENA struct arena arena = {0};
+        size_t length = stated_length(stream->data + done);
+        if (length > MAX_STREAMED_BYTES)
+            return on_message(NULL, context);
+        if (length > stream->length - done)
+            break;
+        if (!on_message(unpack(&arena, stream->data + done, length, type), context))
+            return false;
+        done += length;
+    }
+    if (done > 0) {
+        stream->length -= done;
+        memmove(stream->data, stream->data + done, stream->length + 1);
+    }
+    return true;
 }

@@ -1,6 +1,7 @@
 /* Calls to a gRPC server, on the HTTP client. */
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "lib/net/http.h"
 
 #include <protobuf-c/protobuf-c.h>
@@ -11,6 +12,7 @@ enum grpc_code {
     GRPC_INVALID_ARGUMENT = 3,
     GRPC_DEADLINE_EXCEEDED = 4,
     GRPC_PERMISSION_DENIED = 7,
+    GRPC_OUT_OF_RANGE = 11,
     GRPC_UNIMPLEMENTED = 12,
     GRPC_INTERNAL = 13,
     GRPC_UNAVAILABLE = 14,
@@ -29,5 +31,11 @@ struct grpc_reply {
     const void *message; /* of the type that was asked for; NULL on failure */
 };
 
+/* `type` is NULL at the end of a stream, which has no message of its own. */
 struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_response *response,
                                   const ProtobufCMessageDescriptor *type);
+
+/* Passes on each whole message of a stream, and keeps the rest. One that cannot be read is passed
+ * as NULL. Stops, and returns false, as soon as `on_message` does. */
+bool grpc_take_messages(struct buffer *stream, const ProtobufCMessageDescriptor *type,
+                        bool (*on_message)(const void *message, void *context), void *context);

@@ -17,7 +17,7 @@ import pytest
 from harness import ROOT, TOOLS, Server, script, wait_for
 
 KUBERNETES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"]
-PROGRAMS = ["etcd", *KUBERNETES]
+PROGRAMS = ["etcd", "etcdutl", *KUBERNETES]
 
 
 def test_quickstart_serves_kubectl_and_keeps_the_data(davit):
@@ -61,10 +61,11 @@ def publish(folder):
     archive = folder / f"etcd/v{versions['etcd']}/{name}.tar.gz"
     archive.parent.mkdir(parents=True)
     with tarfile.open(archive, "w:gz") as tar:
-        content = b"#!/bin/sh\necho etcd\n"
-        member = tarfile.TarInfo(f"{name}/etcd")
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
+        for program in ("etcd", "etcdutl"):
+            content = f"#!/bin/sh\necho {program}\n".encode()
+            member = tarfile.TarInfo(f"{name}/{program}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()
     (archive.parent / "SHA256SUMS").write_text(f"{'0' * 64}  other.zip\n{digest}  {archive.name}\n")
 
@@ -84,7 +85,7 @@ def setup(davit, cluster):
     path = davit.folder / "bin"
     path.mkdir()
     for program in Path("/usr/bin").iterdir():
-        if program.name not in [*PROGRAMS, "micromamba", "mamba", "conda"]:
+        if program.name not in [*PROGRAMS, "etcdctl", "micromamba", "mamba", "conda"]:
             (path / program.name).symlink_to(program)
     url = f"https://127.0.0.1:{mirror.server_port}"
 

@@ -200,6 +200,17 @@ static const char *explain_refusal(struct arena *arena, const struct plan *plan,
                         address_format(arena, plan_serving_address(plan)), problem);
 }
 
+static const char *diagnose(const char *line)
+{
+    static const char *const phrases[] = {"unable to transform key", "tried to read encrypted data",
+                                          "failed to decrypt data"};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (strstr(line, phrases[i]))
+            return "stored objects cannot be decrypted; encryption-provider-config must have the "
+                   "key that they were written with, or reach its KMS";
+    return NULL;
+}
+
 const struct child_type apiserver_child = {
     .name = "kube-apiserver",
     .waits_for = ROLE_BIT(ROLE_ETCD) | ROLE_BIT(ROLE_HAPROXY),
@@ -220,6 +231,8 @@ const struct child_type apiserver_child = {
     .live_file = DOOR_AUTHORITIES,
     .list_read_once = list_read_once,
     .shares_output = shares_output,
+    .diagnose = diagnose,
+    .diagnosed_symptom = "informer-sync",
     .find_error_origin = find_error_origin,
     .explain_refusal = explain_refusal,
 };

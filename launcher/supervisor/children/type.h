@@ -81,6 +81,11 @@ struct child_type {
     /* Whether its standard output is left as davit's. */
     bool (*shares_output)(const struct plan *plan);
 
+    /* A lasting text for a trouble that only this line of its log tells of, or NULL. It takes the
+     * place of a probe's answer that has `diagnosed_symptom` in it. */
+    const char *(*diagnose)(const char *line);
+    const char *diagnosed_symptom;
+
     struct error_origin (*find_error_origin)(struct arena *arena, const struct plan *plan,
                                              const char *complaint);
 

@@ -3,10 +3,7 @@ import datetime
 import itertools
 import json
 import shutil
-import subprocess
 from base64 import b64decode
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import pytest
 import yaml
@@ -14,10 +11,10 @@ from cryptography import x509
 
 import sccs
 from cluster_commands import succeed, up
-from harness import DAVIT, Cluster, quietly, wait_for
+from faults import RENAMES, killed_at
+from harness import Cluster, wait_for
 from users import User
-
-CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
+from writers import CONFIG_MAPS, writing
 
 
 def certificate_of(user):
@@ -98,40 +95,24 @@ def test_rekeying_replaces_every_key_and_old_tokens_still_work(cluster, davit):
 
 
 def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, davit):
-    def write():
-        for number in itertools.count():
-            body = {"metadata": {"name": f"n{number}"}}
-            reply = quietly(lambda: writer.request("POST", CONFIG_MAPS, body))()
-            if reply and reply[0] == 201:
-                acknowledged.append(body["metadata"]["name"])
-            if done.wait(0.02):
-                return
-
     def step(name):
         succeed(davit, "init", "cluster", "--rotate-authorities", name)
         assert server.reload()["result"] == "applied"
-        goal = len(acknowledged) + 5
-        wait_for(lambda: len(acknowledged) >= goal, f"writes after {name}")
+        writer.await_more()
 
     server = cluster.run(words=["--controllers", "serviceaccount,root-ca-cert-publisher"])
     old_token, old_admin = new_token(cluster), shutil.copy(cluster.admin, davit.folder / "old.pem")
-    writer, acknowledged, done = cluster, [], Event()
-    with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(write)
-        try:
-            step("begin")
-            assert status_with(cluster, old_token) == 200
-            wait_for(lambda: cluster.request("GET", f"{CONFIG_MAPS}/kube-root-ca.crt")[1].get(
-                "data") == {"ca.crt": (cluster.pki / "ca.crt").read_text()}, "pods' new trust")
-            writer = Cluster(davit, cluster.folder)
-            handed_out = User(davit, "--dir", cluster.folder)
-            token = new_token(writer)
-            step("finish")
-        finally:
-            done.set()
-    writing.result()
+    with writing(cluster) as writer:
+        step("begin")
+        assert status_with(cluster, old_token) == 200
+        wait_for(lambda: cluster.request("GET", f"{CONFIG_MAPS}/kube-root-ca.crt")[1].get(
+            "data") == {"ca.crt": (cluster.pki / "ca.crt").read_text()}, "pods' new trust")
+        writer.cluster = Cluster(davit, cluster.folder)
+        handed_out = User(davit, "--dir", cluster.folder)
+        token = new_token(writer.cluster)
+        step("finish")
     stored = json.loads(handed_out("get", "--raw", CONFIG_MAPS).stdout)["items"]
-    assert {item["metadata"]["name"] for item in stored} >= set(acknowledged)
+    assert {item["metadata"]["name"] for item in stored} >= set(writer.acknowledged)
     assert cluster.request("GET", CONFIG_MAPS, identity=old_admin)[0] == 401
     assert [status_with(cluster, each) for each in (old_token, token)] == [401, 200]
     assert cluster.command("check", words=["--strict"]).returncode == 0
@@ -145,12 +126,7 @@ def test_each_step_can_be_run_again_after_a_kill(cluster, davit, earlier, words)
         succeed(davit, "init", "cluster", *earlier)
     for count in itertools.count(1):
         folder = shutil.copytree(cluster.folder, davit.folder / f"copy-{count}")
-        killed = subprocess.run(
-            ["strace", "-o", "/dev/null", "-e",
-             f"inject=?rename,?renameat,?renameat2:signal=KILL:when={count}",
-             DAVIT, "init", folder, *words], stdout=subprocess.DEVNULL,
-            env={**davit.env, "ASAN_OPTIONS": "detect_leaks=0"}).returncode
-        if not killed:
+        if not killed_at(davit, RENAMES, count, "init", folder, *words):
             break
         succeed(davit, "init", folder, *words)
         succeed(davit, "check", "--strict", "-c", folder / "master-config.yaml")

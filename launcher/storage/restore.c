@@ -1,0 +1,194 @@
+#include "launcher/storage/restore.h"
+
+#include "launcher/storage/data_folder.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/kube/etcd_snapshot.h"
+#include "lib/net/port.h"
+#include "patches/key_layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Past any revision that a client has seen since the backup, as Kubernetes advises. */
+#define REVISION_BUMP "1000000000"
+
+enum {
+    TOOL_TIMEOUT_MS = 60 * 60 * 1000
+};
+
+static bool holds(const char *bytes, size_t length, const char *text)
+{
+    return memmem(bytes, length, text, strlen(text)) != NULL;
+}
+
+/* Keys stand in the database as plain text, and every cluster has this namespace. */
+static bool check_content(const struct plan *plan, const char *bytes, size_t length,
+                          struct restore_result *result, struct error *err)
+{
+    const char *given = plan_text(plan, "etcd-prefix");
+    const char *root = key_layout_root(plan->arena, given ? given : "/registry");
+    if (!etcd_snapshot_verify(bytes, length, err))
+        return false;
+    if (!holds(bytes, length, arena_format(plan->arena, "%s/namespaces/kube-system", root)))
+        return error_set(err,
+                         "it holds no Kubernetes cluster under %s/, which is this config's prefix "
+                         "in etcd",
+                         root);
+    result->lacks_encryption_key =
+        !plan_flag(plan, "encryption-provider-config") && holds(bytes, length, "k8s:enc:");
+    return true;
+}
+
+static bool check_backup(const struct plan *plan, const char *path, struct restore_result *result,
+                         struct error *err)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_system(err, "read %s", path);
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return error_set(err, "%s is %s; name a file that `davit backup` wrote", path,
+                         S_ISREG(status.st_mode) ? "empty" : "not a regular file");
+    size_t length = (size_t)status.st_size;
+    void *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
+        return error_system(err, "read %s", path);
+    bool is_good = check_content(plan, bytes, length, result, err);
+    munmap(bytes, length);
+    return is_good || error_prefix(err, "%s cannot be restored", path);
+}
+
+/* For an etcd that holds no lock of davit's: an older davit's, or one whose folder was removed. */
+static bool check_unused(const struct plan *plan, const char *folder, struct error *err)
+{
+    AUTO_CLOSE int database =
+        open(path_resolve(plan->arena, folder, DATA_MEMBER "/snap/db"), O_RDONLY | O_CLOEXEC);
+    if (database >= 0 && flock(database, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return error_set(err, "etcd is running on %s; stop davit first", folder);
+    return port_check_free(plan->etcd.clients.bound, false, err) || errno != EADDRINUSE ||
+           error_set(err, "something is running on etcd's port %d; stop davit first",
+                     plan->etcd.clients.bound.port);
+}
+
+static bool run_tool(struct arena *arena, const char *tool, struct texts arguments,
+                     struct buffer *output, struct error *err)
+{
+    struct texts hidden = texts_split(arena, "ETCDCTL_ ETCDUTL_", " ");
+    struct command_line command = {tool, texts_split(arena, "snapshot restore", " "),
+                                   process_environment(arena, &hidden), NULL};
+    int status = 0;
+    FOR_EACH(argument, &arguments)
+        texts_add(arena, &command.arguments, *argument);
+    texts_add(arena, &command.environment, "ETCDCTL_API=3");
+    if (!process_capture(&command, TOOL_TIMEOUT_MS, output, &status, err))
+        return false;
+    struct texts lines = texts_split(arena, buffer_text(output), "\n");
+    const char *verdict = strstr(buffer_text(output), "Error: ");
+    verdict = verdict ? verdict : lines.count > 0 ? lines.items[lines.count - 1] : "";
+    return status == 0 ||
+           error_set(err, "%s %s: %.*s", tool, arena_take(arena, process_describe_end(status)),
+                     (int)strcspn(verdict, "\n"), verdict);
+}
+
+static bool build(const struct plan *plan, const char *backup, const char *tool, const char *target,
+                  struct restore_result *result, struct error *err)
+{
+    static const char *const shared[] = {"name", "initial-cluster", "initial-advertise-peer-urls"};
+    struct arena *arena = plan->arena;
+    AUTO_BUFFER struct buffer help = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    if (!file_remove_tree(target, err) ||
+        !run_tool(arena, tool, texts_of(arena, "--help"), &help, err))
+        return false;
+    struct texts arguments = texts_of(arena, path_absolute(arena, backup));
+    texts_add(arena, &arguments, arena_format(arena, "--data-dir=%s", target));
+    /* It gives the cluster a new id, by which a client can tell. */
+    texts_add(arena, &arguments,
+              arena_format(arena, "--initial-cluster-token=davit-%" PRId64, clock_wall_ms()));
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        texts_add(
+            arena, &arguments,
+            arena_format(arena, "--%s=%s", shared[i], plan_etcd_value(plan, shared[i])->text));
+    result->is_revision_raised = strstr(buffer_text(&help), "--bump-revision");
+    if (result->is_revision_raised) {
+        texts_add(arena, &arguments, "--bump-revision=" REVISION_BUMP);
+        texts_add(arena, &arguments, "--mark-compacted");
+    }
+    return run_tool(arena, tool, arguments, &output, err) &&
+           (file_is_folder(path_resolve(arena, target, DATA_MEMBER)) ||
+            error_set(err, "%s has made no data; is it etcdutl or etcdctl?", tool));
+}
+
+static bool move(const char *from, const char *to, struct error *err)
+{
+    return (rename(from, to) == 0 || error_system(err, "move %s to %s", from, to)) &&
+           file_sync_entry(to, err);
+}
+
+/* Between the two moves there is no data, and the folder DATA_RESTORING keeps davit from starting.
+ */
+static bool swap(struct arena *arena, const char *folder, const char *built,
+                 struct restore_result *result, struct error *err)
+{
+    const char *member = path_resolve(arena, folder, DATA_MEMBER);
+    AUTO_CLOSE int fd = open(built, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || syncfs(fd) != 0)
+        return error_system(err, "write %s", built);
+    if (file_is_folder(member)) {
+        char date[32];
+        strftime(date, sizeof date, "%Y%m%dT%H%M%SZ",
+                 gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+        char *aside = arena_format(arena, "%s/before-restore-%s-XXXXXX", folder, date);
+        if (!mkdtemp(aside))
+            return error_system(err, "write %s", folder);
+        if (!move(member, path_resolve(arena, aside, DATA_MEMBER), err))
+            return false;
+        result->old_data = aside;
+    }
+    return move(path_resolve(arena, built, DATA_MEMBER), member, err);
+}
+
+/* root often restores for a service that runs as another user. */
+static bool give_to(const struct stat *owner, const char *path, struct error *err)
+{
+    return geteuid() != 0 || file_give_tree(path, owner->st_uid, owner->st_gid, err);
+}
+
+bool restore_run(const struct plan *plan, const char *backup, const char *tool,
+                 struct restore_result *result, struct error *err)
+{
+    struct arena *arena = plan->arena;
+    const char *folder = path_absolute(arena, data_folder_of(plan));
+    const char *staging = path_resolve(arena, folder, DATA_RESTORING);
+    const char *built = path_resolve(arena, staging, "new");
+    bool is_new = !file_is_folder(folder);
+    bool was_cut_off = file_is_folder(staging);
+    AUTO_CLOSE int lock = -1;
+    struct stat owner = {0};
+    struct error ignored;
+    stat(file_nearest(arena, folder), &owner);
+    if (text_is_set(getenv("ETCD_WAL_DIR")))
+        return error_set(err, "ETCD_WAL_DIR keeps a part of the data elsewhere; restore with %s",
+                         tool);
+    if (!check_backup(plan, backup, result, err) || !check_unused(plan, folder, err) ||
+        !data_folder_lock(folder, &lock, err) || (is_new && !give_to(&owner, folder, err)) ||
+        !file_make_folders(staging, 0700, err))
+        return false;
+    if (!build(plan, backup, tool, built, result, err) || !give_to(&owner, staging, err)) {
+        (void)file_remove_tree(was_cut_off ? built : staging, &ignored);
+        return false;
+    }
+    return swap(arena, folder, built, result, err) && file_remove_tree(staging, err);
+}

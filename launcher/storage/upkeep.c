@@ -1,0 +1,193 @@
+#include "launcher/storage/upkeep.h"
+
+#include "launcher/storage/data_folder.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/timer.h"
+#include "patches/storage.h"
+
+#include <stdlib.h>
+
+enum {
+    EMBEDDED_PERIOD_MS = 3000,
+    EXTERNAL_PERIOD_MS = 15000,
+    FAILED_PERIOD_MS = 1000,
+    /* Between two rounds of work, so that one that does not help is not all that etcd does. */
+    ALARM_PAUSE_MS = 20000,
+    PAUSE_MS = 5 * 60 * 1000,
+};
+
+#define DEFAULT_QUOTA_BYTES ((int64_t)2 << 30)
+
+struct upkeep {
+    void (*on_change)(void *context);
+    void *context;
+    const struct plan *plan;
+    struct arena arena; /* of the two texts of the report */
+    struct upkeep_report report;
+    struct etcd_maintenance maintenance;
+    struct event *timer;
+    size_t member;
+    int64_t worked_ms;
+    int64_t worked_revision;
+};
+
+/* etcd reads the number as Go does, and takes a negative one for no quota. */
+static int64_t embedded_quota_bytes(void)
+{
+    const char *given = getenv("ETCD_QUOTA_BACKEND_BYTES");
+    int64_t bytes = given ? strtoll(given, NULL, 0) : 0;
+    return bytes == 0 ? DEFAULT_QUOTA_BYTES : bytes < 0 ? 0 : bytes;
+}
+
+static void start(struct upkeep *upkeep, enum etcd_task task)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct etcd_endpoints members = {0};
+    struct error err;
+    timer_set(upkeep->timer, EXTERNAL_PERIOD_MS);
+    if (storage_read_members(&arena, upkeep->plan, &members, &err) && members.count > 0)
+        etcd_maintenance_start(&upkeep->maintenance, &members.items[upkeep->member % members.count],
+                               task);
+}
+
+static void describe(struct upkeep *upkeep)
+{
+    struct upkeep_report *report = &upkeep->report;
+    AUTO_ARENA struct arena old = upkeep->arena;
+    upkeep->arena = (struct arena){0};
+    const char *problem = upkeep_policy_problem(&upkeep->arena, &report->facts);
+    const char *warning = upkeep_policy_warning(&upkeep->arena, &report->facts);
+    if (problem && !text_equal(problem, report->problem))
+        log_warning("etcd: %s", problem);
+    else if (!problem && report->problem)
+        log_info("etcd's alarm is cleared");
+    else if (!problem && warning && !report->warning)
+        log_warning("etcd: %s", warning);
+    report->problem = problem;
+    report->warning = warning;
+}
+
+static void take_status(struct upkeep *upkeep)
+{
+    struct upkeep_facts *facts = &upkeep->report.facts;
+    const char *folder = data_folder_of(upkeep->plan);
+    const struct etcd_status *status = &upkeep->maintenance.status;
+    bool is_new_alarm = status->is_full && !facts->status.is_full;
+    bool has_paused =
+        clock_now_ms() - upkeep->worked_ms >= (status->is_full ? ALARM_PAUSE_MS : PAUSE_MS);
+    /* Under the alarm only a deletion, or room on the disk, can make another round worth while. */
+    bool may_help =
+        !status->is_full || !facts->has_defragmented || status->revision != upkeep->worked_revision;
+    if (is_new_alarm || (has_paused && may_help))
+        facts->has_compacted = facts->has_defragmented = false;
+    facts->status = *status;
+    facts->is_embedded = folder != NULL;
+    facts->disk_free_bytes = folder ? data_folder_free_bytes(folder) : INT64_MAX;
+    if (folder && status->quota_bytes == 0)
+        facts->status.quota_bytes = embedded_quota_bytes();
+    upkeep->report.has_answered = true;
+    describe(upkeep);
+}
+
+static void work(struct upkeep *upkeep, enum etcd_task task)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct upkeep_facts *facts = &upkeep->report.facts;
+    if (task == ETCD_COMPACT)
+        upkeep->worked_revision = facts->status.revision;
+    facts->has_compacted = facts->has_compacted || task == ETCD_COMPACT;
+    facts->has_defragmented = facts->has_defragmented || task == ETCD_DEFRAGMENT;
+    if (task == ETCD_DEFRAGMENT)
+        log_info("defragmenting etcd, which uses %s of its %s",
+                 text_size(&arena, facts->status.in_use_bytes),
+                 text_size(&arena, facts->status.size_bytes));
+    start(upkeep, task);
+}
+
+static void on_done(const char *failure, void *context)
+{
+    static const char *const verbs[] = {
+        [ETCD_COMPACT] = "compact", [ETCD_DEFRAGMENT] = "defragment", [ETCD_DISARM] = "disarm"};
+    struct upkeep *upkeep = context;
+    struct upkeep_facts *facts = &upkeep->report.facts;
+    enum etcd_task task = upkeep->maintenance.task;
+    bool is_embedded = upkeep->plan->etcd.wanted;
+    timer_set(upkeep->timer, !is_embedded ? EXTERNAL_PERIOD_MS
+                             : failure    ? FAILED_PERIOD_MS
+                                          : EMBEDDED_PERIOD_MS);
+    if (task != ETCD_READ_STATUS)
+        upkeep->worked_ms = clock_now_ms();
+    if (task == ETCD_READ_STATUS && failure) {
+        upkeep->member++;
+        /* An etcd with users of its own may not tell us, and must not hold davit up for that. */
+        upkeep->report.has_answered = upkeep->report.has_answered || upkeep->maintenance.is_refused;
+    } else if (task == ETCD_READ_STATUS) {
+        take_status(upkeep);
+        if (upkeep_policy_next(facts) != ETCD_READ_STATUS)
+            work(upkeep, upkeep_policy_next(facts));
+    } else if (failure) {
+        log_warning("could not %s etcd: %s", verbs[task], failure);
+        upkeep->worked_revision = 0;
+    } else {
+        upkeep->report.defragmentations += task == ETCD_DEFRAGMENT;
+        start(upkeep, ETCD_READ_STATUS);
+    }
+    upkeep->on_change(upkeep->context);
+}
+
+void upkeep_refresh(struct upkeep *upkeep)
+{
+    if (upkeep->plan && !upkeep->maintenance.call)
+        start(upkeep, ETCD_READ_STATUS);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *upkeep)
+{
+    (void)fd;
+    (void)what;
+    upkeep_refresh(upkeep);
+}
+
+void upkeep_follow(struct upkeep *upkeep, const struct plan *plan)
+{
+    bool was_stopped = !upkeep->plan;
+    upkeep->plan = plan;
+    if (plan && was_stopped)
+        upkeep_refresh(upkeep);
+    if (plan)
+        return;
+    etcd_maintenance_cancel(&upkeep->maintenance);
+    upkeep->report.has_answered = false;
+    upkeep->report.facts.status.is_full = false;
+}
+
+struct upkeep_report upkeep_report(const struct upkeep *upkeep)
+{
+    struct upkeep_report report = upkeep->report;
+    report.is_reading = upkeep->maintenance.call && upkeep->maintenance.task == ETCD_READ_STATUS;
+    report.is_working = upkeep->maintenance.call && !report.is_reading;
+    return report;
+}
+
+struct upkeep *upkeep_new(struct event_base *loop, struct http_client *http,
+                          void (*on_change)(void *context), void *context)
+{
+    struct upkeep *upkeep = memory_alloc(sizeof *upkeep);
+    *upkeep = (struct upkeep){.on_change = on_change,
+                              .context = context,
+                              .maintenance = {.http = http, .on_done = on_done, .context = upkeep},
+                              .timer = memory_check(evtimer_new(loop, on_timer, upkeep))};
+    return upkeep;
+}
+
+void upkeep_free(struct upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    etcd_maintenance_cancel(&upkeep->maintenance);
+    event_free(upkeep->timer);
+    arena_clear(&upkeep->arena);
+    free(upkeep);
+}

@@ -1,0 +1,144 @@
+#include "launcher/supervisor/datastore.h"
+
+#include "launcher/storage/backup.h"
+#include "launcher/storage/data_folder.h"
+#include "launcher/storage/data_record.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#include <stdlib.h>
+
+struct datastore {
+    struct datastore_settings parts;
+    struct upkeep *upkeep;
+    struct backup_schedule *backups;
+    struct revision *revision;
+    int lock;
+    bool has_served; /* this revision has, on this data */
+
+    /* Of the data that the servers have filled their caches from. */
+    char *identity;
+    struct etcd_status last_seen;
+    bool is_compared; /* with that of etcd's present process */
+};
+
+bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, struct error *err)
+{
+    const char *folder = data_folder_of(plan);
+    if (!datastore->parts.state_folder)
+        return true;
+    file_close(&datastore->lock);
+    if (!data_folder_check(folder, datastore->parts.run->requires_data, err) ||
+        !data_folder_lock(folder, &datastore->lock, err))
+        return false;
+    if (data_folder_has_data(folder))
+        return true;
+    const char *backup =
+        datastore->backups ? backup_schedule_history(datastore->backups)->last_path : NULL;
+    if (datastore->identity || backup)
+        log_warning(
+            "THE CLUSTER'S DATA IS GONE: %s is empty; unless you removed it, stop davit, and "
+            "mount its volume or use `davit restore %s`",
+            folder, backup ? backup : "FILE");
+    log_info("starting a new, empty cluster in %s", folder);
+    return true;
+}
+
+static void compare_data(struct datastore *datastore, const struct etcd_status *now)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *identity = data_folder_identity(&arena, data_folder_of(datastore->revision->plan));
+    const struct etcd_status *last = &datastore->last_seen;
+    const char *change = !datastore->identity                         ? NULL
+                         : now->cluster_id != last->cluster_id        ? "as another cluster"
+                         : now->revision < last->revision             ? "with a lower revision"
+                         : !text_equal(identity, datastore->identity) ? "with another data folder"
+                                                                      : NULL;
+    if (change)
+        services_restart_readers(datastore->parts.services,
+                                 arena_format(&arena, "etcd has come back %s", change));
+    memory_set_text(&datastore->identity, identity);
+    datastore->has_served = datastore->has_served && !change;
+}
+
+static void note_served(struct datastore *datastore)
+{
+    const struct plan *plan = datastore->revision->plan;
+    struct error err;
+    datastore->has_served = true;
+    if (datastore->parts.state_folder &&
+        !data_record_write(plan, datastore->parts.state_folder, &err))
+        log_warning("cannot record which version serves the data: %s", err.text);
+    if (datastore->backups)
+        backup_schedule_set_source(datastore->backups, backup_source(plan));
+}
+
+void datastore_observe(struct datastore *datastore, struct revision *revision,
+                       struct lifecycle *state)
+{
+    struct service *etcd = services_get(datastore->parts.services, ROLE_ETCD);
+    enum phase phase = service_status(etcd).state.phase;
+    AUTO_REVISION struct revision *old = datastore->revision;
+    datastore->revision = revision_retain(revision);
+    datastore->has_served = datastore->has_served && old == revision;
+    upkeep_follow(datastore->upkeep,
+                  phase_is_settled(phase) && state->goal == GOAL_RUN ? revision->plan : NULL);
+
+    struct upkeep_report report = upkeep_report(datastore->upkeep);
+    bool is_known = phase == PHASE_READY && report.has_answered;
+    if (is_known && !datastore->is_compared)
+        compare_data(datastore, &report.facts.status);
+    if (is_known)
+        datastore->last_seen = report.facts.status;
+    datastore->is_compared = is_known;
+    service_set_busy(etcd, report.is_working);
+
+    struct child_state server =
+        service_status(services_get(datastore->parts.services, ROLE_APISERVER)).state;
+    if (!datastore->has_served && server.phase == PHASE_READY && !server.has_failed &&
+        (is_known || phase == PHASE_UNUSED))
+        note_served(datastore);
+    state->is_storage_unfit = phase == PHASE_READY && datastore_problem(datastore);
+}
+
+const char *datastore_problem(const struct datastore *datastore)
+{
+    struct upkeep_report report = upkeep_report(datastore->upkeep);
+    return report.has_answered ? report.problem : "its alarms have not been read yet";
+}
+
+struct upkeep *datastore_upkeep(const struct datastore *datastore)
+{
+    return datastore->upkeep;
+}
+
+struct backup_schedule *datastore_backups(const struct datastore *datastore)
+{
+    return datastore->backups;
+}
+
+struct datastore *datastore_new(const struct datastore_settings *settings)
+{
+    struct datastore *datastore = memory_alloc(sizeof *datastore);
+    *datastore = (struct datastore){.parts = *settings,
+                                    .upkeep = upkeep_new(settings->loop, settings->http,
+                                                         settings->on_change, settings->context),
+                                    .lock = -1};
+    if (settings->run->backups.folder)
+        datastore->backups = backup_schedule_new(settings->loop, &settings->run->backups,
+                                                 settings->on_change, settings->context);
+    return datastore;
+}
+
+void datastore_free(struct datastore *datastore)
+{
+    if (!datastore)
+        return;
+    backup_schedule_free(datastore->backups);
+    upkeep_free(datastore->upkeep);
+    revision_release(&datastore->revision);
+    file_close(&datastore->lock);
+    free(datastore->identity);
+    free(datastore);
+}

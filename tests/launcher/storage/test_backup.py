@@ -1,0 +1,209 @@
+"""`davit backup` and `davit restore`."""
+import gzip
+import itertools
+import json
+import os
+import shutil
+import stat
+import subprocess
+
+import pytest
+
+import quotas
+import sccs
+from cluster_commands import succeed
+from faults import RENAMES, killed_at, small_disk
+from harness import BINARIES, arguments, nested, script, wait_for
+from releases import RELEASES, released_program
+from storage import start_etcd
+from writers import CONFIG_MAPS, stored_names, writing
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def restore(cluster, file, *overlays, words=()):
+    return cluster.command("restore", *overlays, words=[file, *words])
+
+
+@pytest.fixture(scope="module")
+def running(module_davit):
+    """A server, and a backup that has the ConfigMap `saved`."""
+    cluster = module_davit.init()
+    server = cluster.run()
+    cluster.create(CONFIG_MAPS, {"metadata": {"name": "saved"}})
+    succeed(module_davit, "backup", "good.db", env=server.env)
+    return cluster, server, module_davit.folder / "good.db"
+
+
+@pytest.fixture
+def good(running):
+    return running[2]
+
+
+def test_a_backup_under_a_writer_restores_its_writes_quota_and_ranges(davit):
+    cluster = davit.init("cluster", "--production")
+    quick = arguments(shutdown_delay_duration="0s")
+    server = cluster.run(quick, sccs.ON)
+    pods = quotas.namespace(cluster, "one", "blue")
+    quotas.create(cluster, "blue", {"pods": "2"})
+    cluster.create(pods, sccs.pod("before"))
+    cluster.create("/api/v1/namespaces/one/secrets",
+                   {"metadata": {"name": "s"}, "data": {"k": "dg=="}})
+    ranges = sccs.ranges(cluster)["one"]
+    with writing(cluster, 0) as writer:
+        writer.await_more(20)
+        before = set(writer.acknowledged)
+        output = succeed(davit, "backup", "b.db", env=server.env)
+        writer.await_more()
+    assert "pki/encryption.yaml (the encryption key" in output.splitlines()[2]
+    assert stat.S_IMODE((davit.folder / "b.db").stat().st_mode) == 0o600
+    subprocess.run([BINARIES / "etcdctl", "snapshot", "status", davit.folder / "b.db"], check=True)
+    cluster.create(pods, sccs.pod("after"))
+    server.stop()
+
+    result = restore(cluster, "b.db")
+    assert result.returncode == 0, result.stderr
+    (aside,) = cluster.folder.glob("etcd/before-restore-*")
+    assert str(aside) in result.stdout and (aside / "member/snap/db").is_file()
+    cluster.run(quick, sccs.ON, words=["--require-data"])
+    assert before <= stored_names(cluster) and writer.acknowledged[-1] not in stored_names(cluster)
+    assert cluster.request("GET", "/api/v1/namespaces/one/secrets/s")[1]["data"] == {"k": "dg=="}
+    assert [cluster.request("POST", pods, sccs.pod(name))[0] for name in ("after", "third")] == [
+        201, 403]
+    sccs.namespace(cluster, "two")
+    wait_for(lambda: sccs.ranges(cluster)["two"], "its ranges")
+    now = sccs.ranges(cluster)
+    assert now["one"] == ranges and now["two"][sccs.UIDS] not in [
+        others.get(sccs.UIDS) for name, others in now.items() if name != "two"]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_snapshot_of_a_releases_data_is_restored(davit, release):
+    with davit.using(released_program(release)):
+        cluster = davit.init()
+        server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
+    pods = quotas.namespace(cluster, "one", "blue")
+    quotas.create(cluster, "blue", {"pods": "2"})
+    cluster.create(pods, quotas.pod("before"))
+    assert "name the config with -c" in davit("backup", "b.db", env=server.env).stderr
+    succeed(davit, "backup", "b.db", "-c", cluster.config)
+    assert "stop davit first" in restore(cluster, "b.db").stderr
+    server.stop()
+    shutil.rmtree(cluster.folder / "etcd")
+    assert restore(cluster, "b.db").returncode == 0
+    cluster.run(quotas.NO_SERVICE_ACCOUNTS)
+    assert [cluster.request("POST", pods, quotas.pod(name))[0] for name in "ab"] == [201, 403]
+
+
+def flip(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1:]
+
+
+@pytest.mark.parametrize("spoil, message", [
+    (lambda data: b"", "is empty"), (lambda data: data[:-1], "cut off"),
+    (lambda data: data[:-32], "cut off"), (lambda data: data[:8192 + 32], "damaged"),
+    (lambda data: flip(data, len(data) // 2), "damaged"), (lambda data: data + b"\n", "cut off"),
+    (gzip.compress, "unpack it"), (lambda data: b"kind: Pod\n", "no snapshot of etcd")])
+def test_a_bad_file_is_refused_with_nothing_changed(cluster, davit, good, spoil, message):
+    davit.write("old", "cluster/etcd/member/wal/0.wal")
+    before = contents(cluster.folder)
+    result = restore(cluster, davit.write(spoil(good.read_bytes()), "bad.db"))
+    assert result.returncode == 1 and message in result.stderr and "bad.db" in result.stderr
+    assert contents(cluster.folder) == before
+
+
+def test_another_etcds_snapshot_is_saved_but_not_restored(cluster, davit, good):
+    start_etcd(cluster).put("/some/other", b"data")
+    dead = "https://127.0.0.1:1"
+    external = davit.write({key: value for key, value in cluster.settings.items()
+                            if key != "etcdConfig"}, "cluster/external.yaml")
+    urls = nested("etcdClientInfo.urls", [dead, *cluster.settings["etcdClientInfo"]["urls"]])
+    report = json.loads(succeed(davit, "backup", "b.db", "-o", "json",
+                                *davit.layers([external, urls])))
+    assert report["bytes"] == (davit.folder / "b.db").stat().st_size and report["revision"] == 2
+    assert "holds no Kubernetes cluster under" in restore(cluster, "b.db").stderr
+    assert "under /other/" in restore(cluster, good, arguments(etcd_prefix="other")).stderr
+    assert "has no etcdConfig" in davit("restore", good, "-c", external).stderr
+    assert not (cluster.folder / "etcd").exists()
+
+
+def test_restore_refuses_while_davit_runs(running):
+    cluster, server, good = running
+    result = restore(cluster, good)
+    assert result.returncode == 1 and "stop davit first" in result.stderr
+    assert os.listdir(cluster.folder / "etcd") == ["member"] and server.snapshot()["ready"]
+
+
+def test_a_backup_replaces_only_a_backup_and_is_never_partial(running, davit):
+    cluster, server, good = running
+    mine = davit.write("mine", "out/mine.txt")
+    assert "is no backup" in davit("backup", mine, env=server.env).stderr
+    assert "No such file" in davit("backup", "absent/b.db", env=server.env).stderr
+    target = shutil.copy(good, davit.folder / "out")
+    cluster.create(CONFIG_MAPS, {"metadata": {"name": "newer-than-good"}})
+    for calls in ("write", "fsync", RENAMES):
+        assert killed_at(davit, calls, 1, "backup", target, "-c", cluster.config)
+        assert open(target, "rb").read() == good.read_bytes()
+    succeed(davit, "backup", target, env=server.env)
+    assert b"newer-than-good" in open(target, "rb").read()
+    assert sorted(os.listdir(davit.folder / "out")) == ["good.db", "mine.txt"]
+    assert mine.read_text() == "mine"
+
+
+def test_a_full_disk_leaves_the_old_backup_and_the_old_data(running, cluster, davit):
+    _, server, good = running
+    with small_disk(davit.folder / "small", good.stat().st_size * 3 // 2) as disk:
+        shutil.copy(good, disk)
+        davit.write("old", "small/member/wal/0.wal")
+        before = contents(disk)
+        result = davit("backup", disk / "good.db", env=server.env)
+        assert result.returncode == 1 and "No space left on device" in result.stderr
+        result = restore(cluster, good, nested("etcdConfig.storageDirectory", str(disk)))
+        assert result.returncode == 1 and "no space left on device" in result.stderr
+        assert contents(disk) == before
+
+
+def test_a_restore_can_be_run_again_after_a_kill(cluster, davit, good):
+    data = cluster.folder / "etcd"
+    refusals = 0
+    for count in itertools.count(1):
+        shutil.rmtree(data, ignore_errors=True)
+        davit.write("old", "cluster/etcd/member/wal/0.wal")
+        if not killed_at(davit, RENAMES, count, "restore", good, "-c", cluster.config):
+            break
+        if not (data / "member").exists():
+            assert "was cut off; run `davit restore` again" in cluster.start().failure()
+            refusals += 1
+        assert restore(cluster, good).returncode == 0
+        assert [path.read_text() for path in data.glob("before-*/member/wal/0.wal")] == ["old"]
+        assert not (data / "restoring").exists()
+    assert refusals == 1
+    cluster.run()
+    assert "saved" in stored_names(cluster)
+
+
+def test_the_revision_is_raised_where_the_tool_can(cluster, davit, good):
+    """No etcd that can is packaged for this system, so a wrapper stands in for those two flags."""
+    assert "restart every client" in restore(cluster, good).stdout
+    tool = script(davit.folder / "etcdutl", f"""[ "$3" != --help ] || exec echo --bump-revision
+        echo "$@" > words; exec {BINARIES}/etcdctl "$1" "$2" "$3" "$4" """)
+    assert "revision was raised" in restore(cluster, good, words=["--etcdutl", tool]).stdout
+    assert "--bump-revision=1000000000 --mark-compacted" in (davit.folder / "words").read_text()
+
+
+def test_root_restores_for_the_folders_owner(cluster, good):
+    if os.geteuid() != 0:
+        pytest.skip("giving files away needs root")
+    os.chown(cluster.folder, 1234, 1234)
+    assert restore(cluster, good).returncode == 0
+    assert {path.stat().st_uid for path in cluster.folder.glob("etcd/**/*")} == {1234}
+    assert (cluster.folder / "etcd").stat().st_uid == 1234
+
+
+def test_a_backup_says_when_etcd_is_not_running(cluster, davit):
+    result = cluster.command("backup", words=["b.db"])
+    assert result.returncode == 1 and "only runs under `davit run`" in result.stderr
+    assert not list(davit.folder.glob("b.db*"))
+    assert "no davit holds" in davit("backup", "b.db").stderr

@@ -1,0 +1,63 @@
+"""`run --backup-dir`."""
+import time
+
+from harness import apiserver, wait_for
+
+
+def test_backups_are_taken_pruned_and_never_lost_to_a_failure(cluster, davit):
+    folder = davit.folder / "backups"
+    others = {davit.write("x", f"backups/{name}") for name in (
+        "mine.db", "davit-20200101T000000Z-r999999999.db",
+        "davit-20200102T000000Z-r1-before-upgrade.db")}
+    oldest = davit.write("x", "backups/davit-20200103T000000Z-r1.db")
+    server = cluster.run(words=["--backup-dir", folder, "--backup-every=1s", "--backup-keep=2"],
+                         status=True)
+    assert "DATA IS GONE" in server.log, "the folder has backups, and etcd had no data"
+    server.wait_for_log("backed up etcd", 4)
+    blocker = folder / ".davit-incoming.db"
+    wait_for(lambda: not blocker.exists() and not blocker.mkdir(), "a pause")
+    server.wait_for_log("backup failed")
+    kept = set(folder.glob("[!.]*"))
+    assert others < kept and len(kept - others) == 2 and oldest not in kept
+    server.wait_for_log("backup failed", 3)
+    assert set(folder.glob("[!.]*")) == kept
+
+    status = server.snapshot()
+    assert status["ready"] and "the last backup failed" in status["summary"]
+    assert status["backup"]["file"] == str(max(kept - others))
+    assert "the last attempt failed" in davit("status", env=server.env).stdout
+    assert server.metric("davit_backup_failures_total") >= 3
+    assert time.time() - 90 < server.metric("davit_backup_last_success_timestamp_seconds")
+    blocker.rmdir()
+    wait_for(lambda: "failure" not in server.snapshot()["backup"], "the next success")
+    server.stop()
+    assert cluster.command("restore", words=[max(folder.glob("davit-*.db"))]).returncode == 0
+
+
+def test_an_upgrade_waits_for_its_backup(cluster, davit):
+    link, folder = davit.folder / "kube-apiserver", davit.folder / "backups"
+    link.symlink_to(apiserver("1.33"))
+    server = cluster.run(words=["--apiserver", link, "--backup-dir", folder, "--backup-every=0"])
+    assert server.reload()["result"] == "unchanged" and not folder.exists()
+    link.unlink()
+    link.symlink_to(apiserver("1.34"))
+    (folder / ".davit-incoming.db").mkdir(parents=True)
+    outcome = server.reload()
+    assert outcome["result"] == "refused" and "backup before the upgrade" in outcome["reason"]
+    (folder / ".davit-incoming.db").rmdir()
+    assert server.reload()["result"] == "applied"
+    assert len(list(folder.glob("davit-*-before-upgrade.db"))) == 1
+    assert server.log.index("backed up etcd") < server.log.index("stopping kube-apiserver")
+    assert "last served" not in server.log
+
+    link.unlink()
+    link.symlink_to(apiserver("1.33"))
+    server.reload()
+    assert "last served by kube-apiserver v1.34.3, so v1.33.4 is a downgrade" in server.log
+
+
+def test_the_schedules_options_need_a_folder(cluster):
+    result = cluster.command("check", words=["--backup-keep=3"])
+    assert result.returncode == 2 and "need --backup-dir" in result.stderr
+    result = cluster.command("check", words=["--backup-dir", cluster.config / "below"])
+    assert result.returncode == 1 and "--backup-dir" in result.stderr
