@@ -106,8 +106,12 @@ static void set_field(struct plan *plan, const char *flag, struct setting settin
 static void translate_volumes(struct plan *plan)
 {
     struct setting volumes = read_field(plan, "volumeConfig", TYPE_MAPPING);
-    const char *choice = node_text(node_get(volumes.node, "dynamicProvisioningEnabled"));
-    plan_set_text(plan, "enable-dynamic-provisioning", LEVEL_FIELD, volumes.origin, choice);
+    static const struct record_field layout[] = {{"dynamicProvisioningEnabled", TYPE_ANY}};
+    struct setting choice = {0};
+    if (volumes.node &&
+        setting_read_record(&plan->findings, &volumes, layout, 1, FATE_DROPPED, &choice))
+        plan_set_text(plan, "enable-dynamic-provisioning", LEVEL_FIELD, volumes.origin,
+                      node_text(choice.node));
 }
 
 static void translate_lease(struct plan *plan)
@@ -122,10 +126,10 @@ static void translate_lease(struct plan *plan)
                      "is out of range, so the default applies; use 6 or more");
         return;
     }
-    plan_set_text(plan, "leader-elect-lease-duration", LEVEL_FIELD, lease.origin,
-                  arena_format(plan->arena, "%" PRId64 "s", seconds));
-    plan_set_text(plan, "leader-elect-renew-deadline", LEVEL_FIELD, lease.origin,
-                  arena_format(plan->arena, "%" PRId64 "s", seconds * 2 / 3));
+    if (plan_set_text(plan, "leader-elect-lease-duration", LEVEL_FIELD, lease.origin,
+                      arena_format(plan->arena, "%" PRId64 "s", seconds)))
+        plan_set_text(plan, "leader-elect-renew-deadline", LEVEL_FIELD, lease.origin,
+                      arena_format(plan->arena, "%" PRId64 "s", seconds * 2 / 3));
 }
 
 static void translate_controller_fields(struct plan *plan)

@@ -182,6 +182,14 @@ static bool read_layers(struct config *config, const struct texts *paths)
     return readable;
 }
 
+/* A companion's arguments are kept even if none has a value, as their names are still checked. */
+static bool names_flags(const struct field *field, const struct node *node)
+{
+    return (field->use == AS_CONTROLLERS || field->use == AS_SCHEDULER) &&
+           text_ends(field->paths[KIND_MASTER], "Arguments") && node_is(node, NODE_MAPPING) &&
+           node->count > 0;
+}
+
 const struct config *config_load(struct arena *arena, const struct texts *paths,
                                  const struct texts *words)
 {
@@ -194,7 +202,8 @@ const struct config *config_load(struct arena *arena, const struct texts *paths,
 
     /* Types are judged after layering, so that an overlay can mend the file below it. */
     for (size_t i = 0; i < field_count; i++)
-        setting_read(&config->findings, fields[i].type, &config->fields[i]);
+        if (!names_flags(&fields[i], config->fields[i].node))
+            setting_read(&config->findings, fields[i].type, &config->fields[i]);
     read_command_line(config, words);
     expand_key_folders(config);
     inline_files(config);

@@ -25,22 +25,42 @@ static const char *const renames[][2] = {
 
 static const char no_cloud[] = "it needs a cloud; run that cloud's own controller manager";
 
-/* Those that cannot work unless some flag starts with `flag`; or at all, if that is NULL. */
+static bool has_signer(const struct plan *plan)
+{
+    FOR_EACH(flag, &plan->flags)
+        if (text_after((*flag)->name, "cluster-signing-") &&
+            text_ends((*flag)->name, "-cert-file") && (*flag)->values.count > 0)
+            return true;
+    return false;
+}
+
+static bool has_node_ranges(const struct plan *plan)
+{
+    bool allocates = false;
+    return text_parse_bool(plan_text(plan, "allocate-node-cidrs"), &allocates) && allocates &&
+           plan_text(plan, "cluster-cidr");
+}
+
+static bool has_token_key(const struct plan *plan)
+{
+    return plan_text(plan, "service-account-private-key-file") != NULL;
+}
+
+/* Those that cannot work unless `is_met`; or at all, if that is NULL. */
 static const struct need {
     const char *name;
-    const char *flag;
+    bool (*is_met)(const struct plan *plan);
     const char *reason;
 } needs[] = {
     {"cloud-node-lifecycle", NULL, no_cloud},
     {"route", NULL, no_cloud},
     {"service", NULL, no_cloud},
-    {"csrsigning", "cluster-signing-",
+    {"csrsigning", has_signer,
      "it needs a signer; set cluster-signing-cert-file and cluster-signing-key-file in "
      "controllerArguments"},
-    {"nodeipam", "allocate-node-cidrs",
+    {"nodeipam", has_node_ranges,
      "it needs allocate-node-cidrs and cluster-cidr in controllerArguments"},
-    {"serviceaccount-token", "service-account-private-key-file",
-     "it needs the key that signs tokens"},
+    {"serviceaccount-token", has_token_key, "it needs the key that signs tokens"},
 };
 
 /* The same for both names of a controller. */
@@ -104,15 +124,6 @@ static struct values read_items(struct plan *plan, const struct texts *wanted)
     return items;
 }
 
-static bool is_met(const struct plan *plan, const struct need *need)
-{
-    FOR_EACH(flag, &plan->flags)
-        if (need->flag && text_after((*flag)->name, need->flag) && (*flag)->values.count > 0 &&
-            !text_ends((*flag)->name, "-duration"))
-            return true;
-    return false;
-}
-
 static void leave_off(struct plan *plan, struct values *items, const char *spelt,
                       const char *reason)
 {
@@ -138,7 +149,7 @@ void controllers_translate(struct plan *plan, const struct texts *wanted)
         findings_add(&plan->findings, FATE_INVALID, option,
                      "turns nothing on; start the list with `all`");
     for (const struct need *need = needs; need < needs + COUNT_OF(needs); need++)
-        if (is_on(plan, &items, spell(plan, need->name)) && !is_met(plan, need))
+        if (is_on(plan, &items, spell(plan, need->name)) && !(need->is_met && need->is_met(plan)))
             leave_off(plan, &items, spell(plan, need->name), need->reason);
     struct flag *flag = plan_open_flag(plan, "controllers", option);
     if (flag->values.count > 0)

@@ -5,6 +5,8 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <stdlib.h>
+
 #define ROLES "/apis/rbac.authorization.k8s.io/v1/clusterroles/"
 
 enum {
@@ -16,7 +18,9 @@ static const char *const role_names[] = {"view", "edit", "admin"};
 
 struct state {
     size_t next;
-    json_t *below; /* the role before the next */
+    json_t *below;       /* the role before the next */
+    char *lease_version; /* as it was first read; "" if there was no Lease */
+    bool has_leader;
 };
 
 static bool has_controller(const struct plan *plan, const char *name)
@@ -86,21 +90,66 @@ static void on_account(const struct api_reply *reply, void *hook)
         read_next_role(hook);
 }
 
-static void stop(struct hook *hook)
+static void read_account(struct hook *hook)
 {
-    json_decref(STEAL(((struct state *)hook->state)->below));
-}
-
-static void run(struct hook *hook)
-{
-    stop(hook);
-    ((struct state *)hook->state)->next = 0;
     if (has_controller(hook->context->inputs.plan, "serviceaccount"))
         hook_send(hook,
                   (struct api_request){.path = "/api/v1/namespaces/default/serviceaccounts/default",
                                        .on_reply = on_account});
     else
         read_next_role(hook);
+}
+
+/* An earlier run's work is there at once, while the new process still waits for that run's Lease.
+ * Only a change to the Lease shows that some replica is at work. */
+static void on_lease(const struct api_reply *reply, void *context)
+{
+    struct hook *hook = context;
+    struct state *state = hook->state;
+    const char *version = json_text_at(reply->object, "metadata.resourceVersion");
+    if (reply->failure && reply->status != 404) {
+        hook_fail(hook, "%s", reply->failure);
+        return;
+    }
+    if (!state->lease_version)
+        state->lease_version = memory_copy_text(version);
+    state->has_leader = *version && !text_equal(version, state->lease_version);
+    if (state->has_leader)
+        read_account(hook);
+    else
+        await(hook, "won its election");
+}
+
+static const char *flag_or(const struct plan *plan, const char *flag, const char *usual)
+{
+    return plan_text(plan, flag) ? plan_text(plan, flag) : usual;
+}
+
+static void run(struct hook *hook)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct plan *plan = hook->context->inputs.plan->companions[COMPANION_CONTROLLERS];
+    struct state *state = hook->state;
+    bool elects = true;
+    json_decref(STEAL(state->below));
+    state->next = 0;
+    text_parse_bool(plan_text(plan, "leader-elect"), &elects);
+    if (!elects || state->has_leader) {
+        read_account(hook);
+        return;
+    }
+    const char *path = arena_format(
+        &arena, "/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s",
+        api_escape(&arena, flag_or(plan, "leader-elect-resource-namespace", "kube-system")),
+        api_escape(&arena, flag_or(plan, "leader-elect-resource-name", plan->program)));
+    hook_send(hook, (struct api_request){.path = path, .on_reply = on_lease});
+}
+
+static void stop(struct hook *hook)
+{
+    struct state *state = hook->state;
+    json_decref(state->below);
+    free(state->lease_version);
 }
 
 static bool is_wanted(const struct plan *plan)

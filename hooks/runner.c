@@ -191,6 +191,16 @@ bool runner_awaits_companions(const struct runner *runner)
     return false;
 }
 
+void runner_note_new_companion(struct runner *runner)
+{
+    FOR_EACH(hook, &runner->context.hooks) {
+        if (hook->state && hook->type->awaits_companions) {
+            hook_stop(hook);
+            hook_start(hook);
+        }
+    }
+}
+
 bool runner_are_guards_pending(const struct runner *runner)
 {
     return hook_webhooks_are_pending(&runner->context);

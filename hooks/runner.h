@@ -71,3 +71,6 @@ void runner_add_metrics(const struct runner *runner, struct buffer *text);
 
 /* Accepts NULL. */
 void runner_free(struct runner *runner);
+
+/* The hooks that wait for the controllers' work start over. */
+void runner_note_new_companion(struct runner *runner);

@@ -38,7 +38,6 @@ static bool make_folders(struct arena *arena, const char *path, struct texts *ma
 static bool write_files(struct arena *arena, const char *folder, const struct scaffold *scaffold,
                         struct texts *made, struct error *err)
 {
-
     FOR_EACH(file, scaffold)
         if (!check_vacant(arena, folder, file->name, err))
             return false;
@@ -86,7 +85,7 @@ static bool renew(struct arena *arena, struct change_set *set, const struct opti
 static bool begin_rotation(struct arena *arena, struct change_set *set, const char *folder,
                            enum rotation_stage stage, struct error *err)
 {
-    if (stage == ROTATION_BEGUN)
+    if (stage == ROTATION_BEGUN && rotation_has_keys(arena, set))
         puts("The rotation has begun already; nothing more was changed.");
     else if (!rotation_add_begin(arena, set, err) || !commit(set, "Wrote", err))
         return false;
@@ -114,7 +113,9 @@ static bool finish_rotation(struct arena *arena, struct change_set *set, enum ro
         "Only the new authorities are trusted. Next:\n"
         "  1. %s"
         "     Every certificate and token from before `begin` is refused from then on.\n"
-        "  2. The server does not read the authorities' keys, pki/*ca.key, so you may move them.\n",
+        "  2. Make aggregated API servers forget the old ones:\n"
+        "     kubectl -n kube-system delete configmap extension-apiserver-authentication\n"
+        "  3. The server does not read the authorities' keys, pki/*ca.key, so you may move them.\n",
         reload);
     return true;
 }

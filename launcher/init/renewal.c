@@ -50,7 +50,8 @@ static bool read_leaf(struct arena *arena, const struct change_set *set,
     const char *path = change_set_path(set, leaf->file);
     struct http_peer user = {0};
     if (!change_set_read(set, leaf->file, text, err) ||
-        (!leaf->key_file && !kubeconfig_read_credential(arena, path, &user, err)))
+        (!leaf->key_file && !kubeconfig_read_user(arena, path, SCAFFOLD_CONTEXT, &user, err) &&
+         !kubeconfig_read_credential(arena, path, &user, err)))
         return false;
     struct texts blocks = pem_split(arena, *text);
     *identity = (struct identity){
@@ -131,7 +132,10 @@ bool renewal_add_leaf(struct arena *arena, struct change_set *set, const struct 
     if (!renewal_read_authority(arena, set, leaf->authority, &authority, err))
         return false;
     if (!read_leaf(arena, set, leaf, &text, &old, err)) {
-        log_warning("not renewed: %s", err->text);
+        log_warning("not renewed: %s%s", err->text,
+                    leaf->key_file ? ""
+                                   : "; for a new one, run `davit kubeconfig --dir DIR --user "
+                                     "system:admin --group system:masters`");
         return true;
     }
     if (!pem_is_signed_by(old.certificate, authority.certificate) &&

@@ -45,12 +45,24 @@ static bool add_authority(struct arena *arena, struct change_set *set, const cha
     return true;
 }
 
+bool rotation_has_keys(struct arena *arena, const struct change_set *set)
+{
+    struct texts stems = scaffold_list_authorities(arena);
+    FOR_EACH(stem, &stems)
+        if (!file_is_regular(change_set_path(set, arena_format(arena, "%s.key", *stem))))
+            return false;
+    return true;
+}
+
 bool rotation_add_begin(struct arena *arena, struct change_set *set, struct error *err)
 {
     struct texts stems = scaffold_list_authorities(arena);
     struct scaffold_leaves leaves = scaffold_list_leaves(arena);
     struct texts retired = {0};
     const char *verifiers = NULL;
+    const char *earlier = NULL;
+    if (change_set_read(set, RECORD, &earlier, err) && text_after(earlier, BEGUN))
+        texts_add(arena, &retired, text_after(earlier, BEGUN));
     FOR_EACH(stem, &stems)
         if (!add_authority(arena, set, *stem, &retired, err))
             return false;

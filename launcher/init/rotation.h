@@ -13,6 +13,9 @@ enum rotation_stage {
 bool rotation_read_stage(const struct change_set *set, enum rotation_stage *stage,
                          struct error *err);
 
+/* Without the authorities' keys, a rotation cannot finish, and must begin again. */
+bool rotation_has_keys(struct arena *arena, const struct change_set *set);
+
 /* New authorities and a new token key, beside the old; and an admin's kubeconfig for both. It needs
  * none of the old keys. */
 bool rotation_add_begin(struct arena *arena, struct change_set *set, struct error *err);

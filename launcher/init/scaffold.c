@@ -220,7 +220,7 @@ bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
         .key = identities[ADMIN].key,
     };
     LIST_APPEND(arena, &files,
-                {SCAFFOLD_KUBECONFIG, kubeconfig_format(arena, "davit", &admin), true});
+                {SCAFFOLD_KUBECONFIG, kubeconfig_format(arena, SCAFFOLD_CONTEXT, &admin), true});
     LIST_APPEND(arena, &files, {SCAFFOLD_FORMAT_FILE, SCAFFOLD_FORMAT, false});
     LIST_APPEND(arena, &files, {SCAFFOLD_CONFIG, format_config(arena, request, admin.url), false});
     *scaffold = files;

@@ -7,6 +7,7 @@
 
 #define SCAFFOLD_CONFIG "master-config.yaml"
 #define SCAFFOLD_KUBECONFIG "admin.kubeconfig"
+#define SCAFFOLD_CONTEXT "davit" /* and the name of its cluster and its user */
 #define SCAFFOLD_AUTHORITY "pki/ca"
 #define SCAFFOLD_TOKENS "pki/service-accounts"
 #define SCAFFOLD_ETCD_FOLDER "etcd"

@@ -11,10 +11,12 @@ static bool find_server(struct arena *arena, const struct change_set *set, const
 {
     struct kubeconfigs files;
     struct kubeconfig_context context = {0};
-    const char *current = NULL;
+    const char *current = SCAFFOLD_CONTEXT;
     if (file_is_regular(like)) {
-        if (!kubeconfigs_load(arena, texts_of(arena, like), &files, err) ||
-            !kubeconfigs_current(&files, &current, err) ||
+        if (!kubeconfigs_load(arena, texts_of(arena, like), &files, err))
+            return false;
+        struct texts contexts = kubeconfigs_contexts(arena, &files);
+        if ((!texts_has(&contexts, current) && !kubeconfigs_current(&files, &current, err)) ||
             !kubeconfigs_read_context(arena, &files, current, &context, err))
             return false;
         *peer = (struct http_peer){.url = node_text(node_get(context.cluster, "server")),

@@ -18,9 +18,8 @@ static const char *read_pem(struct plan *plan, const struct value *path)
     return is_read && strstr(pem, "-----BEGIN ") ? pem : NULL;
 }
 
-static void check_token_keys(struct plan *plan)
+void agreement_check_token_key(struct plan *plan, const struct value *signer)
 {
-    const struct value *signer = plan_value(plan, "service-account-signing-key-file");
     const struct flag *verifiers = plan_flag(plan, "service-account-key-file");
     const char *key = read_pem(plan, signer);
     struct error err;
@@ -112,7 +111,7 @@ static void check_named_certificate(struct plan *plan, const struct value *value
 void agreement_check(struct plan *plan)
 {
     const struct flag *named = plan_flag(plan, "tls-sni-cert-key");
-    check_token_keys(plan);
+    agreement_check_token_key(plan, plan_value(plan, "service-account-signing-key-file"));
     check_proxy_client(plan);
     check_embedded_etcd(plan);
     check_loopback(plan);

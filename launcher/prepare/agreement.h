@@ -10,3 +10,6 @@ void agreement_check(struct plan *plan);
 /* One more pair, of files that may each be NULL. `consequence` follows "so". */
 void agreement_check_issuer(struct plan *plan, const struct value *certificate,
                             const struct value *authority, const char *consequence);
+
+/* A key that signs tokens, which may be NULL, against those that kube-apiserver verifies with. */
+void agreement_check_token_key(struct plan *plan, const struct value *signer);

@@ -25,6 +25,15 @@ struct listeners ports_list(const struct plan *plan, struct address status, int 
                     {"etcd's clients", etcd->clients.bound, etcd->clients.origin, false});
         LIST_APPEND(arena, &all, {"etcd's peers", etcd->peers.bound, etcd->peers.origin, false});
     }
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++) {
+        const struct plan *companion = plan->companions[kind];
+        const struct value *chosen = companion ? plan_value(companion, "secure-port") : NULL;
+        int64_t number = 0;
+        if (chosen && text_parse_integer(chosen->text, &number) && number > 0 &&
+            number <= UINT16_MAX)
+            LIST_APPEND(arena, &all,
+                        {companion->program, {"127.0.0.1", (int)number}, chosen->origin, false});
+    }
     if (status.port != 0)
         LIST_APPEND(arena, &all, {"--status-address", status, {.path = "--status-address"}, false});
     if (webhook_port != 0)

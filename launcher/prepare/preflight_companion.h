@@ -4,4 +4,4 @@
 #include "flags/plan.h"
 
 /* The findings go to kube-apiserver's plan. */
-void preflight_check_companion(struct plan *server, const struct plan *companion);
+void preflight_check_companion(struct plan *server, struct plan *companion);

@@ -141,6 +141,8 @@ static void start_child(const struct supervisor *supervisor, enum role role)
     }
     if (role == ROLE_APISERVER)
         storage_wait_end(supervisor->storage_wait, STORAGE_UNASKED);
+    if (role == ROLE_CONTROLLERS)
+        runner_note_new_companion(supervisor->runner);
     if (supervisor->owner)
         supervisor->owner->on_child_start(child_type_of(role)->name, supervisor->owner->context);
     /* Not where the door sends requests, so that none reaches it before it is ready. */

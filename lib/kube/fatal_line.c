@@ -48,6 +48,8 @@ static const char *find_verdict(struct arena *arena, const char *line)
     const char *text = after_marker(line, "] \"command failed\" err=");
     if (text)
         return *text == '"' ? unquote(arena, text) : text;
+    if (line[0] == 'E' && strstr(line, "] \"Error starting controller"))
+        return after_marker(line, "] ");
     if (line[0] == 'F' && isdigit((unsigned char)line[1]))
         return after_marker(line, "] ");
     if (text_after(line, "[ALERT]"))

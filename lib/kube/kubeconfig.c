@@ -261,6 +261,15 @@ bool kubeconfig_read_credential(struct arena *arena, const char *path, struct ht
     return true;
 }
 
+bool kubeconfig_read_user(struct arena *arena, const char *path, const char *name,
+                          struct http_peer *peer, struct error *err)
+{
+    struct kubeconfigs files;
+    const struct node *user = NULL;
+    return kubeconfigs_load(arena, texts_of(arena, path), &files, err) &&
+           find_body(&files, "user", name, &user, err) && read_user(arena, user, peer, err);
+}
+
 const char *kubeconfig_format(struct arena *arena, const char *name, const struct http_peer *peer)
 {
     json_t *cluster =

@@ -42,6 +42,10 @@ bool kubeconfigs_read_context(struct arena *arena, const struct kubeconfigs *fil
 bool kubeconfig_read_credential(struct arena *arena, const char *path, struct http_peer *peer,
                                 struct error *err);
 
+/* The same for the user of this name, whichever context is current. */
+bool kubeconfig_read_user(struct arena *arena, const char *path, const char *name,
+                          struct http_peer *peer, struct error *err);
+
 /* A self-contained kubeconfig whose cluster, user and context are all called `name`. The peer's
  * `host`, if it has one, is the name to verify. */
 const char *kubeconfig_format(struct arena *arena, const char *name, const struct http_peer *peer);

@@ -68,6 +68,14 @@ def test_either_name_of_a_controller_works(cluster, version, wanted, given):
     (controller_arguments(node_monitor_period="soon"), ALL, "invalid", "soon"),
     (controller_arguments(bind_address="0.0.0.0"), ALL, "dropped", "loopback only"),
     (controller_arguments(use_service_account_credentials="false"), ALL, "dropped", "own rights"),
+    (nested("kubernetesMasterConfig.controllerArguments", {"node-monitr-period": []}), ALL,
+     "dropped", "mean node-monitor-period?"),
+    (nested("kubernetesMasterConfig.schedulerArguments", {"v=4": None}), ["--scheduler"],
+     "dropped", "no such flag"),
+    (nested("volumeConfig.dynamicProvisioningEnabld", True), ALL, "dropped", "did you mean"),
+    (controller_arguments(allocate_node_cidrs="true"), ALL, "ignored", "and cluster-cidr"),
+    (controller_arguments(allocate_node_cidrs="false", cluster_cidr="10.0.0.0/8"),
+     ["--controllers=nodeipam"], "dropped", "allocate-node-cidrs"),
     (arguments(authorization_mode="Node"), ALL, "invalid", "name a kubeconfig"),
     ({}, [*ALL, "--kube-controller-manager", TOOLS / "1.25/kube-controller-manager"],
      "dropped", "is not supported with")])
@@ -83,6 +91,32 @@ def test_a_signer_turns_its_controller_on(cluster):
     assert off not in explain(cluster, signer)[0]["controllers"]
     half = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt")
     assert "without cluster-signing-key-file" in cluster.command("check", half, words=ALL).stderr
+
+
+def test_an_outranked_lease_field_sets_no_deadline(cluster):
+    flags, _ = explain(cluster, controller_arguments(leader_elect_lease_duration="15s"),
+                       {"controllerLeaseTTL": 30})
+    assert "leader-elect-renew-deadline" not in flags
+
+
+@pytest.mark.parametrize("flag, value, message", [
+    ("cluster_signing_key_file", "{0.pki}/ca.key", "without cluster-signing-cert-file"),
+    ("service_account_private_key_file", "{0.pki}/server.key", "matches no key"),
+    ("kubeconfig", "{0.config}", "context"), ("secure_port", "{0.port}", "kube-apiserver")])
+def test_check_looks_at_their_files_and_ports(cluster, flag, value, message):
+    result = cluster.command("check", controller_arguments(**{flag: value.format(cluster)}),
+                             words=["--strict", *ALL])
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_a_given_token_may_not_be_a_superusers(cluster):
+    tokens = cluster.davit.write('t0ken,kcm,1,"other,system:masters"\n', "tokens.csv")
+    kubeconfig = cluster.davit.write({
+        "current-context": "c", "contexts": [{"name": "c", "context": {"user": "u"}}],
+        "users": [{"name": "u", "user": {"token": "t0ken"}}]})
+    result = cluster.command("check", arguments(token_auth_file=str(tokens)),
+                             controller_arguments(kubeconfig=kubeconfig), words=ALL)
+    assert "is a superuser's" in result.stderr and "t0ken" not in result.stderr
 
 
 def test_a_given_kubeconfig_may_not_be_a_superusers(cluster):

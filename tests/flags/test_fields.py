@@ -122,7 +122,7 @@ def test_each_level_replaces_the_one_below_whole(davit):
     assert davit.plan(typed, argument)["etcd-servers"] == ["https://c:1"]
     plan = davit.plan(typed, argument, words=["--", "--etcd-servers", "https://d:1"])
     assert plan["etcd-servers"] == ["https://d:1"]
-    assert plan.fates() == ["ignored", "ignored"]
+    assert plan.fates() == ["dropped", "dropped"]
 
 
 def test_an_argument_of_zero_is_a_value(davit):

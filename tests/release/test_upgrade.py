@@ -147,7 +147,7 @@ def test_the_quota_is_enforced_from_its_usage_and_goes_on_counting(upgraded):
     wait_for(lambda: cluster.request("POST", pods, third)[0] == 201, "the freed share")
     wait_for(lambda: quotas.used(cluster, "web") == {"pods": "2", "requests.cpu": "400m"},
              "the count")
-    assert ledger(cluster)["settled"] == quotas.used(cluster, "web")
+    wait_for(lambda: ledger(cluster)["settled"] == quotas.used(cluster, "web"), "the ledger")
     wait_for(lambda: read(cluster, LEASE)["spec"]["renewTime"] > upgraded.stopped, "the Lease")
 
 

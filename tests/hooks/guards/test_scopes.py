@@ -1,6 +1,7 @@
 """The Scope authorizer, on a real server."""
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -92,7 +93,7 @@ def test_a_stalled_davit_denies_a_scoped_request_and_an_unscoped_one_never_reach
     os.kill(scoped.server.process.pid, signal.SIGSTOP)
     try:
         assert ask(scoped, MAPS, []) == "allowed"
-        assert "deadline exceeded" in ask(scoped, MAPS, ["user:full"])
+        assert re.search("(deadline|Timeout) exceeded", ask(scoped, MAPS, ["user:full"]))
     finally:
         os.kill(scoped.server.process.pid, signal.SIGCONT)
 

@@ -131,7 +131,13 @@ def test_the_charge_for_a_create_that_fails_later_is_released(served):
     pods = namespace(served, "leak", "leak")
     quotas.create(served, "leak", {"pods": "2"})
     served.create(pods, pod("a"))
-    assert served.request("POST", pods, pod("a"))[0] == 409
+    hook = dead_webhook("", "pods")
+    hook["webhooks"][0]["objectSelector"] = {"matchLabels": {"doomed": "yes"}}
+    served.create(WEBHOOKS, hook)
+    doomed = {**pod(""), "metadata": {"name": "doomed", "labels": {"doomed": "yes"}}}
+    wait_for(lambda: served.request("POST", f"{pods}?dryRun=All", doomed)[0] == 500, "the webhook")
+    assert served.request("POST", pods, doomed)[0] == 500
+    served.change("DELETE", f"{WEBHOOKS}/dead")
     assert "used: pods=2" in refusal(served, pods, pod("b"))
     wait_for(lambda: served.request("POST", pods + "?dryRun=All", pod("b"))[0] == 201,
              "the release")

@@ -46,11 +46,17 @@ def test_it_is_bound_before_the_server_starts_and_refuses_until_the_server_has_g
     server.wait_ready()
 
     caller = Caller(cluster)
-    assert caller.call("/usage", review("default"))[1]["allowed"]
+    quotas.namespace(cluster, "full", "full")
+    quotas.create(cluster, "full", {"pods": "0"})
+
+    def code():
+        return caller.call("/usage", review("full"))[1]["status"]["code"]
+
+    assert code() == 403
     os.kill(server.pid("kube-apiserver"), signal.SIGSTOP)
     server.process.terminate()
-    status = wait_for(lambda: caller.call("/usage", review("default"))[1].get("status"), "the 503")
-    assert status["code"] == 503
+    wait_for(lambda: code() == 429, "the request to try again")
+    assert caller.call("/usage", review("default"))[1]["allowed"], "no quota selects it"
     os.kill(server.pid("kube-apiserver"), signal.SIGCONT)
     assert server.wait() == 0 and not is_open(cluster.port + 1)
 

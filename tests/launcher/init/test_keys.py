@@ -12,7 +12,7 @@ from cryptography import x509
 import sccs
 from cluster_commands import succeed, up
 from faults import RENAMES, killed_at
-from harness import Cluster, wait_for
+from harness import Cluster, nested, wait_for
 from users import User
 from writers import CONFIG_MAPS, writing
 
@@ -100,7 +100,10 @@ def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, da
         assert server.reload()["result"] == "applied"
         writer.await_more()
 
-    server = cluster.run(words=["--controllers", "serviceaccount,root-ca-cert-publisher"])
+    signer = nested("kubernetesMasterConfig.controllerArguments", {
+        "cluster-signing-cert-file": [str(cluster.pki / "ca.crt")], "leader-elect": ["false"],
+        "cluster-signing-key-file": [str(cluster.pki / "ca.key")]})
+    server = cluster.run(signer, words=["--controllers", "csrsigning,root-ca-cert-publisher"])
     old_token, old_admin = new_token(cluster), shutil.copy(cluster.admin, davit.folder / "old.pem")
     with writing(cluster) as writer:
         step("begin")
@@ -116,6 +119,30 @@ def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, da
     assert cluster.request("GET", CONFIG_MAPS, identity=old_admin)[0] == 401
     assert [status_with(cluster, each) for each in (old_token, token)] == [401, 200]
     assert cluster.command("check", words=["--strict"]).returncode == 0
+    assert [child["restarts"] for child in server.snapshot()["children"]] == [0, 0, 0]
+    published = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+    cluster.change("DELETE", published)
+    wait_for(lambda: cluster.request("GET", published)[1].get("data", {}).get(
+        "client-ca-file") == (cluster.pki / "ca.crt").read_text(), "the new authority alone")
+
+
+def test_a_rotation_survives_a_lost_key_and_another_current_context(cluster, davit):
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    for kind, body in (("cluster", {"server": "https://127.0.0.1:9"}), ("user", {"token": "x"}),
+                       ("context", {"cluster": "other", "user": "other"})):
+        config[f"{kind}s"].append({"name": "other", kind: body})
+    davit.write({**config, "current-context": "other"}, "cluster/admin.kubeconfig")
+    succeed(davit, "init", "cluster", "--rotate-authorities", "begin")
+    (cluster.pki / "ca.key").unlink()
+    assert "ca.key" in davit("init", "cluster", "--rotate-authorities", "finish").stderr
+    for step in ("begin", "finish"):
+        result = davit("init", "cluster", "--rotate-authorities", step)
+        assert (result.returncode, result.stderr) == (0, "")
+    assert (cluster.pki / "ca.crt").read_text().count("BEGIN") == 1
+    assert (cluster.pki / "service-accounts.pub").read_text().count("BEGIN") == 1
+    authority = x509.load_pem_x509_certificate((cluster.pki / "ca.crt").read_bytes())
+    assert certificate_of(cluster).issuer == authority.subject
+    assert f":{cluster.port}" in succeed(davit, "kubeconfig", "--dir", "cluster", "--user", "ann")
 
 
 @pytest.mark.parametrize("earlier, words", [

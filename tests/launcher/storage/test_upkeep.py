@@ -107,7 +107,8 @@ def test_lost_data_is_said_loudly_and_can_be_refused(cluster, davit):
 @pytest.mark.parametrize("swap", ["older copy", "nothing"])
 def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, davit, swap):
     data = cluster.folder / "etcd"
-    server = cluster.run(words=["--controllers", "serviceaccount"], status=True)
+    server = cluster.run(nested("kubernetesMasterConfig.controllerArguments.leader-elect", "false"),
+                         words=["--controllers", "serviceaccount"])
     before = [server.pid(name) for name in ("kube-apiserver", "kube-controller-manager")]
     with server.recovering():
         os.kill(server.pid("etcd"), signal.SIGKILL)

@@ -87,9 +87,12 @@ def test_each_survives_a_kill_and_none_outlives_davit(cluster, davit, version):
         (address,) = [line.split()[3] for line in sockets.splitlines() if f"pid={old}," in line]
         assert address.startswith("127.0.0.1:")
         wait_for(lambda: cluster.request("GET", f"{LEASES}/{name}")[0] == 200, "its election")
+        holder = cluster.request("GET", f"{LEASES}/{name}")[1]["spec"]["holderIdentity"]
         with server.recovering():
             os.kill(old, signal.SIGKILL)
         assert server.pid(name) != old
+        assert name == "kube-scheduler" or holder != cluster.request(
+            "GET", f"{LEASES}/{name}")[1]["spec"]["holderIdentity"], "ready means at work"
     assert_a_deployment_is_scheduled(cluster, "after")
     server.process.kill()
     wait_for(lambda: not any(map(is_running, server.children)), "the children's end")

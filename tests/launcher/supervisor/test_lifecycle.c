@@ -179,7 +179,8 @@ TEST(the_spare_starts_changes_places_and_is_killed_but_never_terminated)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct lifecycle given = {
             .goal = cases[i].goal,
-            .children = {child("Y"), child("Y"), child(cases[i].apiserver), child(cases[i].spare)},
+            .children = {child("Y"), child("Y"),
+                         child(cases[i].apiserver), [ROLE_SPARE] = child(cases[i].spare)},
             .hooks = *cases[i].apiserver == 'Y' ? HOOKS_ALL : HOOKS_NONE,
             .is_draining = cases[i].is_draining,
         };

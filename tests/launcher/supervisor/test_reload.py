@@ -27,7 +27,7 @@ def test_a_bad_or_equal_config_leaves_the_server_untouched(cluster, davit):
             (arguments(etcd_server="x"), "did you mean etcd-servers?"),
             (nested("servingInfo.certFile", "absent.crt"), "No such file"),
             (nested("servingInfo.bindAddress", f"127.0.0.1:{port}"), "already in use"),
-            (nested("servingInfo.bindAddress", f"127.0.0.1:{port - 1}"), "the quota webhook"),
+            (nested("servingInfo.bindAddress", f"127.0.0.1:{port - 1}"), "--webhook-port"),
             (nested("etcdConfig.storageDirectory", "ectd"), "holds no etcd data"),
             (plugins({"PodSecurityPolicy": FORCED_ON}), "not enforced"),
         ]:
@@ -221,4 +221,4 @@ def test_an_embedded_etcd_that_no_url_names_is_still_watched_after_a_reload(clus
     assert server.reload()["result"] == "applied"
     with server.recovering():
         os.kill(server.pid("etcd"), signal.SIGSTOP)
-    assert re.search("etcd has failed /version for 4 s: .*(timed out|timeout)", server.log)
+    assert re.search("etcd has failed a local read for 4 s: .*(timed out|timeout)", server.log)
