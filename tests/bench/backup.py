@@ -43,5 +43,5 @@ with scratch_davit() as davit:
                 file.unlink()
         times = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
         for name, runs in results.items():
-            print(f"{megabytes} MB, {name}: {times[name]:.2f} s, ratio",
-                  f"{times[name] / times['etcdctl']:.2f}, peak {max(run[1] for run in runs):.0f} MB")
+            ratio, peak = times[name] / times["etcdctl"], max(run[1] for run in runs)
+            print(f"{megabytes} MB, {name}: {times[name]:.2f} s, ratio {ratio:.2f}, {peak:.0f} MB")

@@ -208,7 +208,7 @@ def test_an_upgrade_gets_through_to_the_kubelet(cluster, name, upgrade):
     ("policyConfig.userAgentMatchingConfig.deniedClients", [{"httpVerbs": ["GET }"]}],
      "not an HTTP method"),
     ("authConfig.requestHeader.usernameHeaders", ["A) }"], "usernameHeaders"),
-    ("servingInfo.namedCertificates", [{"certFile": "a", "keyFile": "b", "names": ["a [verify none]"]}],
+    ("servingInfo.namedCertificates", [{"certFile": "a", "keyFile": "b", "names": ["a verify"]}],
      "is not a host's name"),
     ("servingInfo.certFile", None, "needs a serving certificate"),
 ])

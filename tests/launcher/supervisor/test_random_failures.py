@@ -24,8 +24,9 @@ from writers import stored_names, writing
 
 SEED = int(os.environ.get("DAVIT_SEED", 1))
 POD_LIMIT = 3
-ENVIRONMENT = {"DAVIT_STATE_DIR": "state", "DAVIT_LIVENESS_TIMEOUT": "4s", "DAVIT_RESTART": "always",
-               "ETCD_SNAPSHOT_COUNT": "200", "ETCD_MAX_WALS": "2", **SMALL_QUOTA}
+ENVIRONMENT = {"DAVIT_STATE_DIR": "state", "DAVIT_LIVENESS_TIMEOUT": "4s",
+               "DAVIT_RESTART": "always", "ETCD_SNAPSHOT_COUNT": "200", "ETCD_MAX_WALS": "2",
+               **SMALL_QUOTA}
 
 
 class Scenario:
