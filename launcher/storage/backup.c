@@ -1,5 +1,6 @@
 #include "launcher/storage/backup.h"
 
+#include "launcher/storage/data_record.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -47,6 +48,7 @@ json_t *backup_source(const struct plan *plan)
             json_object_set_new(source, credentials[i][0],
                                 json_string_nocheck(path_absolute(&arena, path)));
     }
+    json_object_set_new(source, "id", json_string(data_record_id(&arena, plan)));
     if (plan_flag(plan, "etcd-servers-overrides"))
         json_object_set_new(source, "omits",
                             json_string("what etcd-servers-overrides puts in another etcd"));

@@ -8,7 +8,8 @@
 #include <jansson.h>
 
 /* A new object: `urls`, `dial`, `authority`, `certificate` and `key` say how to reach etcd, `keep`
- * gives the reason for each file that belongs with a backup, and `omits` what it does not cover. */
+ * gives the reason for each file that belongs with a backup, `omits` what it does not cover, and
+ * `id` is the data's. */
 json_t *backup_source(const struct plan *plan);
 
 /* The file appears whole or not at all, and replaces nothing but an earlier snapshot. Blocks. */

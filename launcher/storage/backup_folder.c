@@ -2,6 +2,7 @@
 
 #include "launcher/storage/backup.h"
 #include "lib/base/file.h"
+#include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -28,10 +29,9 @@ static bool read_name(const char *path, struct backup_file *file)
     char *end = NULL;
     if (!revision)
         return false;
-    *file = (struct backup_file){path, timegm(&date), strtoll(revision, &end, 10), 0};
-    file->kind =
-        text_equal(end, name_ends[BACKUP_SCHEDULED]) ? BACKUP_SCHEDULED : BACKUP_BEFORE_UPGRADE;
-    return end != revision && text_equal(end, name_ends[file->kind]);
+    int64_t number = strtoll(revision, &end, 10);
+    *file = (struct backup_file){path, timegm(&date), number, end};
+    return end != revision && text_ends(end, ".db");
 }
 
 /* The oldest first. */
@@ -55,21 +55,21 @@ struct backup_file backup_folder_newest(struct arena *arena, const char *folder)
 }
 
 static void prune(struct arena *arena, const char *folder, const struct backup_file *added,
-                  int keep)
+                  int keep, struct texts *removed)
 {
     struct backup_files files = list(arena, folder);
     int kept = 1;
     for (size_t i = files.count; i-- > 0;) {
         const struct backup_file *file = &files.items[i];
-        if (file->kind == added->kind && file->revision <= added->revision &&
-            !text_equal(file->path, added->path) && ++kept > keep)
-            unlink(file->path);
+        if (text_equal(file->series, added->series) && file->revision <= added->revision &&
+            !text_equal(file->path, added->path) && ++kept > keep && unlink(file->path) == 0)
+            texts_add(arena, removed, file->path);
     }
 }
 
 bool backup_folder_add(struct arena *arena, const char *folder, const json_t *source,
                        enum backup_kind kind, int keep, struct backup_file *added,
-                       struct error *err)
+                       struct texts *removed, struct error *err)
 {
     const char *incoming = path_resolve(arena, folder, ".davit-incoming.db");
     struct etcd_snapshot snapshot;
@@ -78,14 +78,14 @@ bool backup_folder_add(struct arena *arena, const char *folder, const json_t *so
     strftime(start, sizeof start, NAME_START, gmtime_r(&now, &(struct tm){0}));
     if (!file_make_folders(folder, 0700, err) || !backup_take(source, incoming, &snapshot, err))
         return false;
+    const char *series = arena_format(arena, "-%s%s", json_text_at(source, "id"), name_ends[kind]);
     const char *path = path_resolve(
-        arena, folder,
-        arena_format(arena, "%s%" PRId64 "%s", start, snapshot.revision, name_ends[kind]));
+        arena, folder, arena_format(arena, "%s%" PRId64 "%s", start, snapshot.revision, series));
     if (rename(incoming, path) != 0)
         return error_system(err, "write %s", path);
     if (!file_sync_entry(path, err))
         return false;
-    *added = (struct backup_file){path, now, snapshot.revision, kind};
-    prune(arena, folder, added, keep);
+    *added = (struct backup_file){path, now, snapshot.revision, series};
+    prune(arena, folder, added, keep, removed);
     return true;
 }

@@ -45,18 +45,23 @@ static json_t *take(const void *input)
     const struct backup_schedule *schedule = input;
     AUTO_ARENA struct arena arena = {0};
     struct backup_file added;
+    struct texts removed = {0};
     struct error err;
     if (!backup_folder_add(&arena, schedule->settings->folder, schedule->source, schedule->kind,
-                           schedule->settings->keep, &added, &err))
+                           schedule->settings->keep, &added, &removed, &err))
         return json_pack("{s:o}", "failure", json_printable(err.text));
-    return json_pack("{s:o}", "path", json_printable(added.path));
+    return json_pack("{s:o, s:o}", "path", json_printable(added.path), "removed",
+                     json_from_texts(&removed));
 }
 
 static void on_taken(json_t *result, void *context)
 {
     struct backup_schedule *schedule = context;
+    AUTO_ARENA struct arena arena = {0};
+    struct texts removed = json_to_texts(&arena, json_at(result, "removed"));
     if (json_at(result, "path")) {
-        log_info("backed up etcd to %s", json_text_at(result, "path"));
+        log_info("backed up etcd to %s%s%s", json_text_at(result, "path"),
+                 removed.count > 0 ? ", and removed " : "", texts_join(&arena, &removed, ", "));
         schedule->history.last_success = time(NULL);
         memory_set_text(&schedule->history.last_path, json_text_at(result, "path"));
         memory_set_text(&schedule->history.failure, NULL);

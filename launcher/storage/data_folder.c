@@ -67,8 +67,16 @@ bool data_folder_lock(const char *folder, int *lock, struct error *err)
 bool data_folder_check(const char *folder, bool requires_data, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
+    const off_t unused_bytes = 64 << 10; /* as a first start leaves it, if it is killed early */
+    struct stat database;
     if (data_folder_has_data(folder))
         return true;
+    if (stat(path_resolve(&arena, folder, DATA_DATABASE), &database) == 0 &&
+        database.st_size > unused_bytes)
+        return error_set(err,
+                         "%s has etcd's database but not its write-ahead log, so no write would "
+                         "work; bring back " DATA_MEMBER "/wal, or use `davit restore`",
+                         folder);
     if (file_is_folder(path_resolve(&arena, folder, DATA_RESTORING)))
         return error_set(err, "a restore into %s was cut off; run `davit restore` again", folder);
     return !requires_data ||

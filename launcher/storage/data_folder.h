@@ -5,6 +5,7 @@
 
 /* What is in it: etcd's own files, and where a restore builds their successor. */
 #define DATA_MEMBER "member"
+#define DATA_DATABASE DATA_MEMBER "/snap/db"
 #define DATA_RESTORING "restoring"
 
 /* NULL if the plan embeds no etcd. */
@@ -22,5 +23,6 @@ int64_t data_folder_free_bytes(const char *folder);
 /* Makes the folder if it must, and takes the lock that a run and a restore each hold. */
 bool data_folder_lock(const char *folder, int *lock, struct error *err);
 
-/* Fails if etcd must not start there: a restore was cut off, or data is required and absent. */
+/* Fails if etcd must not start there: a part is lost, a restore was cut off, or data is required
+ * and absent. */
 bool data_folder_check(const char *folder, bool requires_data, struct error *err);

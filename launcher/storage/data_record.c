@@ -6,7 +6,12 @@
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/net/pki.h"
 #include "patches/storage.h"
+
+#include <string.h>
+
+#define NO_ID "00000000"
 
 enum {
     RECORD_VERSION = 1
@@ -61,25 +66,39 @@ static const char *member_folder(struct arena *arena, const struct plan *plan)
     return path_resolve(arena, data_folder_of(plan), DATA_MEMBER);
 }
 
+const char *data_record_id(struct arena *arena, const struct plan *plan)
+{
+    json_auto_t *entry =
+        data_folder_of(plan) ? recall(arena, member_folder(arena, plan), ".") : NULL;
+    const char *id = json_text_at(entry, "id");
+    return strlen(id) == strlen(NO_ID) && id[strspn(id, "0123456789abcdef")] == '\0'
+               ? arena_copy(arena, id)
+               : NO_ID;
+}
+
 bool data_record_write(const struct plan *plan, const char *state_folder, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
+    const char *id = data_record_id(&arena, plan);
+    unsigned char fresh[(sizeof NO_ID - 1) / 2];
+    if (data_folder_of(plan) && text_equal(id, NO_ID) && pki_make_random(fresh, sizeof fresh, err))
+        id = text_hexadecimal(&arena, fresh, sizeof fresh);
     json_auto_t *entry =
-        json_pack("{s:o, s:i}", "server", json_printable(capabilities_version(plan->binary)),
-                  "minor", capabilities_minor_version(plan->binary));
-    return store(&arena, state_folder, name_data(&arena, plan), entry, err) &&
-           (!data_folder_of(plan) || store(&arena, member_folder(&arena, plan), ".", entry, err));
+        json_pack("{s:o, s:i, s:s}", "server", json_printable(capabilities_version(plan->binary)),
+                  "minor", capabilities_minor_version(plan->binary), "id", id);
+    return (!data_folder_of(plan) || store(&arena, member_folder(&arena, plan), ".", entry, err)) &&
+           store(&arena, state_folder, name_data(&arena, plan), entry, err);
 }
 
-static void check_skew(struct plan *plan, const json_t *entry)
+static void check_skew(struct plan *plan, const json_t *entry, const char *doubt)
 {
     json_int_t last = json_integer_value(json_at(entry, "minor"));
     int next = capabilities_minor_version(plan->binary);
     if (last <= 0 || next <= 0 || (next >= last && next <= last + 1))
         return;
     findings_add(&plan->findings, FATE_DROPPED, (struct origin){0},
-                 "this data was last served by kube-apiserver %s, so %s is %s",
-                 json_text_at(entry, "server"), capabilities_version(plan->binary),
+                 "this data was last served by kube-apiserver %s, so %s%s is %s",
+                 json_text_at(entry, "server"), doubt, capabilities_version(plan->binary),
                  next < last ? "a downgrade, and may not read it; restore a backup from before the "
                                "upgrade instead"
                              : "a jump of more than one minor version, which Kubernetes does not "
@@ -91,8 +110,8 @@ void data_record_check(struct plan *plan, const char *state_folder)
     struct arena *arena = plan->arena;
     const struct value *folder = plan_etcd_value(plan, "data-dir");
     bool has_data = folder && data_folder_has_data(folder->text);
-    json_auto_t *entry = has_data ? recall(arena, member_folder(arena, plan), ".")
-                                  : recall(arena, state_folder, name_data(arena, plan));
+    json_auto_t *own = has_data ? recall(arena, member_folder(arena, plan), ".") : NULL;
+    json_auto_t *entry = recall(arena, state_folder, name_data(arena, plan));
     if (entry && folder && !has_data)
         findings_add(&plan->findings, FATE_DROPPED, folder->origin,
                      "THE CLUSTER'S DATA IS GONE: %s had data when davit last ran, and is empty "
@@ -100,5 +119,7 @@ void data_record_check(struct plan *plan, const char *state_folder)
                      "--require-data",
                      folder->text);
     else
-        check_skew(plan, entry);
+        check_skew(plan, own ? own : entry,
+                   has_data && !own ? "unless you have restored a backup of another version, "
+                                    : "");
 }

@@ -33,7 +33,13 @@ static bool holds(const char *bytes, size_t length, const char *text)
     return memmem(bytes, length, text, strlen(text)) != NULL;
 }
 
-/* Keys stand in the database as plain text, and every cluster has this namespace. */
+/* A key stands in the database as plain text, after protobuf's tag and its length. */
+static bool holds_key(struct arena *arena, const char *bytes, size_t length, const char *key)
+{
+    return holds(bytes, length,
+                 strlen(key) < 128 ? arena_format(arena, "\n%c%s", (int)strlen(key), key) : key);
+}
+
 static bool check_content(const struct plan *plan, const char *bytes, size_t length,
                           struct restore_result *result, struct error *err)
 {
@@ -41,7 +47,8 @@ static bool check_content(const struct plan *plan, const char *bytes, size_t len
     const char *root = key_layout_root(plan->arena, given ? given : "/registry");
     if (!etcd_snapshot_verify(bytes, length, err))
         return false;
-    if (!holds(bytes, length, arena_format(plan->arena, "%s/namespaces/kube-system", root)))
+    if (!holds_key(plan->arena, bytes, length,
+                   arena_format(plan->arena, "%s/namespaces/kube-system", root)))
         return error_set(err,
                          "it holds no Kubernetes cluster under %s/, which is this config's prefix "
                          "in etcd",
@@ -74,7 +81,7 @@ static bool check_backup(const struct plan *plan, const char *path, struct resto
 static bool check_unused(const struct plan *plan, const char *folder, struct error *err)
 {
     AUTO_CLOSE int database =
-        open(path_resolve(plan->arena, folder, DATA_MEMBER "/snap/db"), O_RDONLY | O_CLOEXEC);
+        open(path_resolve(plan->arena, folder, DATA_DATABASE), O_RDONLY | O_CLOEXEC);
     if (database >= 0 && flock(database, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return error_set(err, "etcd is running on %s; stop davit first", folder);
     return port_check_free(plan->etcd.clients.bound, false, err) || errno != EADDRINUSE ||
@@ -178,7 +185,11 @@ bool restore_run(const struct plan *plan, const char *backup, const char *tool,
     AUTO_CLOSE int lock = -1;
     struct stat owner = {0};
     struct error ignored;
-    stat(file_nearest(arena, folder), &owner);
+    const char *member = path_resolve(arena, folder, DATA_MEMBER);
+    if (lstat(member, &owner) == 0 && S_ISLNK(owner.st_mode))
+        return error_set(err, "%s is a link; make storageDirectory the folder that it leads into",
+                         member);
+    stat(file_nearest(arena, member), &owner);
     if (text_is_set(getenv("ETCD_WAL_DIR")))
         return error_set(err, "ETCD_WAL_DIR keeps a part of the data elsewhere; restore with %s",
                          tool);

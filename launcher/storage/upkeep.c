@@ -13,6 +13,7 @@ enum {
     EMBEDDED_PERIOD_MS = 3000,
     EXTERNAL_PERIOD_MS = 15000,
     FAILED_PERIOD_MS = 1000,
+    COMMIT_MS = 400, /* etcd commits every 100 ms */
     /* Between two rounds of work, so that one that does not help is not all that etcd does. */
     ALARM_PAUSE_MS = 20000,
     PAUSE_MS = 5 * 60 * 1000,
@@ -31,6 +32,7 @@ struct upkeep {
     size_t member;
     int64_t worked_ms;
     int64_t worked_revision;
+    enum etcd_task recount; /* its next step; ETCD_READ_STATUS if none is under way */
 };
 
 /* etcd reads the number as Go does, and takes a negative one for no quota. */
@@ -106,10 +108,27 @@ static void work(struct upkeep *upkeep, enum etcd_task task)
     start(upkeep, task);
 }
 
+/* What a compaction frees counts as in use until two more commits to the database. Under the alarm,
+ * the only writes to be had are to clear it and to raise it again. */
+static void follow(struct upkeep *upkeep, enum etcd_task done)
+{
+    bool was_recounting = upkeep->recount != ETCD_READ_STATUS;
+    if (done == ETCD_COMPACT && !upkeep_policy_has_room(&upkeep->report.facts))
+        upkeep->recount = ETCD_DISARM;
+    else
+        upkeep->recount = was_recounting && done == ETCD_DISARM ? ETCD_REARM : ETCD_READ_STATUS;
+    if (was_recounting || upkeep->recount != ETCD_READ_STATUS)
+        timer_set(upkeep->timer, COMMIT_MS);
+    else
+        start(upkeep, ETCD_READ_STATUS);
+}
+
 static void on_done(const char *failure, void *context)
 {
-    static const char *const verbs[] = {
-        [ETCD_COMPACT] = "compact", [ETCD_DEFRAGMENT] = "defragment", [ETCD_DISARM] = "disarm"};
+    static const char *const verbs[] = {[ETCD_COMPACT] = "compact",
+                                        [ETCD_DEFRAGMENT] = "defragment",
+                                        [ETCD_DISARM] = "disarm",
+                                        [ETCD_REARM] = "rearm"};
     struct upkeep *upkeep = context;
     struct upkeep_facts *facts = &upkeep->report.facts;
     enum etcd_task task = upkeep->maintenance.task;
@@ -130,9 +149,10 @@ static void on_done(const char *failure, void *context)
     } else if (failure) {
         log_warning("could not %s etcd: %s", verbs[task], failure);
         upkeep->worked_revision = 0;
+        upkeep->recount = ETCD_READ_STATUS;
     } else {
         upkeep->report.defragmentations += task == ETCD_DEFRAGMENT;
-        start(upkeep, ETCD_READ_STATUS);
+        follow(upkeep, task);
     }
     upkeep->on_change(upkeep->context);
 }
@@ -140,7 +160,7 @@ static void on_done(const char *failure, void *context)
 void upkeep_refresh(struct upkeep *upkeep)
 {
     if (upkeep->plan && !upkeep->maintenance.call)
-        start(upkeep, ETCD_READ_STATUS);
+        start(upkeep, upkeep->recount);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *upkeep)
@@ -159,6 +179,7 @@ void upkeep_follow(struct upkeep *upkeep, const struct plan *plan)
     if (plan)
         return;
     etcd_maintenance_cancel(&upkeep->maintenance);
+    upkeep->recount = ETCD_READ_STATUS;
     upkeep->report.has_answered = false;
     upkeep->report.facts.status.is_full = false;
 }

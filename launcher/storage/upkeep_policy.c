@@ -20,7 +20,7 @@ static int64_t needed_bytes(const struct etcd_status *status)
     return status->in_use_bytes + status->in_use_bytes / 10;
 }
 
-static bool has_room(const struct upkeep_facts *facts)
+bool upkeep_policy_has_room(const struct upkeep_facts *facts)
 {
     return facts->disk_free_bytes >= needed_bytes(&facts->status);
 }
@@ -37,7 +37,7 @@ static bool frees_much(const struct etcd_status *status)
 enum etcd_task upkeep_policy_next(const struct upkeep_facts *facts)
 {
     const struct etcd_status *status = &facts->status;
-    bool may_defragment = !facts->has_defragmented && has_room(facts);
+    bool may_defragment = !facts->has_defragmented && upkeep_policy_has_room(facts);
     if (!facts->is_embedded || status->is_corrupt)
         return ETCD_READ_STATUS;
     if (!status->is_full)

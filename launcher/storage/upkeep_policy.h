@@ -12,6 +12,9 @@ struct upkeep_facts {
     bool has_defragmented;
 };
 
+/* On the disk, for a defragmentation. */
+bool upkeep_policy_has_room(const struct upkeep_facts *facts);
+
 /* ETCD_READ_STATUS if there is nothing to do. */
 enum etcd_task upkeep_policy_next(const struct upkeep_facts *facts);
 

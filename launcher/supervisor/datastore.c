@@ -9,6 +9,11 @@
 
 #include <stdlib.h>
 
+static const char moved[] =
+    "its data folder was moved or replaced while it ran, so what is written now will be lost at "
+    "its "
+    "next start; put the folder back, or run `davit backup` and then restart davit";
+
 struct datastore {
     struct datastore_settings parts;
     struct upkeep *upkeep;
@@ -21,6 +26,7 @@ struct datastore {
     char *identity;
     struct etcd_status last_seen;
     bool is_compared; /* with that of etcd's present process */
+    bool is_moved;
 };
 
 bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, struct error *err)
@@ -34,13 +40,12 @@ bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, 
         return false;
     if (data_folder_has_data(folder))
         return true;
-    const char *backup =
-        datastore->backups ? backup_schedule_history(datastore->backups)->last_path : NULL;
-    if (datastore->identity || backup)
-        log_warning(
-            "THE CLUSTER'S DATA IS GONE: %s is empty; unless you removed it, stop davit, and "
-            "mount its volume or use `davit restore %s`",
-            folder, backup ? backup : "FILE");
+    bool has_backups = datastore->backups && backup_schedule_history(datastore->backups)->last_path;
+    if (datastore->identity || has_backups)
+        log_warning("THE CLUSTER'S DATA IS GONE: %s is empty; unless you removed it, stop davit, "
+                    "and mount its volume or use `davit restore`%s%s",
+                    folder, has_backups ? " with a backup from before the loss, in " : "",
+                    has_backups ? datastore->parts.run->backups.folder : "");
     log_info("starting a new, empty cluster in %s", folder);
     return true;
 }
@@ -60,6 +65,20 @@ static void compare_data(struct datastore *datastore, const struct etcd_status *
                                  arena_format(&arena, "etcd has come back %s", change));
     memory_set_text(&datastore->identity, identity);
     datastore->has_served = datastore->has_served && !change;
+}
+
+/* etcd goes on with the files that it has open. They may be the only copy now, so it is left to
+ * run. */
+static void check_in_place(struct datastore *datastore)
+{
+    AUTO_ARENA struct arena arena = {0};
+    bool was_moved = datastore->is_moved;
+    datastore->is_moved =
+        datastore->is_compared &&
+        !text_equal(datastore->identity,
+                    data_folder_identity(&arena, data_folder_of(datastore->revision->plan)));
+    if (datastore->is_moved && !was_moved)
+        log_error("etcd: %s", moved);
 }
 
 static void note_served(struct datastore *datastore)
@@ -92,12 +111,13 @@ void datastore_observe(struct datastore *datastore, struct revision *revision,
     if (is_known)
         datastore->last_seen = report.facts.status;
     datastore->is_compared = is_known;
+    check_in_place(datastore);
     service_set_busy(etcd, report.is_working);
 
     struct child_state server =
         service_status(services_get(datastore->parts.services, ROLE_APISERVER)).state;
     if (!datastore->has_served && server.phase == PHASE_READY && !server.has_failed &&
-        (is_known || phase == PHASE_UNUSED))
+        !datastore->is_moved && (is_known || phase == PHASE_UNUSED))
         note_served(datastore);
     state->is_storage_unfit = phase == PHASE_READY && datastore_problem(datastore);
 }
@@ -105,6 +125,8 @@ void datastore_observe(struct datastore *datastore, struct revision *revision,
 const char *datastore_problem(const struct datastore *datastore)
 {
     struct upkeep_report report = upkeep_report(datastore->upkeep);
+    if (datastore->is_moved)
+        return moved;
     return report.has_answered ? report.problem : "its alarms have not been read yet";
 }
 

@@ -33,10 +33,14 @@ static void prepare_child(struct revision *revision, enum role role,
 static void check_data(struct plan *plan, const struct run_settings *settings)
 {
     const struct value *folder = plan_etcd_value(plan, "data-dir");
+    size_t first = plan->findings.count;
     struct error err;
     if (settings->backups.folder)
         file_check_writable(&plan->findings, &(struct value){.text = settings->backups.folder,
                                                              .origin = {.path = "--backup-dir"}});
+    /* A broken disk of backups must not keep the cluster down. */
+    for (size_t i = first; i < plan->findings.count && !findings_are_full(&plan->findings); i++)
+        plan->findings.items[i].fate = FATE_DROPPED;
     if (!folder && settings->requires_data)
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
                      "has no effect, as the config embeds no etcd");

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum {
+    ALARM_ACTIVATE = 1,
     ALARM_DEACTIVATE = 2,
     ALARM_NOSPACE = 1,
     BRIEF_MS = 5000,
@@ -23,6 +24,7 @@ static const struct {
     [ETCD_COMPACT] = {"/etcdserverpb.KV/Compact", LONG_MS},
     [ETCD_DEFRAGMENT] = {"/etcdserverpb.Maintenance/Defragment", LONG_MS},
     [ETCD_DISARM] = {"/etcdserverpb.Maintenance/Alarm", BRIEF_MS},
+    [ETCD_REARM] = {"/etcdserverpb.Maintenance/Alarm", BRIEF_MS},
 };
 
 /* Each alarm is among the errors, as "memberID:7 alarm:NOSPACE". The call that lists them as data
@@ -75,7 +77,7 @@ void etcd_maintenance_start(struct etcd_maintenance *maintenance, const struct h
     compaction.revision = maintenance->status.revision;
     Pb__AlarmRequest alarm = PB__ALARM_REQUEST__INIT;
     alarm.has_action = alarm.has_member = alarm.has_type = true;
-    alarm.action = ALARM_DEACTIVATE;
+    alarm.action = task == ETCD_REARM ? ALARM_ACTIVATE : ALARM_DEACTIVATE;
     alarm.member = maintenance->status.full_member;
     alarm.type = ALARM_NOSPACE;
 
@@ -86,9 +88,9 @@ void etcd_maintenance_start(struct etcd_maintenance *maintenance, const struct h
                                    .on_done = on_done,
                                    .context = maintenance};
     grpc_start(maintenance->http, member, request,
-               task == ETCD_COMPACT  ? &compaction.base
-               : task == ETCD_DISARM ? &alarm.base
-                                     : &empty.base,
+               task == ETCD_COMPACT                        ? &compaction.base
+               : task == ETCD_DISARM || task == ETCD_REARM ? &alarm.base
+                                                           : &empty.base,
                &maintenance->call);
 }
 

@@ -22,6 +22,7 @@ enum etcd_task {
     ETCD_COMPACT, /* drops all history before the status's revision, and waits for that */
     ETCD_DEFRAGMENT,
     ETCD_DISARM, /* clears the status's alarm NOSPACE */
+    ETCD_REARM,  /* raises it again */
 };
 
 /* Room for one task at a time. The caller sets the first three, and zeroes the rest. It must not

@@ -73,7 +73,10 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
                               address ? address + strlen("://") : flag->value.text,
                               flag->value.origin);
     }
-    return (struct error_origin){.origin = best.origin};
+    bool is_damaged = strstr(complaint, "database file") || strstr(complaint, "snapshot file") ||
+                      strstr(complaint, "crc mismatch") || strstr(complaint, "invalid database");
+    return (struct error_origin){best.origin,
+                                 is_damaged ? "its data is damaged; see `davit restore`" : NULL};
 }
 
 static const char *explain_refusal(struct arena *arena, const struct plan *plan,

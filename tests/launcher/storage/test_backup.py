@@ -125,6 +125,7 @@ def test_another_etcds_snapshot_is_saved_but_not_restored(cluster, davit, good):
     assert report["bytes"] == (davit.folder / "b.db").stat().st_size and report["revision"] == 2
     assert "holds no Kubernetes cluster under" in restore(cluster, "b.db").stderr
     assert "under /other/" in restore(cluster, good, arguments(etcd_prefix="other")).stderr
+    assert "under /," in restore(cluster, good, arguments(etcd_prefix="/")).stderr
     assert "has no etcdConfig" in davit("restore", good, "-c", external).stderr
     assert not (cluster.folder / "etcd").exists()
 
@@ -200,6 +201,15 @@ def test_root_restores_for_the_folders_owner(cluster, good):
     assert restore(cluster, good).returncode == 0
     assert {path.stat().st_uid for path in cluster.folder.glob("etcd/**/*")} == {1234}
     assert (cluster.folder / "etcd").stat().st_uid == 1234
+    os.chown(cluster.folder / "etcd", 0, 1234)
+    assert restore(cluster, good).returncode == 0
+    assert (cluster.folder / "etcd/member/snap/db").stat().st_uid == 1234
+
+
+def test_a_linked_member_folder_is_refused(cluster, davit, good):
+    (cluster.folder / "etcd").mkdir()
+    (cluster.folder / "etcd/member").symlink_to(davit.folder)
+    assert "is a link" in restore(cluster, good).stderr
 
 
 def test_a_backup_says_when_etcd_is_not_running(cluster, davit):

@@ -7,13 +7,16 @@ from harness import apiserver, wait_for
 def test_backups_are_taken_pruned_and_never_lost_to_a_failure(cluster, davit):
     folder = davit.folder / "backups"
     others = {davit.write("x", f"backups/{name}") for name in (
-        "mine.db", "davit-20200101T000000Z-r999999999.db",
-        "davit-20200102T000000Z-r1-before-upgrade.db")}
-    oldest = davit.write("x", "backups/davit-20200103T000000Z-r1.db")
+        "mine.db", "davit-20200101T000000Z-r1-0123abcd.db")}
     server = cluster.run(words=["--backup-dir", folder, "--backup-every=1s", "--backup-keep=2"],
                          status=True)
     assert "DATA IS GONE" in server.log, "the folder has backups, and etcd had no data"
-    server.wait_for_log("backed up etcd", 4)
+    server.wait_for_log("backed up etcd")
+    own = server.snapshot()["backup"]["file"][-11:-3]
+    others |= {davit.write("x", f"backups/davit-20200102T000000Z-{rest}.db")
+               for rest in (f"r999999999-{own}", f"r1-{own}-before-upgrade")}
+    oldest = davit.write("x", f"backups/davit-20200103T000000Z-r1-{own}.db")
+    server.wait_for_log(str(oldest)).wait_for_log("backed up etcd", 4)
     blocker = folder / ".davit-incoming.db"
     wait_for(lambda: not blocker.exists() and not blocker.mkdir(), "a pause")
     server.wait_for_log("backup failed")
@@ -32,6 +35,8 @@ def test_backups_are_taken_pruned_and_never_lost_to_a_failure(cluster, davit):
     wait_for(lambda: "failure" not in server.snapshot()["backup"], "the next success")
     server.stop()
     assert cluster.command("restore", words=[max(folder.glob("davit-*.db"))]).returncode == 0
+    older = cluster.command("check", words=["--apiserver", apiserver("1.33")], env=server.env)
+    assert "unless you have restored a backup of another version, v1.33.4 is a down" in older.stderr
 
 
 def test_an_upgrade_waits_for_its_backup(cluster, davit):
@@ -60,4 +65,4 @@ def test_the_schedules_options_need_a_folder(cluster):
     result = cluster.command("check", words=["--backup-keep=3"])
     assert result.returncode == 2 and "need --backup-dir" in result.stderr
     result = cluster.command("check", words=["--backup-dir", cluster.config / "below"])
-    assert result.returncode == 1 and "--backup-dir" in result.stderr
+    assert result.returncode == 0 and "warning: --backup-dir" in result.stderr

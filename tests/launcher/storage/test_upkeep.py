@@ -71,6 +71,16 @@ def test_a_full_disk_is_named_and_room_on_it_is_enough(cluster, davit):
         server.stop()
 
 
+def test_history_is_not_taken_for_data_that_needs_room(cluster):
+    with small_disk(cluster.folder / "etcd", "200m") as disk:
+        server = cluster.run(env=TINY_QUOTA)
+        with filled(disk, spare=11 << 20):
+            fill(cluster)
+            wait_for(lambda: churn(cluster, -1) == 200 and server.snapshot()["ready"], "recovery")
+        assert "its disk is full" not in server.log
+        server.stop()
+
+
 def test_an_external_etcd_is_only_reported(cluster, davit):
     gateway = start_etcd(cluster, "--quota-backend-bytes=8388608")
     del cluster.settings["etcdConfig"]
@@ -94,6 +104,9 @@ def test_lost_data_is_said_loudly_and_can_be_refused(cluster, davit):
     first = cluster.run(env=state)
     assert "starting a new, empty cluster" in first.log and "GONE" not in first.log
     first.stop()
+    (cluster.folder / "etcd/member/wal").rename(davit.folder / "wal")
+    assert "but not its write-ahead log" in cluster.start().failure()
+    (davit.folder / "wal").rename(cluster.folder / "etcd/member/wal")
 
     second = cluster.run(env=state, words=["--require-data"])
     assert "empty cluster" not in second.log
@@ -123,6 +136,7 @@ def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, dav
         data.rename(davit.folder / "gone")
         if swap == "older copy":
             copy.rename(data)
+        assert "its data folder was moved or replaced" in server.snapshot()["summary"]
         os.kill(server.pid("etcd"), signal.SIGKILL)
     assert server.pid("kube-apiserver") != before[0]
     assert server.pid("kube-controller-manager") != before[1]
