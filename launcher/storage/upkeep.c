@@ -57,7 +57,7 @@ static void start(struct upkeep *upkeep, enum etcd_task task)
 static void describe(struct upkeep *upkeep)
 {
     struct upkeep_report *report = &upkeep->report;
-    AUTO_ARENA struct arena old = upkeep->arena;
+    struct arena old = upkeep->arena;
     upkeep->arena = (struct arena){0};
     const char *problem = upkeep_policy_problem(&upkeep->arena, &report->facts);
     const char *warning = upkeep_policy_warning(&upkeep->arena, &report->facts);
@@ -69,6 +69,7 @@ static void describe(struct upkeep *upkeep)
         log_warning("etcd: %s", warning);
     report->problem = problem;
     report->warning = warning;
+    arena_clear(&old);
 }
 
 static void take_status(struct upkeep *upkeep)
