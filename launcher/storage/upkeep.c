@@ -103,9 +103,7 @@ static void work(struct upkeep *upkeep, enum etcd_task task)
     facts->has_compacted = facts->has_compacted || task == ETCD_COMPACT;
     facts->has_defragmented = facts->has_defragmented || task == ETCD_DEFRAGMENT;
     if (task == ETCD_DEFRAGMENT)
-        log_info("defragmenting etcd, which uses %s of its %s",
-                 text_size(&arena, facts->status.in_use_bytes),
-                 text_size(&arena, facts->status.size_bytes));
+        log_info("defragmenting etcd's %s", text_size(&arena, facts->status.size_bytes));
     start(upkeep, task);
 }
 

@@ -16,7 +16,7 @@ import pytest
 
 import quotas
 import sccs
-from cluster_commands import succeed
+from cluster_commands import processes, succeed
 from faults import RENAMES, SMALL_QUOTA, filled, killed_at, small_disk
 from harness import BINARIES, DAVIT, arguments, is_running, quietly, wait_for
 from storage import Gateway
@@ -57,9 +57,10 @@ class Scenario:
         self.reload(self.good, "applied")
 
     def end_davit(self):
+        children = [child["pid"] for child in self.server.snapshot()["children"] if "pid" in child]
         self.server.process.kill()
         self.server.wait()
-        wait_for(lambda: not any(map(is_running, self.server.children)), "the children's end")
+        wait_for(lambda: not any(map(is_running, children)), "the children's end")
 
     def kill_davit(self):
         self.server.process.kill()
@@ -207,8 +208,7 @@ def test_no_write_is_lost_no_guard_is_passed_and_davit_gets_ready_again(cluster,
     assert all(tally.values()), tally
     assert stored_names(cluster) >= set(writer.acknowledged) - scenario.undone
     scenario.server.stop()
-    assert not any(is_running(pid) for server in davit.servers for pid in server.children)
-    assert davit.leftovers() == []
+    assert processes(davit) == {} and davit.leftovers() == []
     assert sorted(os.listdir(davit.folder / "state")) == ["cache", "last-served.json",
                                                           "state-format"]
     print(f"{len(chosen)} faults; {len(writer.acknowledged)} acknowledged writes, of which",
