@@ -202,11 +202,11 @@ def test_a_stalled_davit_lets_nothing_through(served):
     pods = namespace(served, "stalled")
     os.kill(served.server.process.pid, signal.SIGSTOP)
     try:
-        status, reply, _ = served.request("POST", f"{pods}?timeout=2s", privileged(), headers=DEV)
+        status, reply, _ = served.request("POST", pods, privileged(), headers=DEV)
         served.create("/api/v1/namespaces/stalled/configmaps", {"metadata": {"name": "no-call"}})
     finally:
         os.kill(served.server.process.pid, signal.SIGCONT)
-    assert status >= 500, reply
+    assert status == 500 and "failed calling webhook" in reply["message"], reply
     assert served.request("GET", pods)[1]["items"] == []
 
 
