@@ -36,8 +36,11 @@ bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, 
         return true;
     file_close(&datastore->lock);
     if (!data_folder_check(folder, datastore->parts.run->requires_data, err) ||
-        !data_folder_lock(folder, &datastore->lock, err))
-        return false;
+        !data_folder_lock(folder, &datastore->lock, err)) {
+        AUTO_ARENA struct arena arena = {0};
+        return error_prefix(err, "%s",
+                            origin_format(&arena, plan_etcd_value(plan, "data-dir")->origin));
+    }
     if (data_folder_has_data(folder))
         return true;
     bool has_backups = datastore->backups && backup_schedule_history(datastore->backups)->last_path;

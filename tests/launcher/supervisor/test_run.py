@@ -104,10 +104,19 @@ def test_a_failed_start_ends_with_the_childs_reason_and_the_line(
 
 
 def test_etcds_failure_is_tied_to_its_line_and_the_apiserver_never_starts(cluster, davit):
-    server = cluster.start(nested("etcdConfig.storageDirectory", str(cluster.config)))
-    assert re.search(r":2: etcdConfig.storageDirectory: etcd exited .*data dir", server.failure())
+    data = davit.folder / "data"
+    data.mkdir()
+    (data / "member").touch()
+    server = cluster.start(nested("etcdConfig.storageDirectory", str(data)))
+    assert re.search(r":2: etcdConfig.storageDirectory: etcd exited .*member", server.failure())
     assert len(server.children) == 1
     server.assert_nothing_is_left()
+
+
+def test_a_file_in_place_of_the_data_folder_is_tied_to_its_line(cluster):
+    server = cluster.start(nested("etcdConfig.storageDirectory", str(cluster.config)))
+    assert re.search(r":2: etcdConfig.storageDirectory: make folder .*exists", server.failure())
+    assert not server.children
 
 
 def test_an_etcd_that_is_not_trusted_is_tied_to_its_url(cluster):
