@@ -208,8 +208,8 @@ def test_an_upgrade_gets_through_to_the_kubelet(cluster, name, upgrade):
     ("policyConfig.userAgentMatchingConfig.deniedClients", [{"httpVerbs": ["GET }"]}],
      "not an HTTP method"),
     ("authConfig.requestHeader.usernameHeaders", ["A) }"], "usernameHeaders"),
-    ("servingInfo.namedCertificates", [{"certFile": "a", "keyFile": "b", "names": ["a verify"]}],
-     "is not a host's name"),
+    ("servingInfo.namedCertificates",
+     [{"certFile": "a", "keyFile": "b", "names": ["a [verify none]"]}], "is not a host's name"),
     ("servingInfo.certFile", None, "needs a serving certificate"),
 ])
 def test_a_setting_that_haproxy_cannot_take_is_refused_by_its_field(davit, path, value, message):
