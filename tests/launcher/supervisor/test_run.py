@@ -117,6 +117,7 @@ def test_a_file_in_place_of_the_data_folder_is_tied_to_its_line(cluster):
     server = cluster.start(nested("etcdConfig.storageDirectory", str(cluster.config)))
     assert re.search(r":2: etcdConfig.storageDirectory: make folder .*exists", server.failure())
     assert not server.children
+    server.assert_nothing_is_left()
 
 
 def test_an_etcd_that_is_not_trusted_is_tied_to_its_url(cluster):
