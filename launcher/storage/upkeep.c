@@ -14,6 +14,7 @@ enum {
     EXTERNAL_PERIOD_MS = 15000,
     FAILED_PERIOD_MS = 1000,
     COMMIT_MS = 400, /* etcd commits every 100 ms */
+    RECOUNT_ROUNDS = 3,
     /* Between two rounds of work, so that one that does not help is not all that etcd does. */
     ALARM_PAUSE_MS = 20000,
     PAUSE_MS = 5 * 60 * 1000,
@@ -32,7 +33,7 @@ struct upkeep {
     size_t member;
     int64_t worked_ms;
     int64_t worked_revision;
-    enum etcd_task recount; /* its next step; ETCD_READ_STATUS if none is under way */
+    int recount_steps; /* that are left */
 };
 
 /* etcd reads the number as Go does, and takes a negative one for no quota. */
@@ -107,19 +108,27 @@ static void work(struct upkeep *upkeep, enum etcd_task task)
     start(upkeep, task);
 }
 
-/* What a compaction frees counts as in use until two more commits to the database. Under the alarm,
- * the only writes to be had are to clear it and to raise it again. */
+/* What a compaction frees counts as in use for two more commits to the database, or three if a read
+ * is under way. Under the alarm, the only writes to be had are to clear it and to raise it again.
+ * Such a round is sure of one commit only, as a client's write may raise the alarm at once. */
 static void follow(struct upkeep *upkeep, enum etcd_task done)
 {
-    bool was_recounting = upkeep->recount != ETCD_READ_STATUS;
-    if (done == ETCD_COMPACT && !upkeep_policy_has_room(&upkeep->report.facts))
-        upkeep->recount = ETCD_DISARM;
-    else
-        upkeep->recount = was_recounting && done == ETCD_DISARM ? ETCD_REARM : ETCD_READ_STATUS;
-    if (was_recounting || upkeep->recount != ETCD_READ_STATUS)
-        timer_set(upkeep->timer, COMMIT_MS);
-    else
+    if (done == ETCD_COMPACT && !upkeep_policy_has_room(&upkeep->report.facts)) {
+        upkeep->recount_steps = 2 * RECOUNT_ROUNDS;
+    } else if (upkeep->recount_steps > 0) {
+        upkeep->recount_steps--;
+    } else {
         start(upkeep, ETCD_READ_STATUS);
+        return;
+    }
+    timer_set(upkeep->timer, COMMIT_MS);
+}
+
+static enum etcd_task next_step(const struct upkeep *upkeep)
+{
+    if (upkeep->recount_steps == 0)
+        return ETCD_READ_STATUS;
+    return upkeep->recount_steps % 2 == 0 ? ETCD_DISARM : ETCD_REARM;
 }
 
 static void on_done(const char *failure, void *context)
@@ -148,7 +157,7 @@ static void on_done(const char *failure, void *context)
     } else if (failure) {
         log_warning("could not %s etcd: %s", verbs[task], failure);
         upkeep->worked_revision = 0;
-        upkeep->recount = ETCD_READ_STATUS;
+        upkeep->recount_steps = 0;
     } else {
         upkeep->report.defragmentations += task == ETCD_DEFRAGMENT;
         follow(upkeep, task);
@@ -159,7 +168,7 @@ static void on_done(const char *failure, void *context)
 void upkeep_refresh(struct upkeep *upkeep)
 {
     if (upkeep->plan && !upkeep->maintenance.call)
-        start(upkeep, upkeep->recount);
+        start(upkeep, next_step(upkeep));
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *upkeep)
@@ -178,7 +187,7 @@ void upkeep_follow(struct upkeep *upkeep, const struct plan *plan)
     if (plan)
         return;
     etcd_maintenance_cancel(&upkeep->maintenance);
-    upkeep->recount = ETCD_READ_STATUS;
+    upkeep->recount_steps = 0;
     upkeep->report.has_answered = false;
     upkeep->report.facts.status.is_full = false;
 }

@@ -1,4 +1,5 @@
 """A full etcd, and data that is lost, swapped, too new or encrypted."""
+import contextlib
 import itertools
 import os
 import shutil
@@ -72,11 +73,20 @@ def test_a_full_disk_is_named_and_room_on_it_is_enough(cluster, davit):
 
 
 def test_history_is_not_taken_for_data_that_needs_room(cluster):
+    """A client that keeps writing raises the alarm again in the very commit that clears it."""
     with small_disk(cluster.folder / "etcd", "200m") as disk:
         server = cluster.run(env=TINY_QUOTA)
+        gateway = Gateway(cluster)
+
+        def write_until_defragmented():
+            while "defragmenting" not in server.log and "its disk is full" not in server.log:
+                with contextlib.suppress(AssertionError, OSError):
+                    gateway.call("kv/put", key=b"/insistent", value=b"x" * 50000)
+
         with filled(disk, spare=11 << 20):
-            fill(cluster)
-            wait_for(lambda: churn(cluster, -1) == 200 and server.snapshot()["ready"], "recovery")
+            write_until_defragmented()
+            wait_for(lambda: churn(cluster, -1) in (200, 201) and server.snapshot()["ready"],
+                     "recovery")
         assert "its disk is full" not in server.log
         server.stop()
 
