@@ -47,6 +47,13 @@ static void translate_inline_policy(struct plan *plan, const struct setting *set
     generate_policy(plan, setting->origin, policy);
 }
 
+void audit_add_default_policy(struct plan *plan, struct origin origin)
+{
+    json_auto_t *policy = json_pack("{s:[{s:s}]}", "rules", "level", "Metadata");
+    if (!plan_flag(plan, policy_flag))
+        generate_policy(plan, origin, policy);
+}
+
 static void choose_policy(struct plan *plan, const struct setting *enabled,
                           const struct setting *inline_policy)
 {
@@ -60,9 +67,8 @@ static void choose_policy(struct plan *plan, const struct setting *enabled,
             findings_add(&plan->findings, FATE_IGNORED, flag->origin,
                          "auditConfig.policyConfiguration is used instead");
         translate_inline_policy(plan, inline_policy);
-    } else if (!flag) {
-        json_auto_t *policy = json_pack("{s:[{s:s}]}", "rules", "level", "Metadata");
-        generate_policy(plan, enabled->origin, policy);
+    } else {
+        audit_add_default_policy(plan, enabled->origin);
     }
 }
 
@@ -90,5 +96,9 @@ void audit_translate(struct plan *plan)
         findings_add(&plan->findings, FATE_IGNORED, policy->origin,
                      "auditConfig.enabled is not true");
     }
+    /* Without a policy, kube-apiserver would open the log and write nothing to it. */
+    const struct flag *log = plan_flag(plan, "audit-log-path");
+    if (log)
+        audit_add_default_policy(plan, log->origin);
     upgrade_policy_file(plan);
 }

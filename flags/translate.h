@@ -16,6 +16,9 @@ void typed_translate(struct plan *plan);
 void audit_translate(struct plan *plan);
 void etcd_translate(struct plan *plan);
 
+/* Gives the plan a policy that logs the metadata of every request, unless it has one. */
+void audit_add_default_policy(struct plan *plan, struct origin origin);
+
 /* The few defaults that are not upstream's. */
 void pinned_translate(struct plan *plan);
 

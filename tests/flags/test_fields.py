@@ -194,6 +194,14 @@ def test_audit_without_a_policy_logs_all_metadata_to_standard_output(davit):
         "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata"}]}
 
 
+def test_an_audit_log_path_alone_gets_the_default_policy(davit):
+    for plan in (davit.plan({**MASTER, **arguments(audit_log_path="/a")}),
+                 davit.plan(MASTER, words=["--", "--audit-log-path=/a"])):
+        assert plan.file("audit-policy-file")["rules"] == [{"level": "Metadata"}]
+    own = davit.plan({**MASTER, **arguments(audit_log_path="/a", audit_policy_file="/p")})
+    assert own["audit-policy-file"] == ["/p"]
+
+
 def test_audit_settings_wait_for_enabled(davit):
     plan = davit.plan({**MASTER, "auditConfig": {"auditFilePath": "/a"}})
     assert (plan["audit-log-path"], plan.fates()) == ([], ["ignored"])
