@@ -67,6 +67,9 @@ struct etcd_flag {
     struct value value;
 };
 
+/* etcd 3.4 takes no path for a Unix socket, only a name that looks like a host and a port. */
+#define ETCD_SOCKET "etcd.sock:0"
+
 struct embedded_etcd {
     bool wanted;
     struct origin origin; /* of the whole section */
@@ -76,6 +79,7 @@ struct embedded_etcd {
     } flags;
     struct etcd_listener clients;
     struct etcd_listener peers;
+    const char *socket_folder; /* or NULL; a private one, for a socket that kube-apiserver uses */
 };
 
 enum webhook_kind {
@@ -113,8 +117,10 @@ struct plan {
     struct plan_files files;
     struct embedded_etcd etcd;
     struct front_door_plan door;
-    struct value user_tokens; /* the config's token file, when davit adds a token of its own */
-    struct tls_policy tls;    /* for davit's own listeners */
+    struct value user_tokens;  /* the config's token file, when davit adds a token of its own */
+    struct tls_policy tls;     /* for davit's own listeners */
+    bool wants_default_guards; /* those that OpenShift 4 has on, unless they are forced off */
+    bool is_for_tests;         /* so its manifests are waited for, if the controllers may help */
     bool enforces_quota;
     bool validates_quotas;
     bool refuses_expired;           /* as `check` does; a server can run with such a certificate */

@@ -185,10 +185,7 @@ enum hook_health runner_health(const struct runner *runner)
 
 bool runner_awaits_companions(const struct runner *runner)
 {
-    FOR_EACH(hook, &runner->context.hooks)
-        if (hook->state && hook->type->awaits_companions && hook->health != HOOK_READY)
-            return true;
-    return false;
+    return hook_companions_are_awaited(&runner->context);
 }
 
 void runner_note_new_companion(struct runner *runner)

@@ -185,7 +185,9 @@ void authorization_plan(struct plan *plan)
         json_array_insert_new(json_at(config, "authorizers"), 0, make_scope());
     remove_flag(plan, mode_flag);
     remove_unused_webhook_flags(plan);
-    plan_generate_file(plan, file_flag, path ? path->origin : requests.items[0].origin,
+    struct origin origin =
+        requests.count > 0 ? requests.items[0].origin : (struct origin){.path = "--openshift"};
+    plan_generate_file(plan, file_flag, path ? path->origin : origin,
                        (struct plan_file){AUTHORIZATION_FILE, json_to_pretty(plan->arena, config)});
 }
 

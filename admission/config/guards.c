@@ -59,6 +59,18 @@ static void add_unnamed(struct plan *plan, struct guard_requests *requests)
     }
 }
 
+/* Scope matters to few tests, so an older server is not refused for the lack of it. */
+static void add_defaults(struct plan *plan, struct guard_requests *requests)
+{
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
+        bool is_default = id == GUARD_SCOPES ? authorization_is_configurable(plan)
+                                             : guard_of(id)->default_group != NULL;
+        if (is_default && requests->on[id].count == 0 && !requests->off[id])
+            LIST_APPEND(plan->arena, &requests->on[id],
+                        {.text = guard_of(id)->name, .origin = {.path = "--openshift"}});
+    }
+}
+
 /* Why a guard that is asked for cannot be on, or NULL. */
 static const char *find_obstacle(const struct decider *decider, enum guard_id id,
                                  const struct known_plugin *known)
@@ -157,6 +169,8 @@ void guards_plan(struct plan *plan, struct guard_requests *requests,
     struct decider decider = {plan, requests, guards, {.plan = plan, .entries = entries}};
     add_unnamed(plan, requests);
     requests->on[GUARD_SCOPES] = authorization_find_scope(plan);
+    if (plan->wants_default_guards)
+        add_defaults(plan, requests);
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         decide(&decider, id);
         if (guards->is_on[id] && guard_of(id)->needs_sccs && !guards->sccs)

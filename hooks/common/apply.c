@@ -13,6 +13,8 @@
 enum {
     SERVED_TIMEOUT_MS = 30000,
     REFUSED_RETRY_MS = 5000,
+    PATIENCE_MS = 1000,
+    MAX_PATIENT_REPEATS = 500,
 };
 
 enum stage {
@@ -46,6 +48,9 @@ struct applier {
     json_t *resources; /* what discovery said in this run, by group and version */
     char *failure;     /* the first in this run that was not an object's own fault */
     bool is_waiting;   /* for a CRD to be served */
+    bool is_patient;   /* in this run, a refusal is not reported yet */
+    bool has_deferred;
+    int64_t patient_until_ms;
     struct api_call call;
 };
 
@@ -120,6 +125,9 @@ static const char *version_path(struct arena *arena, const char *api_version)
 /* It may be accepted once something else exists, so it is tried again, behind a ready hook. */
 static void defer(struct applier *applier, const char *problem)
 {
+    applier->has_deferred = true;
+    if (applier->is_patient)
+        return;
     hook_notice(applier->hook, current(applier)->manifest->label, problem);
     hook_wake(applier->hook, REFUSED_RETRY_MS);
 }
@@ -285,14 +293,29 @@ static void work(struct applier *applier)
     }
     if (applier->failure)
         hook_fail(applier->hook, "%s", applier->failure);
-    else if (applier->is_waiting)
+    else if (applier->is_waiting || (applier->is_patient && applier->has_deferred))
         hook_repeat(applier->hook);
     else
         hook_succeed(applier->hook);
 }
 
+/* A test starts as soon as its cluster is ready. So there, an object that only lacked a later one,
+ * or the controllers' first work, is tried again before that. */
+static bool may_be_patient(struct applier *applier)
+{
+    const struct hook *hook = applier->hook;
+    if (applier->patient_until_ms == 0 || hook_companions_are_awaited(hook->context))
+        applier->patient_until_ms = clock_now_ms() + PATIENCE_MS;
+    bool is_first_refusal = !applier->has_deferred;
+    return hook->context->inputs.plan->is_for_tests && !hook->has_succeeded &&
+           hook->repeats < MAX_PATIENT_REPEATS &&
+           (is_first_refusal || clock_now_ms() < applier->patient_until_ms);
+}
+
 void applier_run(struct applier *applier)
 {
+    applier->is_patient = may_be_patient(applier);
+    applier->has_deferred = false;
     applier->next = 0;
     applier->is_waiting = false;
     memory_set_text(&applier->failure, NULL);

@@ -319,6 +319,14 @@ bool hook_webhooks_are_pending(const struct hook_context *context)
     return false;
 }
 
+bool hook_companions_are_awaited(const struct hook_context *context)
+{
+    FOR_EACH(hook, &context->hooks)
+        if (hook->state && hook->type->awaits_companions && hook->health != HOOK_READY)
+            return true;
+    return false;
+}
+
 void hook_start(struct hook *hook)
 {
     hook->state = memory_alloc(hook->type->state_size);

@@ -126,6 +126,9 @@ bool hook_is_synced(const struct hook *hook);
 /* Whether a write could still fail for want of a hook that answers on the webhook. */
 bool hook_webhooks_are_pending(const struct hook_context *context);
 
+/* Whether the controllers have yet to do their first work. */
+bool hook_companions_are_awaited(const struct hook_context *context);
+
 /* For the runner. */
 void hook_start(struct hook *hook);
 void hook_stop(struct hook *hook);

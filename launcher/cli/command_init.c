@@ -142,10 +142,10 @@ static const char *find_misuse(const struct options *options)
                "--host";
     if (options->rekey && !options->renew)
         return "--rekey goes with --renew";
-    if ((rotates || options->renew) &&
-        (options->free_ports || options->data_dir || options->production))
+    if ((rotates || options->renew) && (options->free_ports || options->data_dir ||
+                                        options->production || options->run.plan.openshift))
         return "--renew and --rotate-authorities leave the config alone, so they take no "
-               "--free-ports, --data-dir or --production";
+               "--free-ports, --data-dir, --production or --openshift";
     return NULL;
 }
 
@@ -175,7 +175,8 @@ static int run(struct arena *arena, const struct options *options)
                                        {8443, 4001, 7001},
                                        options->data_dir ? path_absolute(arena, options->data_dir)
                                                          : SCAFFOLD_ETCD_FOLDER,
-                                       options->production ? path_absolute(arena, folder) : NULL};
+                                       options->production ? path_absolute(arena, folder) : NULL,
+                                       options->production || options->run.plan.openshift};
     if (!is_printable(request.data_folder) || !is_printable(request.production_folder)) {
         log_error("%s must be printable UTF-8, as it goes into the config",
                   is_printable(request.data_folder) ? "the folder's path" : "--data-dir");
@@ -198,8 +199,10 @@ static int run(struct arena *arena, const struct options *options)
            "  davit run -c %s%s\n"
            "  kubectl --kubeconfig %s get namespaces\n",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_CONFIG)),
-           options->production ? " --controllers all" : "",
+           request.has_guards ? " --controllers all" : "",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_KUBECONFIG)));
+    if (options->run.plan.openshift)
+        puts("As in OpenShift, " SCC_EXEMPTION_NOTE ".");
     return STATUS_SUCCESS;
 }
 
@@ -214,7 +217,7 @@ const struct command command_init = {
             "With --rotate-authorities, it replaces the authorities, in two steps.\n"
             "\n"
             "Examples:\n"
-            "  davit init demo --free-ports\n"
+            "  davit init demo --free-ports --openshift\n"
             "  davit init /etc/davit --host api.example.com --host 192.0.2.10\n"
             "  davit init /etc/davit --production --data-dir /var/lib/davit/etcd\n"
             "  davit init /etc/davit --renew --rekey\n"

@@ -1,23 +1,12 @@
 #include "launcher/cli/commands.h"
 #include "launcher/test_cluster/control_client.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 
 #include <unistd.h>
 
 enum {
     POLL_MS = 100
 };
-
-static bool copy_rest(int log, struct error *err)
-{
-    char chunk[65536];
-    ssize_t length = 0;
-    while ((length = read(log, chunk, sizeof chunk)) > 0)
-        if (!file_write_all(STDOUT_FILENO, chunk, (size_t)length))
-            return error_system(err, "write standard output");
-    return length == 0 || error_system(err, "read the cluster's log");
-}
 
 static int run(struct arena *arena, const struct options *options)
 {
@@ -32,7 +21,7 @@ static int run(struct arena *arena, const struct options *options)
         return command_fail(&err);
     AUTO_CONTROL_CLIENT struct control_client client = {0};
     bool is_running = control_client_open(&client, cluster) && options->follow;
-    while (copy_rest(client.log.text, &err)) {
+    while (cluster_log_copy_rest(&client.log, STDOUT_FILENO, "standard output", &err)) {
         if (!is_running)
             return STATUS_SUCCESS;
         is_running = control_client_wait(&client, clock_now_ms() + POLL_MS, -1) != CONTROL_ENDED;

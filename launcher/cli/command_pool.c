@@ -76,7 +76,7 @@ static int run(struct arena *arena, const struct options *options)
         return STATUS_SUCCESS;
     }
     AUTO_CLUSTER_SESSION struct cluster_session session = {0};
-    if (!cluster_session_begin(&session, arena, &options->run, options->timeout_ms, &err) ||
+    if (!cluster_session_begin(&session, arena, &options->run, &options->cluster, &err) ||
         !shrink(arena, options, &session.spec, size, &err))
         return command_fail(&err);
     if (!fill(&session, options, size))
@@ -102,7 +102,7 @@ const struct command command_pool = {
         "manifests, and a replacement starts. `pool 0` empties every pool.\n"
         "\n"
         "Examples:\n"
-        "  davit pool 2 --manifests config/crd/\n"
+        "  davit pool 2 --strict --kustomize config/crd\n"
         "  davit pool 0\n",
     .run = run,
 };

@@ -42,7 +42,7 @@ static bool hand_over(struct cluster_session *session, const char *kubeconfig, s
     AUTO_REGISTRY struct registry registry = {0};
     struct cluster *entry = NULL;
     const char *own = NULL;
-    if (!registry_open(&registry, session->arena, &session->spec.settings->folders, err) ||
+    if (!registry_open(&registry, session->arena, &session->spec.run.folders, err) ||
         !find_again(&registry, &session->cluster, &entry, err) ||
         !cluster_session_write_kubeconfig(session, &own, err))
         return false;
@@ -65,7 +65,7 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
 {
     const int poll_ms = 20;
     struct cluster *cluster = &session->cluster;
-    int64_t timeout_ms = session->timeout_ms;
+    int64_t timeout_ms = session->spec.own.timeout_ms;
     while (!cluster->merged_into && !cluster->is_for_exec &&
            !cluster_session_is_interrupted(session)) {
         AUTO_ARENA struct arena scratch = {0};
@@ -75,7 +75,7 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
             return error_set(err, "the `davit up` that made this cluster did not finish within "
                                   "--timeout; is it suspended?");
         control_client_wait(&session->client, clock_now_ms() + poll_ms, -1);
-        if (!registry_read(&registry, &scratch, &session->spec.settings->folders, err) ||
+        if (!registry_read(&registry, &scratch, &session->spec.run.folders, err) ||
             !find_again(&registry, cluster, &entry, err))
             return false;
         cluster->is_for_exec = entry->is_for_exec;
@@ -93,8 +93,7 @@ static void report(const struct cluster_session *session, const struct options *
     const char *context = cluster_context(arena, cluster);
     if (!is_new && !text_equal(cluster->key, session->spec.key))
         log_warning("cluster %s was made with other binaries, configs, manifests or surroundings; "
-                    "to use these, "
-                    "run `davit down %s` first",
+                    "to use these, run `davit down %s` first",
                     cluster->name, cluster->name);
     if (options_want_json(options)) {
         json_auto_t *result = control_client_describe(&session->client, cluster);
@@ -125,7 +124,7 @@ static int run(struct arena *arena, const struct options *options)
     if (!cluster_read_name(options->operand, &name))
         return STATUS_USAGE;
     if (!choose_kubeconfig(arena, options, &kubeconfig, &err) ||
-        !cluster_session_begin(&session, arena, &options->run, options->timeout_ms, &err) ||
+        !cluster_session_begin(&session, arena, &options->run, &options->cluster, &err) ||
         !cluster_session_obtain(&session, name, &err))
         return command_fail(&err);
     bool is_new = session.is_held;
@@ -134,6 +133,8 @@ static int run(struct arena *arena, const struct options *options)
     if (is_new ? !hand_over(&session, kubeconfig, &err) : !await_hand_over(&session, &err))
         return command_fail(&err);
     report(&session, options, is_new);
+    if (is_new && options->run.plan.openshift)
+        log_info("as in OpenShift, " SCC_EXEMPTION_NOTE);
     return STATUS_SUCCESS;
 }
 
@@ -141,13 +142,13 @@ const struct command command_up = {
     .name = "up",
     .summary = "start a test cluster in the background, and add it to your kubeconfig",
     .operand = "[NAME]",
-    .takes = TAKES_CLUSTER_SPEC | TAKES_KUBECONFIG | TAKES_OUTPUT,
+    .takes = TAKES_CLUSTER_SPEC | TAKES_FAST | TAKES_KUBECONFIG | TAKES_OUTPUT,
     .help = "Returns when the server, every hook and namespace default are ready. The context is\n"
             "davit-NAME, and NAME is `default` unless you give one. `davit down` removes it.\n"
             "\n"
             "Examples:\n"
             "  davit up\n"
-            "  davit up web --manifests config/crd/ -o json\n"
-            "  davit up old --apiserver ./1.29/kube-apiserver -- --feature-gates=AllAlpha=true\n",
+            "  davit up web --strict --kustomize config/crd -o json\n"
+            "  davit up old --kubernetes 1.29 -- --feature-gates=AllAlpha=true\n",
     .run = run,
 };

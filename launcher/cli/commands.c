@@ -17,11 +17,14 @@ const struct command *const commands[] = {
     &command_logs,
     &command_kubeconfig,
     &command_pool,
+    &command_envtest,
     &command_get,
     &command_admit,
     &command_openshift_apiserver,
     &command_apiserver,
     &command_watch_termination,
+    &command_envtest_apiserver,
+    &command_envtest_etcd,
 };
 
 const size_t command_count = COUNT_OF(commands);

@@ -3,7 +3,13 @@
 
 #include "launcher/cli/options.h"
 
+#define SCC_EXEMPTION_NOTE                                                                         \
+    "namespace default is exempt from SCCs, so try your pods in a namespace of your own"
+
 extern const struct command command_init;
+extern const struct command command_envtest;
+extern const struct command command_envtest_apiserver;
+extern const struct command command_envtest_etcd;
 extern const struct command command_flags;
 extern const struct command command_explain;
 extern const struct command command_check;

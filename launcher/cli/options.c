@@ -152,8 +152,15 @@ static bool read_options(struct parser *parser, struct error *err)
     return code == -1 || refuse_option(parser, code, err);
 }
 
+/* Of these two ways to name the server, the command line outranks a variable, and else a path
+ * outranks a version. */
 static bool read_variables(struct parser *parser, struct error *err)
 {
+    const char **path = &parser->options.run.plan.binaries.apiserver;
+    const char **version = &parser->options.cluster.kubernetes;
+    bool has_version = *version != NULL;
+    if (has_version && *path)
+        return error_set(err, "--kubernetes and --apiserver both choose the server; keep one");
     for (size_t i = 0; i < option_count; i++) {
         const char *text = option_table[i].variable ? getenv(option_table[i].variable) : NULL;
         if (text_is_set(text) && !parser->given[i] &&
@@ -161,6 +168,8 @@ static bool read_variables(struct parser *parser, struct error *err)
             !store(parser, &option_table[i], text, err))
             return error_prefix(err, "%s", option_table[i].variable);
     }
+    if (*path && *version)
+        *(has_version ? path : version) = NULL;
     return true;
 }
 
@@ -248,7 +257,8 @@ static struct texts sort_words(struct parser *parser, int count, const char **wo
     struct texts *flags = &parser->options.run.plan.apiserver_flags;
     bool takes_bare_flags = parser->command->takes & TAKES_BARE_FLAGS;
     int i = 0;
-    for (; i < count && !(parser->command->takes & TAKES_CONFIG && text_equal(words[i], "--"));
+    for (; i < count &&
+           !(parser->command->takes & (TAKES_CONFIG | TAKES_COMMAND) && text_equal(words[i], "--"));
          i++) {
         const char *rest = takes_bare_flags ? text_after(words[i], "--openshift-config") : NULL;
         const char *word = rest ? arena_format(arena, "--config%s", rest) : words[i];
@@ -274,11 +284,12 @@ const char *options_synopsis(struct arena *arena, const struct command *command)
 {
     const char *tail = command->operand ? command->operand : "";
     if (command->takes & TAKES_COMMAND)
-        tail = "[-- APISERVER_FLAGS] -- COMMAND";
+        tail = command->takes & TAKES_CONFIG ? "[-- APISERVER_FLAGS] -- COMMAND" : "-- COMMAND";
     else if (command->takes & TAKES_TERMINATION)
         tail = "-- hyperkube kube-apiserver --openshift-config=FILE [FLAG...]";
     else if (command->takes & TAKES_CONFIG)
-        tail = arena_format(arena, "%s [-- APISERVER_FLAGS]", *tail ? tail : "-c FILE");
+        tail = arena_format(arena, "%s [-- APISERVER_FLAGS]",
+                            *tail || command->takes & TAKES_CLUSTER ? tail : "-c FILE");
     return arena_format(arena, "[OPTION...] %s", tail);
 }
 

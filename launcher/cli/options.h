@@ -3,6 +3,7 @@
 
 #include "launcher/get/source.h"
 #include "launcher/supervisor/settings.h"
+#include "launcher/test_cluster/cluster_settings.h"
 
 #include <stdint.h>
 
@@ -37,6 +38,8 @@ enum takes {
     TAKES_USER = 1 << 20,
     TAKES_NO_CONFIG = 1 << 21, /* it can do without -c */
     TAKES_RESTORE = 1 << 22,
+    TAKES_FAST = 1 << 23,
+    TAKES_ARTIFACTS = 1 << 24,
 
     TAKES_SERVER =
         TAKES_COMPANIONS | TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
@@ -66,6 +69,7 @@ enum rotate_step {
 /* A text is NULL when it is not given. */
 struct options {
     struct run_settings run; /* of which a command that starts nothing takes a part */
+    struct cluster_settings cluster;
     const char *operand;
     const char *second_operand;
     struct texts clusters;
@@ -82,9 +86,9 @@ struct options {
     const char *selector;
     const char *data_dir;
     const char *output;
+    const char *artifacts;
     const char *touch_file;
     const char *unused;
-    int64_t timeout_ms;
     int64_t idle_timeout_ms;
     int64_t get_timeout_ms;
     int days;

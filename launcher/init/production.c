@@ -1,8 +1,9 @@
 #include "launcher/init/production.h"
 
-#include "admission/plugins/table.h"
 #include "lib/base/base64.h"
 #include "lib/net/pki.h"
+
+#include <jansson.h>
 
 static const char audit_rest[] =
     "  maximumFileSizeMegabytes: 100\n"
@@ -45,20 +46,11 @@ void production_add_settings(struct buffer *config, const char *encryption_file,
         "    profiling: [\"false\"]\n"
         "    # Time for a load balancer to notice a stop.\n"
         "    shutdown-delay-duration: [10s]\n"
-        "    # Take Scope out for a kube-apiserver before 1.30.\n"
-        "    authorization-mode: [Scope, RBAC, Node]\n"
         "\nauditConfig:\n"
         "  enabled: true\n"
         "  auditFilePath: %s\n"
-        "%s"
-        "\n# The guards that OpenShift has on by default.\n"
-        "admissionConfig:\n"
-        "  pluginConfig:\n",
+        "%s",
         key, log, audit_rest);
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
-        if (guard_of(id)->default_group)
-            buffer_format(config, "    %s/%s: {}\n", guard_of(id)->default_group,
-                          guard_of(id)->name);
 }
 
 bool production_make_encryption(struct arena *arena, const char **text, struct error *err)

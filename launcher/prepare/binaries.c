@@ -22,16 +22,24 @@ static const struct program apiserver_program = {"kube-apiserver", "--apiserver"
 static const struct program etcd_program = {"etcd", "--etcd", "TEST_ASSET_ETCD",
                                             "run scripts/setup"};
 
+static bool is_envtest_folder(const char *folder)
+{
+    AUTO_FREE char *marker = memory_format("%s/" ENVTEST_FORMAT_FILE, folder);
+    return access(marker, F_OK) == 0;
+}
+
 static bool check_runnable(const char *path, struct error *err)
 {
+    AUTO_ARENA struct arena arena = {0};
     struct stat file;
     struct stat self;
     if (stat(path, &file) != 0 || access(path, X_OK) != 0)
         return error_system(err, "%s", path);
     if (!S_ISREG(file.st_mode))
         return error_set(err, "%s is not a file; name the program itself", path);
-    if (stat("/proc/self/exe", &self) == 0 && self.st_dev == file.st_dev &&
-        self.st_ino == file.st_ino)
+    if ((stat("/proc/self/exe", &self) == 0 && self.st_dev == file.st_dev &&
+         self.st_ino == file.st_ino) ||
+        is_envtest_folder(path_folder(&arena, path)))
         return error_set(err, "%s is davit itself; name the real program", path);
     return true;
 }
@@ -57,7 +65,7 @@ static struct texts usual_folders(struct arena *arena)
     const char *data = folders_data(arena);
     if (data)
         texts_add(arena, &folders, path_resolve(arena, data, "bin"));
-    texts_add(arena, &folders, "/usr/local/lib/davit/bin");
+    texts_add(arena, &folders, SYSTEM_TOOLS "/bin");
     texts_add(arena, &folders, "/usr/sbin"); /* which is not on a user's PATH */
     return folders;
 }
@@ -93,7 +101,7 @@ const char *binaries_doubt(struct arena *arena, const struct binary_settings *bi
     bool is_etcd = text_equal(name, etcd_program.name);
     const struct program *program = is_etcd ? &etcd_program : &apiserver_program;
     struct texts folders = texts_of(arena, assets);
-    if (folders.count == 0 || !text_equal(name, program->name) ||
+    if (folders.count == 0 || is_envtest_folder(assets) || !text_equal(name, program->name) ||
         (is_etcd ? binaries->etcd : binaries->apiserver) ||
         text_is_set(getenv(program->variable)) || search(arena, &folders, name))
         return NULL;
@@ -146,6 +154,15 @@ bool binaries_find_etcd_tool(struct arena *arena, const struct binary_settings *
     return *path || find(arena, program, binaries->etcd_tool, path, err);
 }
 
+static bool find_beside(struct arena *arena, struct program program, const char *given,
+                        const char *apiserver, const char **path, struct error *err)
+{
+    struct texts beside = folders_beside(arena, apiserver);
+    *path = given || text_is_set(getenv(program.variable)) ? NULL
+                                                           : search(arena, &beside, program.name);
+    return *path || find(arena, program, given, path, err);
+}
+
 bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,
                              enum companion_kind kind, const char *apiserver, const char **path,
                              struct error *err)
@@ -155,10 +172,14 @@ bool binaries_find_companion(struct arena *arena, const struct binary_settings *
          "TEST_ASSET_KUBE_CONTROLLER_MANAGER", "run scripts/setup"},
         {"kube-scheduler", "--kube-scheduler", "TEST_ASSET_KUBE_SCHEDULER", "run scripts/setup"},
     };
-    struct texts beside = folders_beside(arena, apiserver);
-    const char *given = binaries->companions[kind];
-    *path = given || text_is_set(getenv(programs[kind].variable))
-                ? NULL
-                : search(arena, &beside, programs[kind].name);
-    return *path || find(arena, programs[kind], given, path, err);
+    return find_beside(arena, programs[kind], binaries->companions[kind], apiserver, path, err);
+}
+
+bool binaries_find_kubectl(struct arena *arena, const struct binary_settings *binaries,
+                           const char **path, struct error *err)
+{
+    struct program program = {"kubectl", "--kubectl", "TEST_ASSET_KUBECTL", "run scripts/setup"};
+    const char *apiserver = NULL;
+    return binaries_find_apiserver(arena, binaries, &apiserver, err) &&
+           find_beside(arena, program, binaries->kubectl, apiserver, path, err);
 }

@@ -1,14 +1,16 @@
 #include "launcher/prepare/hook_manifests.h"
 
 #include "admission/plugins/table.h"
+#include "lib/base/log.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/kube/kustomization.h"
 
 static struct manifests read_paths(const char *option, const struct texts *paths,
                                    struct findings *findings)
 {
     struct origin origin = {.path = option};
-    struct manifests manifests = {0};
+    struct manifests manifests = {.skips_kustomize = true};
     struct error err;
     FOR_EACH(path, paths)
         if (!manifests_read(findings->arena, *path, &manifests, &err))
@@ -23,7 +25,7 @@ static struct manifests read_paths(const char *option, const struct texts *paths
 static struct manifests keep_apiservices(struct manifests all, struct findings *findings)
 {
     struct origin origin = {.path = "--apiservices"};
-    struct manifests kept = {0};
+    struct manifests kept = {.kustomization = all.kustomization};
     struct table names = {0};
     FOR_EACH(manifest, &all) {
         if (!text_equal(manifest->kind, "APIService") ||
@@ -61,6 +63,14 @@ struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
     warn_if_unused(settings, "--apiservices", &settings->apiservices, "openshift.io-apiservices",
                    findings);
     return read;
+}
+
+void hook_manifests_log_passed_over(const struct hook_manifests *read)
+{
+    const char *path = read->manifests.kustomization ? read->manifests.kustomization
+                                                     : read->apiservices.kustomization;
+    if (path)
+        log_info("passing over %s and its patches; " KUSTOMIZATION_REMEDY, path);
 }
 
 /* OpenShift's fork serves the CRD in spite of such an APIService. A stock server cannot. */

@@ -15,7 +15,10 @@
 
 bool planning_wants(const struct plan_settings *settings, enum companion_kind kind)
 {
-    return kind == COMPANION_SCHEDULER ? settings->scheduler : settings->controllers.count > 0;
+    const struct texts *controllers = &settings->controllers;
+    if (kind == COMPANION_SCHEDULER)
+        return settings->scheduler;
+    return controllers->count > (texts_has(controllers, "none") ? 1 : 0);
 }
 
 struct plan *plan_assemble(struct arena *arena, const struct config *config,
@@ -25,6 +28,7 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     if (!config->readable)
         return plan;
     plan->door.wanted = settings->front_door;
+    plan->wants_default_guards = settings->openshift;
     plan->without = &settings->without;
     plan->wanted_controllers = &settings->controllers;
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)

@@ -11,7 +11,8 @@ struct plan_settings {
     struct texts without; /* the restrictions whose loss is accepted */
     struct binary_settings binaries;
     bool front_door;
-    struct texts controllers; /* none for no controller manager */
+    bool openshift;           /* turn on the guards that OpenShift 4 has on by default */
+    struct texts controllers; /* no item, or just "none", for no controller manager */
     bool scheduler;
 };
 

@@ -93,8 +93,9 @@ static bool run_tool(struct arena *arena, const char *tool, struct texts argumen
                      struct buffer *output, struct error *err)
 {
     struct texts hidden = texts_split(arena, "ETCDCTL_ ETCDUTL_", " ");
-    struct command_line command = {tool, texts_split(arena, "snapshot restore", " "),
-                                   process_environment(arena, &hidden), NULL};
+    struct command_line command = {.program = tool,
+                                   .arguments = texts_split(arena, "snapshot restore", " "),
+                                   .environment = process_environment(arena, &hidden)};
     int status = 0;
     FOR_EACH(argument, &arguments)
         texts_add(arena, &command.arguments, *argument);

@@ -174,6 +174,11 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (paths->send ? paths->send : api_send)(&health->settings.api, &request, &health->call);
 }
 
+void health_set_paths(struct health *health, const struct probe_paths *paths)
+{
+    health->settings.paths = paths;
+}
+
 void health_start(struct health *health)
 {
     health_stop(health);

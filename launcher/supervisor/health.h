@@ -30,6 +30,8 @@ struct health;
 struct health *health_new(const struct health_settings *settings);
 void health_free(struct health *health);
 
+void health_set_paths(struct health *health, const struct probe_paths *paths);
+
 void health_start(struct health *health);
 
 /* Harmless if it has stopped or never started. */

@@ -86,6 +86,8 @@ static enum action next_to_start_apiserver(const struct lifecycle *state)
     }
     if (state->hooks == HOOKS_NONE)
         return ACTION_START_HOOKS;
+    if (state->is_storage_filling)
+        return ACTION_WAIT;
     bool has_timed_out = state->hook_health == HOOK_FAILING && overdue;
     return state->hook_health == HOOK_READY || has_timed_out ? ACTION_START : ACTION_WAIT;
 }

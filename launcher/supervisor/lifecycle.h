@@ -41,7 +41,8 @@ struct lifecycle {
     enum goal goal;
     struct child_state children[ROLE_COUNT];
     enum storage_stage storage;
-    bool is_storage_unfit; /* the embedded etcd runs, but has an alarm, or may have */
+    bool is_storage_unfit;   /* the embedded etcd runs, but has an alarm, or may have */
+    bool is_storage_filling; /* with a test cluster's seed */
     enum hook_stage hooks;
     enum hook_health hook_health; /* the worst of those that have been started */
     bool are_guards_pending; /* a write could still miss a guard, or fail for want of a webhook */

@@ -69,6 +69,7 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
             prepare_child(revision, role, &settings->plan.binaries);
     }
     struct hook_manifests read = hook_manifests_read(&settings->hooks, &plan->findings);
+    hook_manifests_log_passed_over(&read);
     if (plan->config->readable)
         hook_manifests_check(&settings->hooks, &read, plan);
     revision->hooks.manifests = read.manifests;

@@ -178,6 +178,11 @@ void service_start(struct service *service, int slot)
     health_start(service->health);
 }
 
+void service_set_probe(struct service *service, const struct probe_paths *paths)
+{
+    health_set_paths(service->health, paths);
+}
+
 void service_end_backoff(struct service *service)
 {
     set_phase(service, PHASE_DOWN);

@@ -57,6 +57,9 @@ void service_terminate(struct service *service, bool is_graceful);
 void service_kill(struct service *service);
 void service_abandon(struct service *service);
 
+/* Has its processes asked at these paths, instead of those of its type. */
+void service_set_probe(struct service *service, const struct probe_paths *paths);
+
 void service_set_deadline(struct service *service, int64_t span_ms);
 void service_set_outdated(struct service *service, bool is_outdated);
 

@@ -25,7 +25,7 @@ static void set_early_signals(void)
 }
 
 bool startup_prepare(struct startup *startup, const struct run_settings *settings,
-                     void (*adjust_plan)(struct plan *plan, const struct binary_settings *binaries))
+                     const struct plan_adjuster *adjuster)
 {
     struct error err;
     set_early_signals();
@@ -39,8 +39,8 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
         log_error("%s", err.text);
         return false;
     }
-    if (adjust_plan)
-        adjust_plan(first->planning.plan, &settings->plan.binaries);
+    if (adjuster)
+        adjuster->adjust(first->planning.plan, adjuster->context);
     revision_inspect(first, settings);
     revision_check_door(first);
     if (startup->state_folder.was_abandoned)

@@ -16,11 +16,16 @@ struct startup {
 
 #define AUTO_STARTUP CLEANUP(startup_clear)
 
-/* Logs what is wrong, and makes nothing that a signal would have to clean up after. `adjust_plan`
- * may be NULL. */
+/* Changes the first plan before it is checked. */
+struct plan_adjuster {
+    void (*adjust)(struct plan *plan, const void *context);
+    const void *context;
+};
+
+/* Logs what is wrong, and makes nothing that a signal would have to clean up after. `adjuster` may
+ * be NULL. */
 bool startup_prepare(struct startup *startup, const struct run_settings *settings,
-                     void (*adjust_plan)(struct plan *plan,
-                                         const struct binary_settings *binaries));
+                     const struct plan_adjuster *adjuster);
 
 /* Once signals are caught: makes the run's secrets, and writes the first revision's files. */
 bool startup_install(const struct startup *startup, struct arena *arena, struct secrets *secrets,

@@ -2,6 +2,7 @@
 
 #include "admission/plugins/table.h"
 #include "launcher/supervisor/announcement.h"
+#include "launcher/supervisor/children/apiserver.h"
 #include "launcher/supervisor/signals.h"
 #include "launcher/supervisor/status_server.h"
 #include "launcher/supervisor/storage_wait.h"
@@ -83,6 +84,12 @@ static void observe_door(const struct supervisor *supervisor, struct lifecycle *
                             (state->is_door_behind && !door.is_applied);
 }
 
+static enum server_start how_to_start(const struct supervisor *supervisor)
+{
+    const struct supervisor_owner *owner = supervisor->owner;
+    return owner ? owner->how_to_start(owner->context) : START_AS_USUAL;
+}
+
 static const struct lifecycle *observe(struct supervisor *supervisor)
 {
     struct lifecycle *state = &supervisor->state.lifecycle;
@@ -92,6 +99,7 @@ static const struct lifecycle *observe(struct supervisor *supervisor)
     if (supervisor->door)
         observe_door(supervisor, state);
     state->storage = storage_wait_stage(supervisor->storage_wait);
+    state->is_storage_filling = how_to_start(supervisor) == START_LATER;
     state->hooks = runner_stage(supervisor->runner);
     state->hook_health = runner_health(supervisor->runner);
     state->are_guards_pending = runner_are_guards_pending(supervisor->runner);
@@ -128,6 +136,8 @@ static void start_hooks(const struct supervisor *supervisor)
     const struct lifecycle *state = &supervisor->state.lifecycle;
     if (state->children[ROLE_APISERVER].phase == PHASE_DOWN)
         service_set_deadline(server_of(supervisor), EARLY_HOOK_TIMEOUT_MS);
+    if (state->hooks == HOOKS_NONE && supervisor->owner)
+        supervisor->owner->on_storage_up(supervisor->owner->context);
     runner_start(supervisor->runner, state->hooks + 1);
 }
 
@@ -141,6 +151,8 @@ static void start_child(const struct supervisor *supervisor, enum role role)
     }
     if (role == ROLE_APISERVER)
         storage_wait_end(supervisor->storage_wait, STORAGE_UNASKED);
+    if (role == ROLE_APISERVER && how_to_start(supervisor) == START_FAST)
+        service_set_probe(server_of(supervisor), &apiserver_fast_probe);
     if (role == ROLE_CONTROLLERS)
         runner_note_new_companion(supervisor->runner);
     if (supervisor->owner)
@@ -395,8 +407,10 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
                                                   .datastore = supervisor->datastore,
                                                   .expiry = supervisor->expiry};
     supervisor->systemd = systemd_notify_new(loop, &startup->notify, &supervisor->sources);
+    struct supervisor_loan loan = {
+        loop, supervisor->http, startup->first->plan, supervisor->runner, advance, supervisor};
     if (supervisor->owner)
-        supervisor->owner->on_open(loop, supervisor->owner->context);
+        supervisor->owner->on_open(&loan, supervisor->owner->context);
     return true;
 }
 

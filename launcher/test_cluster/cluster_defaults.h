@@ -2,12 +2,16 @@
 #pragma once
 
 #include "flags/plan.h"
-#include "launcher/prepare/binaries.h"
+#include "launcher/test_cluster/cluster_spec.h"
 
-/* Trades durability and memory for time, through this process's environment. What the user has set
- * there stays. */
-void cluster_defaults_set_environment(void);
+/* Trades durability for time, and memory too if its start `is_awaited`. It does so through this
+ * process's environment. What the user has set there stays. */
+void cluster_defaults_set_environment(bool is_awaited);
 
 /* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps
- * its data elsewhere. */
-void cluster_defaults_adjust_plan(struct plan *plan, const struct binary_settings *binaries);
+ * its data elsewhere. It borrows `folder`, the cluster's own. */
+void cluster_defaults_adjust_plan(struct plan *plan, const struct cluster_spec *spec,
+                                  const char *folder);
+
+/* Whether kube-apiserver stores all in the cluster's own etcd, as no overlay says otherwise. */
+bool cluster_defaults_has_own_etcd(const struct plan *plan);

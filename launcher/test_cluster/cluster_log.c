@@ -42,6 +42,17 @@ void cluster_log_close(struct cluster_log *log)
     file_close(&log->events);
 }
 
+bool cluster_log_copy_rest(const struct cluster_log *log, int fd, const char *name,
+                           struct error *err)
+{
+    char chunk[65536];
+    ssize_t length = 0;
+    while ((length = read(log->text, chunk, sizeof chunk)) > 0)
+        if (!file_write_all(fd, chunk, (size_t)length))
+            return error_system(err, "write %s", name);
+    return length == 0 || error_system(err, "read the cluster's log");
+}
+
 static void record(const struct cluster_log *log, json_t *event)
 {
     json_object_set_new(event, "version", json_integer(EVENT_VERSION));

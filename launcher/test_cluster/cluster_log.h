@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/base/arena.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 
@@ -24,6 +25,10 @@ void cluster_log_record_child(const struct cluster_log *log, const char *name);
 
 struct cluster_log cluster_log_open(const char *folder);
 void cluster_log_close(struct cluster_log *log);
+
+/* Writes the text that has not been copied yet to `fd`, which an error calls `name`. */
+bool cluster_log_copy_rest(const struct cluster_log *log, int fd, const char *name,
+                           struct error *err);
 
 bool cluster_log_has_error(const struct cluster_log *log);
 

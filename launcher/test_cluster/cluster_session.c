@@ -40,12 +40,11 @@ static int hold_back_signals(sigset_t *first_mask)
 }
 
 bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
-                           const struct run_settings *settings, int64_t timeout_ms,
+                           const struct run_settings *run, const struct cluster_settings *own,
                            struct error *err)
 {
-    session->timeout_ms = timeout_ms;
     session->began_ms = clock_now_ms();
-    if (!cluster_spec_read(arena, settings, &session->spec, err))
+    if (!cluster_spec_read(arena, run, own, &session->spec, err))
         return false;
     session->arena = arena;
     session->interrupts = hold_back_signals(&session->first_mask);
@@ -56,7 +55,7 @@ bool cluster_session_obtain(struct cluster_session *session, const char *name, s
 {
     AUTO_REGISTRY struct registry registry = {0};
     const char *random = NULL;
-    if (!registry_open(&registry, session->arena, &session->spec.settings->folders, err) ||
+    if (!registry_open(&registry, session->arena, &session->spec.run.folders, err) ||
         (!name && !pki_make_token(session->arena, &random, err)))
         return false;
     const struct cluster *running = name ? registry_find(&registry, name) : NULL;
@@ -65,11 +64,13 @@ bool cluster_session_obtain(struct cluster_session *session, const char *name, s
         control_client_open(&session->client, running);
         return true;
     }
-    session->cluster =
-        (struct cluster){.name = name ? name : arena_format(session->arena, "exec-%.8s", random),
-                         .is_for_exec = !name};
+    bool is_envtest = session->spec.own.envtest != NULL;
+    const char *kind = is_envtest ? "envtest" : "exec";
+    session->cluster = (struct cluster){
+        .name = name ? name : arena_format(session->arena, "%s-%.8s", kind, random),
+        .is_for_exec = !name};
     session->is_from_pool =
-        pool_claim(&registry, &session->spec, &session->cluster, &session->client);
+        !is_envtest && pool_claim(&registry, &session->spec, &session->cluster, &session->client);
     session->is_held =
         session->is_from_pool ||
         daemon_start(&registry, &session->spec, &session->cluster, &session->client, err);
@@ -83,7 +84,7 @@ static const char *summary_of(const struct control_client *client)
 
 static enum control_event wait_until_ready(struct cluster_session *session)
 {
-    int64_t timeout_ms = session->timeout_ms;
+    int64_t timeout_ms = session->spec.own.timeout_ms;
     int64_t deadline_ms = timeout_ms > 0 ? session->began_ms + timeout_ms : INT64_MAX;
     bool has_terminal = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
     bool has_shown = false;
@@ -91,6 +92,8 @@ static enum control_event wait_until_ready(struct cluster_session *session)
     while (event == CONTROL_STATE && !text_equal(control_client_state(&session->client), "ready")) {
         event = control_client_wait(
             &session->client, MIN(deadline_ms, clock_now_ms() + PROGRESS_MS), session->interrupts);
+        if (session->spec.own.parent != 0 && getppid() != session->spec.own.parent)
+            event = CONTROL_INTERRUPTED;
         if (event != CONTROL_TIMED_OUT || clock_now_ms() >= deadline_ms)
             continue;
         event = CONTROL_STATE;
@@ -109,8 +112,14 @@ enum outcome cluster_session_await(struct cluster_session *session)
 {
     enum control_event event = wait_until_ready(session);
     const struct cluster_log *log = &session->client.log;
-    if (event == CONTROL_STATE && session->is_held)
+    bool is_refused = event == CONTROL_STATE && session->spec.own.is_strict &&
+                      json_is_true(json_at(session->client.state, "hasWarnings"));
+    if (event == CONTROL_STATE && (session->is_held || is_refused))
         cluster_log_repeat_problems(log);
+    if (is_refused) {
+        log_error("the cluster has warnings, and --strict allows none");
+        return OUTCOME_FAILED;
+    }
     if (event == CONTROL_STATE || event == CONTROL_INTERRUPTED)
         return event == CONTROL_STATE ? OUTCOME_READY : OUTCOME_FAILED;
     if (event == CONTROL_ENDED && !cluster_log_has_error(log))
@@ -118,7 +127,7 @@ enum outcome cluster_session_await(struct cluster_session *session)
     cluster_log_repeat_failure(log);
     if (event == CONTROL_TIMED_OUT)
         log_error("the cluster was not ready within --timeout, %g s: %s",
-                  (double)session->timeout_ms / 1000, summary_of(&session->client));
+                  (double)session->spec.own.timeout_ms / 1000, summary_of(&session->client));
     return OUTCOME_FAILED;
 }
 
@@ -135,19 +144,27 @@ bool cluster_session_is_interrupted(const struct cluster_session *session)
     return poll(&(struct pollfd){session->interrupts, POLLIN, 0}, 1, 0) > 0;
 }
 
+bool cluster_session_read_admin(const struct cluster_session *session, struct http_peer *peer,
+                                struct error *err)
+{
+    struct arena *arena = session->arena;
+    const struct cluster *cluster = &session->cluster;
+    *peer =
+        (struct http_peer){.url = arena_copy(arena, json_text_at(session->client.state, "server"))};
+    return file_read_text(arena, cluster_file(arena, cluster, "pki/ca.crt"), &peer->authority,
+                          err) &&
+           kubeconfig_read_credential(arena, cluster_file(arena, cluster, SCAFFOLD_KUBECONFIG),
+                                      peer, err);
+}
+
 bool cluster_session_write_kubeconfig(const struct cluster_session *session, const char **path,
                                       struct error *err)
 {
     struct arena *arena = session->arena;
     const struct cluster *cluster = &session->cluster;
-    AUTO_BUFFER struct buffer authority = {0};
-    if (!file_read(cluster_file(arena, cluster, "pki/ca.crt"), &authority, err))
-        return false;
-    struct http_peer peer = {.url = json_text_at(session->client.state, "server"),
-                             .authority = buffer_text(&authority)};
+    struct http_peer peer;
     *path = cluster_file(arena, cluster, CLUSTER_KUBECONFIG);
-    return kubeconfig_read_credential(arena, cluster_file(arena, cluster, SCAFFOLD_KUBECONFIG),
-                                      &peer, err) &&
+    return cluster_session_read_admin(session, &peer, err) &&
            file_replace(*path, kubeconfig_format(arena, cluster_context(arena, cluster), &peer),
                         err);
 }
@@ -161,7 +178,7 @@ void cluster_session_end(struct cluster_session *session)
         struct error err;
         control_client_request_end(&session->client);
         control_client_await_end(&session->client, &session->cluster);
-        (void)registry_read(&registry, session->arena, &session->spec.settings->folders,
+        (void)registry_read(&registry, session->arena, &session->spec.run.folders,
                             &err); /* to tidy it */
     }
     control_client_close(&session->client);

@@ -3,6 +3,7 @@
 
 #include "launcher/test_cluster/cluster_spec.h"
 #include "launcher/test_cluster/control_client.h"
+#include "lib/net/http.h"
 
 #include <signal.h>
 
@@ -14,7 +15,6 @@ struct cluster_session {
     bool is_held; /* by this command, so that it ends with it */
     bool is_from_pool;
     int64_t began_ms;
-    int64_t timeout_ms; /* for the cluster to be ready; 0 for none */
     sigset_t first_mask;
     int interrupts; /* a signalfd for the signals that end a command */
 };
@@ -23,7 +23,7 @@ struct cluster_session {
 
 /* Reads the spec, and from then on holds those signals back. `session` starts zeroed. */
 bool cluster_session_begin(struct cluster_session *session, struct arena *arena,
-                           const struct run_settings *settings, int64_t timeout_ms,
+                           const struct run_settings *run, const struct cluster_settings *own,
                            struct error *err);
 
 /* Finds the cluster of that name, claims one from the pool, or starts one. A NULL name asks for one
@@ -42,6 +42,10 @@ enum outcome cluster_session_await(struct cluster_session *session);
 bool cluster_session_await_ready(struct cluster_session *session);
 
 bool cluster_session_is_interrupted(const struct cluster_session *session);
+
+/* How its admin reaches a cluster that is ready. */
+bool cluster_session_read_admin(const struct cluster_session *session, struct http_peer *peer,
+                                struct error *err);
 
 /* Writes the cluster's own kubeconfig, and returns its path. */
 bool cluster_session_write_kubeconfig(const struct cluster_session *session, const char **path,

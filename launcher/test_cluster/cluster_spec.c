@@ -1,46 +1,21 @@
 #include "launcher/test_cluster/cluster_spec.h"
 
-#include "flags/config.h"
-#include "launcher/prepare/binaries.h"
-#include "launcher/prepare/hook_manifests.h"
-#include "lib/base/digest.h"
+#include "launcher/prepare/installed.h"
+#include "launcher/test_cluster/cluster_key.h"
+#include "launcher/test_cluster/kustomize.h"
 #include "lib/base/file.h"
-#include "lib/base/json.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static void add(struct buffer *facts, const char *label, const char *text)
-{
-    buffer_format(facts, "%s %zu %s\n", label, strlen(text), text);
-}
-
-static void add_all(struct buffer *facts, const char *label, const struct texts *texts)
-{
-    FOR_EACH(text, texts)
-        add(facts, label, *text);
-}
-
-static void add_if_file(struct arena *arena, struct buffer *facts, const char *path)
-{
-    if (file_is_regular(path))
-        add(facts, "file", file_stamp(arena, path));
-}
-
-static void add_values(struct arena *arena, struct buffer *facts, const struct values *values)
-{
-    FOR_EACH(value, values) {
-        struct texts pieces = texts_split(arena, value->text, ",:");
-        add(facts, "value", value->text);
-        add_if_file(arena, facts, value->text);
-        FOR_EACH(piece, &pieces)
-            add_if_file(arena, facts, *piece);
-    }
-}
+/* For service accounts, roles, deletion and workloads' pods. The last three keep a ResourceQuota
+ * from refusing every create, and a volume's finalizer from holding up a deletion. */
+#define OPENSHIFT_CONTROLLERS                                                                      \
+    "serviceaccount serviceaccount-token root-ca-cert-publisher clusterrole-aggregation "          \
+    "garbagecollector namespace ttl-after-finished deployment replicaset replicationcontroller "   \
+    "statefulset daemonset job cronjob resourcequota pvc-protection pv-protection"
 
 /* A path to a file in memory, which stays open as long as the process lives. */
 static const char *hold_in_memory(struct arena *arena, const char *text)
@@ -50,82 +25,14 @@ static const char *hold_in_memory(struct arena *arena, const char *text)
     return arena_format(arena, "/proc/self/fd/%d", fd);
 }
 
-/* The overlays' text is not enough: where its paths lead matters, and what is there. */
-static void add_named_files(struct buffer *facts, const struct cluster_spec *spec)
+struct texts cluster_spec_list_configs(struct arena *arena, const struct cluster_spec *spec)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct texts paths = {0};
-    texts_add(&arena, &paths, hold_in_memory(&arena, "{apiVersion: v1, kind: MasterConfig}"));
+    struct texts paths =
+        texts_of(arena, hold_in_memory(arena, "{apiVersion: v1, kind: MasterConfig}"));
     FOR_EACH(overlay, &spec->overlays)
-        texts_add(&arena, &paths,
-                  overlay->path ? overlay->path : hold_in_memory(&arena, overlay->text));
-    const struct config *config =
-        config_load(&arena, &paths, &spec->settings->plan.apiserver_flags);
-    for (size_t i = 0; config->readable && i < field_count; i++)
-        add_values(&arena, facts, &config->fields[i].values);
-    FOR_EACH(argument, &config->arguments)
-        add_values(&arena, facts, &argument->values);
-    FOR_EACH(argument, &config->command_line)
-        add_values(&arena, facts, &argument->values);
-    FOR_EACH(file, &config->inlined)
-        add_if_file(&arena, facts, file->path);
-}
-
-static void add_manifests(struct buffer *facts, const char *label,
-                          const struct manifests *manifests)
-{
-    FOR_EACH(manifest, manifests) {
-        json_auto_t *object = manifest_to_json(manifest);
-        AUTO_FREE char *text = json_dumps(object, JSON_COMPACT);
-        add(facts, label, text ? text : "");
-    }
-}
-
-static void add_hook_manifests(struct buffer *facts, const struct run_settings *settings)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct findings findings = {.arena = &arena};
-    struct hook_manifests setup = hook_manifests_read(&settings->hooks, &findings);
-    add_manifests(facts, "manifest", &setup.manifests);
-    add_manifests(facts, "apiservice", &setup.apiservices);
-    FOR_EACH(finding, &findings)
-        add(facts, "problem", finding->reason);
-    add_all(facts, "skipped", &settings->hooks.skipped);
-}
-
-static bool add_environment(struct arena *arena, struct buffer *facts,
-                            const struct run_settings *settings, struct error *err)
-{
-    const char *apiserver = NULL;
-    const char *etcd = NULL;
-    struct stat network = {0};
-    if (!binaries_find_apiserver(arena, &settings->plan.binaries, &apiserver, err) ||
-        !binaries_find_etcd(arena, &settings->plan.binaries, &etcd, err))
-        return false;
-    add(facts, "davit", file_stamp(arena, "/proc/self/exe"));
-    add(facts, "apiserver", file_content_stamp(arena, apiserver));
-    add(facts, "etcd", file_content_stamp(arena, etcd));
-    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++) {
-        const char *path = NULL;
-        if (!planning_wants(&settings->plan, kind))
-            continue;
-        if (!binaries_find_companion(arena, &settings->plan.binaries, kind, apiserver, &path, err))
-            return false;
-        add(facts, "companion", file_content_stamp(arena, path));
-    }
-    add_all(facts, "controller", &settings->plan.controllers);
-    /* The loopback of another network namespace is out of reach. */
-    stat("/proc/self/ns/net", &network);
-    buffer_format(facts, "network %ju\n", (uintmax_t)network.st_ino);
-    struct texts variables = {0};
-    struct texts prefixes =
-        texts_split(arena, "ETCD_ KUBE_ GOGC= GODEBUG= GOMAXPROCS= GOMEMLIMIT=", " ");
-    for (char **entry = environ; *entry; entry++)
-        if (texts_has_prefix_of(&prefixes, *entry))
-            texts_add(arena, &variables, *entry);
-    texts_sort(&variables);
-    add_all(facts, "variable", &variables);
-    return true;
+        texts_add(arena, &paths,
+                  overlay->path ? overlay->path : hold_in_memory(arena, overlay->text));
+    return paths;
 }
 
 static bool read_overlay(struct arena *arena, const char *path, struct overlay *overlay,
@@ -145,18 +52,18 @@ static bool read_overlay(struct arena *arena, const char *path, struct overlay *
 
 static bool make_key(struct arena *arena, struct cluster_spec *spec, struct error *err)
 {
-    AUTO_BUFFER struct buffer facts = {0};
-    const struct run_settings *settings = spec->settings;
-    if (!add_environment(arena, &facts, settings, err))
-        return false;
+    AUTO_ARENA struct arena scratch = {0};
+    struct findings problems = {.arena = &scratch};
+    struct hook_manifests manifests = hook_manifests_read(&spec->run.hooks, &problems);
+    hook_manifests_log_passed_over(&manifests);
+    struct key_sources sources = {.run = &spec->run,
+                                  .manifests = &manifests,
+                                  .problems = &problems,
+                                  .configs = cluster_spec_list_configs(arena, spec),
+                                  .built = spec->built};
     FOR_EACH(overlay, &spec->overlays)
-        add(&facts, "overlay", overlay->text);
-    add_all(&facts, "flag", &settings->plan.apiserver_flags);
-    add_all(&facts, "without", &settings->plan.without);
-    add_named_files(&facts, spec);
-    add_hook_manifests(&facts, settings);
-    spec->key = digest_text(arena, facts.data);
-    return true;
+        texts_add(arena, &sources.overlays, overlay->text);
+    return cluster_key_make(arena, &sources, &spec->key, err);
 }
 
 static bool check_files(const char *option, const struct texts *paths, struct error *err)
@@ -169,25 +76,53 @@ static bool check_files(const char *option, const struct texts *paths, struct er
     return true;
 }
 
-bool cluster_spec_read(struct arena *arena, const struct run_settings *settings,
-                       struct cluster_spec *spec, struct error *err)
+/* A list that only leaves some out is taken from those of the profile. */
+static void add_profile_controllers(struct arena *arena, struct plan_settings *plan)
 {
-    *spec = (struct cluster_spec){.settings = settings};
-    FOR_EACH(path, &settings->plan.configs) {
+    struct texts all = {0};
+    FOR_EACH(given, &plan->controllers) {
+        if (**given != '-')
+            return;
+        texts_add(arena, &all, *given);
+    }
+    struct texts profile = texts_split(arena, OPENSHIFT_CONTROLLERS, " ");
+    FOR_EACH(name, &profile)
+        texts_add(arena, &all, *name);
+    plan->controllers = all;
+}
+
+bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
+                       const struct cluster_settings *own, struct cluster_spec *spec,
+                       struct error *err)
+{
+    *spec = (struct cluster_spec){.run = *run, .own = *own};
+    struct plan_settings *plan = &spec->run.plan;
+    if (plan->openshift)
+        add_profile_controllers(arena, plan);
+    if (own->kubernetes &&
+        !installed_choose(arena, own->kubernetes, folders_cache(arena, &run->folders),
+                          &plan->binaries, err))
+        return false;
+    FOR_EACH(path, &plan->configs) {
         struct overlay overlay;
         if (!read_overlay(arena, *path, &overlay, err))
             return false;
         LIST_APPEND(arena, &spec->overlays, overlay);
     }
-    return check_files("--manifests", &settings->hooks.manifests, err) &&
-           check_files("--apiservices", &settings->hooks.apiservices, err) &&
-           make_key(arena, spec, err);
+    FOR_EACH(folder, &own->kustomizations) {
+        const char *text = NULL;
+        if (!kustomize_build(arena, &plan->binaries, *folder, &text, err))
+            return error_prefix(err, "--kustomize %s", *folder);
+        texts_add(arena, &spec->built, text);
+    }
+    return check_files("--manifests", &run->hooks.manifests, err) &&
+           check_files("--apiservices", &run->hooks.apiservices, err) && make_key(arena, spec, err);
 }
 
 bool cluster_spec_is_current(const struct cluster_spec *spec)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct cluster_spec again = {.settings = spec->settings};
+    struct cluster_spec again = {.run = spec->run, .built = spec->built};
     struct error err;
     FOR_EACH(overlay, &spec->overlays) {
         struct overlay copy = *overlay;

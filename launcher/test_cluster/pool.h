@@ -12,6 +12,7 @@ bool pool_fill(struct registry *registry, const struct cluster_spec *spec, struc
                struct error *err);
 
 /* Takes the oldest member that is healthy, holds it through `client`, gives it the name and use of
- * `*cluster`, and starts its replacement. False if there is none. */
+ * `*cluster`, and starts its replacement. False if there is none; if there is a pool all the same,
+ * it logs why. */
 bool pool_claim(struct registry *registry, const struct cluster_spec *spec, struct cluster *cluster,
                 struct control_client *client);

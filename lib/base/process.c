@@ -18,6 +18,7 @@ struct spawn {
     void (*job)(const void *context); /* if set, there is no exec */
     const void *context;
     const char *file;
+    const char *folder;
     char **argv;
     char **envp;
     int streams[3];
@@ -51,7 +52,7 @@ static bool bind_to_parent(const struct spawn *spawn)
 /* Returns only on failure, with errno set. */
 static void run_child(const struct spawn *spawn)
 {
-    if (!bind_to_parent(spawn))
+    if (!bind_to_parent(spawn) || (spawn->folder && chdir(spawn->folder) != 0))
         return;
     for (int fd = 0; fd < 3; fd++)
         if (spawn->streams[fd] != fd && dup2(spawn->streams[fd], fd) < 0)
@@ -122,6 +123,7 @@ bool process_start(const struct command_line *command, int output_fd, int error_
     struct spawn spawn = {
         .name = command->program,
         .file = command->file ? command->file : command->program,
+        .folder = command->folder,
         .argv = texts_to_vector(&arena, &words),
         .envp = texts_to_vector(&arena, &command->environment),
         .streams = {-1, output_fd, error_fd},
@@ -177,12 +179,19 @@ static bool wait_until(pid_t pid, int64_t deadline_ms, int *status)
 bool process_capture(const struct command_line *command, int timeout_ms, struct buffer *output,
                      int *status, struct error *err)
 {
+    return process_capture_output(command, timeout_ms, -1, output, status, err);
+}
+
+bool process_capture_output(const struct command_line *command, int timeout_ms, int error_fd,
+                            struct buffer *output, int *status, struct error *err)
+{
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(err, "start %s", command->program);
     AUTO_CLOSE int reader = ends[0];
     struct process process;
-    bool started = process_start(command, ends[1], ends[1], &process, err);
+    bool started =
+        process_start(command, ends[1], error_fd < 0 ? ends[1] : error_fd, &process, err);
     file_close(&ends[1]);
     if (!started)
         return false;

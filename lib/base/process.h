@@ -12,6 +12,7 @@ struct command_line {
     struct texts arguments;   /* without the program's name */
     struct texts environment; /* the whole of it, as NAME=value */
     const char *file;         /* to execute in the program's name, or NULL */
+    const char *folder;       /* to work in, or NULL for this process's */
 };
 
 struct process {
@@ -39,6 +40,10 @@ void process_forget(struct process *process);
 /* Runs a program to its end, and appends all that it prints. Blocks. `status` is waitpid's. */
 bool process_capture(const struct command_line *command, int timeout_ms, struct buffer *output,
                      int *status, struct error *err);
+
+/* The same, but what it writes to standard error goes to `error_fd`. */
+bool process_capture_output(const struct command_line *command, int timeout_ms, int error_fd,
+                            struct buffer *output, int *status, struct error *err);
 
 /* "exited with status 1" or "was killed by SIGKILL". The caller frees it. */
 char *process_describe_end(int status);

@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/kube/kustomization.h"
 
 #include <errno.h>
 #include <string.h>
@@ -148,26 +149,42 @@ static void add_file(struct arena *arena, const char *path, struct manifests *ma
         texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
 }
 
-/* Links can lead to one folder by many ways, or in a loop. It is read once. */
-static void add_folder(struct arena *arena, const char *folder, int depth, struct table *seen,
+static void mark_kustomize_files(struct arena *arena, const struct texts *paths,
+                                 struct table *passed, struct manifests *manifests)
+{
+    struct texts own = {0};
+    const char *kustomization = kustomization_list_own(arena, paths, &own);
+    if (!manifests->kustomization)
+        manifests->kustomization = kustomization;
+    FOR_EACH(path, &own)
+        if (*file_stamp(arena, *path))
+            table_put(arena, passed, file_stamp(arena, *path), passed);
+}
+
+/* Links can lead to one folder by many ways, or in a loop. It is read once. `passed` has the stamps
+ * of the folders that have been, and of all that is not to be read. */
+static void add_folder(struct arena *arena, const char *folder, int depth, struct table *passed,
                        struct manifests *manifests)
 {
     struct texts paths = {0};
     struct error err;
     const char *stamp = file_stamp(arena, folder);
-    if (table_get(seen, stamp))
+    if (table_get(passed, stamp))
         return;
-    table_put(arena, seen, stamp, seen);
+    table_put(arena, passed, stamp, passed);
     if (depth > DEEPEST_FOLDER)
         error_write(&err, "%s: past the limit of %d folders deep; move its files up", folder,
                     DEEPEST_FOLDER);
     if (depth > DEEPEST_FOLDER || !file_list(arena, folder, &paths, &err))
         texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
+    if (manifests->skips_kustomize)
+        mark_kustomize_files(arena, &paths, passed, manifests);
     FOR_EACH(path, &paths) {
         bool is_manifest =
-            text_ends(*path, ".yaml") || text_ends(*path, ".yml") || text_ends(*path, ".json");
+            (text_ends(*path, ".yaml") || text_ends(*path, ".yml") || text_ends(*path, ".json")) &&
+            !table_get(passed, file_stamp(arena, *path));
         if (file_is_folder(*path))
-            add_folder(arena, *path, depth + 1, seen, manifests);
+            add_folder(arena, *path, depth + 1, passed, manifests);
         else if (is_manifest && file_is_pipe(*path))
             texts_add(
                 arena, &manifests->problems,
@@ -184,6 +201,9 @@ bool manifests_read(struct arena *arena, const char *path, struct manifests *man
         return error_set(err, "read %s: %s; name a file or a folder", path, strerror(errno));
     if (file_is_folder(path))
         add_folder(arena, path, 0, &(struct table){0}, manifests);
+    else if (manifests->skips_kustomize && kustomization_is_named(path))
+        texts_add(arena, &manifests->problems,
+                  arena_format(arena, "%s: not a manifest; " KUSTOMIZATION_REMEDY, path));
     else
         add_file(arena, path, manifests);
     if (!is_overfull(manifests))

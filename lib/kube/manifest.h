@@ -16,6 +16,8 @@ struct manifest {
 
 struct manifests {
     bool takes_generated_names; /* set by the caller; `name` may then be a generateName */
+    bool skips_kustomize;       /* set by the caller, to pass over kustomize's own files */
+    const char *kustomization;  /* the first that was passed over, or NULL */
     struct manifest *items;     /* in the order of their files */
     size_t count;
     size_t values;         /* in all of them, with aliases expanded */

@@ -137,8 +137,8 @@ bool server_use_tls(struct server *server, const struct server_tls *tls, struct 
     return true;
 }
 
-bool server_start(struct event_base *loop, struct address address, struct server_handler handler,
-                  struct server **server, struct error *err)
+bool server_listen(struct event_base *loop, struct address address, struct evconnlistener **made,
+                   struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *text = address_format(&arena, address);
@@ -152,6 +152,17 @@ bool server_start(struct event_base *loop, struct address address, struct server
     if (!listener)
         return error_system(err, "listen on %s", text);
     setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    evconnlistener_set_error_cb(listener, pause_accepting);
+    *made = listener;
+    return true;
+}
+
+bool server_start(struct event_base *loop, struct address address, struct server_handler handler,
+                  struct server **server, struct error *err)
+{
+    struct evconnlistener *listener = NULL;
+    if (!server_listen(loop, address, &listener, err))
+        return false;
     *server = start(listener, handler);
     return true;
 }

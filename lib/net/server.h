@@ -41,6 +41,11 @@ struct server;
 bool server_start(struct event_base *loop, struct address address, struct server_handler handler,
                   struct server **server, struct error *err);
 
+/* Only its socket, for another protocol. It accepts nothing until it is given a callback. */
+struct evconnlistener;
+bool server_listen(struct event_base *loop, struct address address, struct evconnlistener **made,
+                   struct error *err);
+
 /* On a new Unix socket that only this user can reach. The caller removes it. */
 bool server_start_local(struct event_base *loop, const char *path, struct server_handler handler,
                         struct server **server, struct error *err);

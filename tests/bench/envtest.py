@@ -1,9 +1,10 @@
 #!/usr/bin/python3
-"""Compare `davit exec -- true`, cold and from the pool, with one cycle of envtest's steps.
+"""Compare `davit exec -- true`, cold, fast and from the pool, with one cycle of envtest's steps.
 
     DAVIT_UNDER_TEST=build/release/davit tests/bench/envtest.py
 """
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -67,11 +68,15 @@ def main(davit):
 
     cluster = davit.init()
     run("exec", "--", "true")  # which caches the binary's answers
-    times = {"envtest's steps": [], "davit, cold": [], "davit, from the pool": []}
-    baseline, cold, pooled = times.values()
+    times = {"envtest's steps": [], "davit, with no seed yet": [], "davit, cold": [],
+             "davit, cold with --fast": [], "davit, from the pool": []}
+    baseline, first, cold, fast, pooled = times.values()
     for _ in range(REPEATS):
         baseline.append(timed(lambda: envtest(cluster)))
+        shutil.rmtree(Path(davit.env["XDG_CACHE_HOME"]) / "davit/seeds")
+        first.append(timed(lambda: run("exec", "--", "true")))
         cold.append(timed(lambda: run("exec", "--", "true")))
+        fast.append(timed(lambda: run("exec", "--fast", "--", "true")))
         run("pool", "1")
         (member,) = json.loads(run("ls", "-o", "json"))
         pooled.append(timed(lambda: run("exec", "--", "true")))

@@ -63,6 +63,20 @@ static const char *fill_file(const struct child_launch *launch, const struct pla
                : file->text;
 }
 
+/* It opens a connection for each resource, one after the other. Without their TLS handshakes, it
+ * starts a good deal sooner. */
+static struct texts use_etcd_socket(struct arena *arena, const char *folder, struct texts arguments)
+{
+    struct texts replaced =
+        texts_split(arena, "--etcd-servers= --etcd-cafile= --etcd-certfile= --etcd-keyfile=", " ");
+    struct texts kept =
+        texts_of(arena, arena_format(arena, "--etcd-servers=unix://%s/" ETCD_SOCKET, folder));
+    FOR_EACH(argument, &arguments)
+        if (!texts_has_prefix_of(&replaced, *argument))
+            texts_add(arena, &kept, *argument);
+    return kept;
+}
+
 static void make_command(struct arena *arena, const struct child_launch *launch,
                          struct command_line *command)
 {
@@ -71,6 +85,8 @@ static void make_command(struct arena *arena, const struct child_launch *launch,
     FOR_EACH(argument, &command->arguments)
         if (plan->door.wanted && text_after(*argument, "--bind-address="))
             *argument = arena_format(arena, "--bind-address=%s", plan->door.slots[launch->slot]);
+    if (plan->etcd.socket_folder)
+        command->arguments = use_etcd_socket(arena, plan->etcd.socket_folder, command->arguments);
     command->environment = process_environment(arena, NULL);
 }
 
@@ -211,16 +227,25 @@ static const char *diagnose(const char *line)
     return NULL;
 }
 
+/* The namespace is made a moment after /readyz passes. */
+#define PROBE(exclusions)                                                                          \
+    {                                                                                              \
+        .ready = "/readyz" exclusions, .settled = "/api/v1/namespaces/default",                    \
+        .healthy = "/readyz" exclusions,                                                           \
+        .alive = "/livez?exclude=etcd" NUMBERED("etcd-override-")                                  \
+            NUMBERED("kms-provider-") "&exclude=kms-providers",                                    \
+        .period_ms = 3000                                                                          \
+    }
+
+const struct probe_paths apiserver_fast_probe =
+    PROBE("?exclude=poststarthook/rbac/bootstrap-roles"
+          "&exclude=poststarthook/scheduling/bootstrap-system-priority-classes");
+
 const struct child_type apiserver_child = {
     .name = "kube-apiserver",
     .waits_for = ROLE_BIT(ROLE_ETCD) | ROLE_BIT(ROLE_HAPROXY),
     .needs = ROLE_BIT(ROLE_ETCD),
-    .probe = {.ready = "/readyz",
-              .settled = "/api/v1/namespaces/default", /* made a moment later */
-              .healthy = "/readyz",
-              .alive = "/livez?exclude=etcd" NUMBERED("etcd-override-")
-                  NUMBERED("kms-provider-") "&exclude=kms-providers",
-              .period_ms = 3000},
+    .probe = PROBE(""),
     .prepare = prepare,
     .make_command = make_command,
     .read_peer = read_peer,

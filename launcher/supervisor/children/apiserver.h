@@ -1,7 +1,11 @@
 /* kube-apiserver. This is what a replacement needs to know beyond its child type. */
 #pragma once
 
-#include "flags/plan.h"
+#include "launcher/supervisor/children/type.h"
+
+/* Leaves out the two checks that sleep for a second, and then make the bootstrap roles and priority
+ * classes. It is for an etcd that has those already. */
+extern const struct probe_paths apiserver_fast_probe;
 
 #include <stdint.h>
 

@@ -2,6 +2,7 @@
 #include "launcher/prepare/preflight_etcd.h"
 #include "launcher/supervisor/children/error_origin.h"
 #include "launcher/supervisor/children/table.h"
+#include "lib/base/text.h"
 #include "patches/storage.h"
 
 #include <ctype.h>
@@ -33,9 +34,12 @@ static void make_command(struct arena *arena, const struct child_launch *launch,
 {
     struct texts hidden =
         texts_split(arena, "ETCD_CONFIG_FILE= ETCD_VERSION= ETCD_DISCOVERY ETCD_PROXY=", " ");
+    command->folder = launch->plan->etcd.socket_folder;
     FOR_EACH(flag, &launch->plan->etcd.flags) {
+        bool adds_socket = command->folder && text_equal(flag->name, "listen-client-urls");
         texts_add(arena, &command->arguments,
-                  arena_format(arena, "--%s=%s", flag->name, flag->value.text));
+                  arena_format(arena, "--%s=%s%s", flag->name, flag->value.text,
+                               adds_socket ? ",unix://" ETCD_SOCKET : ""));
         texts_add(arena, &hidden, variable_of(arena, flag->name));
     }
     command->environment = process_environment(arena, &hidden);

@@ -1,4 +1,5 @@
 """`davit pool`."""
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from cluster_commands import assert_nothing_is_left, kubectl, listed, processes, succeed, up
@@ -34,22 +35,25 @@ def test_only_the_same_request_gets_a_member(davit):
     def claims(*more):
         """A request that cannot start tells as much, and sooner."""
         before = members(davit)
-        davit("up", "--timeout", "1s", *words, *more)
+        said = davit("up", "--timeout", "1s", *words, *more).stderr
         succeed(davit, "down")
+        reasons[:] = re.findall("^davit: starting a new cluster, .* differ in: (.*)", said, re.M)
         return members(davit)[0]["server"] != before[0]["server"]
 
+    reasons = []
     tokens = davit.write("one,ann,1\n", "tokens.csv")
     overlay = davit.write(arguments(token_auth_file="tokens.csv"))
     manifest = davit.write(namespace("one"))
     words = ["-c", overlay, "--manifests", manifest]
     succeed(davit, "pool", "1", *words)
-    assert not claims("--apiserver", apiserver("1.29"))
-    assert not claims("--", "--v=1")
+    assert not claims("--apiserver", apiserver("1.29")) and reasons == ["kube-apiserver"]
+    assert not claims("--openshift") and reasons == ["controllers or scheduler; --openshift"]
+    assert not claims("--", "--v=1") and reasons[0].startswith("configs or flags")
     assert not claims("-c", davit.write(arguments(v=1)))
     davit.write(namespace("two"), manifest.name)
-    assert not claims()
+    assert not claims() and reasons == ["manifests"]
     davit.write(namespace("one"), manifest.name)
-    assert claims()
+    assert claims("--fast", "--strict") and reasons == []
     assert up(davit, "same", *words)["fromPool"]
     kubectl(davit, "get", "namespace", "one")
     succeed(davit, "pool", "1", *words)

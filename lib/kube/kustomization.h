@@ -1,0 +1,17 @@
+/* Tells kustomize's own files, which are not objects to apply, from the manifests beside them. */
+#pragma once
+
+#include "lib/base/texts.h"
+
+#include <stdbool.h>
+
+/* What to do about a kustomization that was given as manifests. */
+#define KUSTOMIZATION_REMEDY                                                                       \
+    "to build it, give a test cluster --kustomize, or else use `kubectl kustomize`"
+
+bool kustomization_is_named(const char *path);
+
+/* `entries` are the paths in one folder. If a kustomization is among them, returns its path, and
+ * adds it and the files and folders that only serve it to `own`. Otherwise returns NULL. */
+const char *kustomization_list_own(struct arena *arena, const struct texts *entries,
+                                   struct texts *own);
