@@ -27,6 +27,7 @@ struct finding {
     const char *subject; /* the item meant, where the path names a list; may be NULL */
     const char *reason;  /* findings with equal reasons share a line in the log */
     const char *name;    /* of an unenforced restriction, as --without takes it */
+    bool may_pass;       /* with no change to the config, as a busy port may */
 };
 
 struct findings {

@@ -1,4 +1,5 @@
-# For the kubelet's manifest folder. Both host folders must belong to user 65532.
+# For the kubelet's manifest folder. Group 65532 must be able to read /etc/davit, and user 65532
+# must own /var/lib/davit.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -72,7 +72,8 @@ void handlers_plan(struct plan *plan)
         plan->door.oauth_metadata = metadata->values.items[0];
     else if (metadata->node)
         findings_add(&plan->findings, FATE_DROPPED, metadata->origin,
-                     "only --front-door serves /.well-known/oauth-authorization-server");
+                     "only the front door serves this file, at "
+                     "/.well-known/oauth-authorization-server; add --front-door");
     const struct setting *console = config_field(plan->config, "consolePublicURL");
     if (console->node && console_is_valid_url(setting_text(console)))
         plan->console_url = setting_text(console);

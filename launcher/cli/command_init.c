@@ -2,6 +2,7 @@
 #include "launcher/init/renewal.h"
 #include "launcher/init/rotation.h"
 #include "launcher/init/scaffold.h"
+#include "launcher/init/sharing.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -142,10 +143,11 @@ static const char *find_misuse(const struct options *options)
                "--host";
     if (options->rekey && !options->renew)
         return "--rekey goes with --renew";
-    if ((rotates || options->renew) && (options->free_ports || options->data_dir ||
-                                        options->production || options->run.plan.openshift))
+    if ((rotates || options->renew) &&
+        (options->free_ports || options->data_dir || options->production ||
+         options->run.plan.openshift || options->service_group))
         return "--renew and --rotate-authorities leave the config alone, so they take no "
-               "--free-ports, --data-dir, --production or --openshift";
+               "--free-ports, --data-dir, --production, --openshift or --group";
     return NULL;
 }
 
@@ -185,12 +187,17 @@ static int run(struct arena *arena, const struct options *options)
     struct scaffold scaffold = {0};
     struct texts made = {0};
     struct error err;
+    gid_t group = 0;
+    const char *shared = options->service_group;
+    if (shared && !sharing_find_group(shared, &group, &err))
+        return command_fail(&err);
     /* Data from an earlier cluster would be served under the new keys. */
     if (!check_vacant(arena, folder, SCAFFOLD_CONFIG, &err) ||
         !check_vacant(arena, folder, request.data_folder, &err) ||
         (options->free_ports && !port_find_free(request.ports, SCAFFOLD_PORTS, &err)) ||
         !scaffold_make(arena, &request, &scaffold, &err) ||
-        !write_files(arena, folder, &scaffold, &made, &err)) {
+        !write_files(arena, folder, &scaffold, &made, &err) ||
+        (shared && !sharing_apply(folder, &made, group, &err))) {
         while (made.count > 0)
             remove(made.items[--made.count]);
         return command_fail(&err);
@@ -219,7 +226,7 @@ const struct command command_init = {
             "Examples:\n"
             "  davit init demo --free-ports --openshift\n"
             "  davit init /etc/davit --host api.example.com --host 192.0.2.10\n"
-            "  davit init /etc/davit --production --data-dir /var/lib/davit/etcd\n"
+            "  davit init /etc/davit --group davit --production --data-dir /var/lib/davit/etcd\n"
             "  davit init /etc/davit --renew --rekey\n"
             "  davit init /etc/davit --rotate-authorities begin\n",
     .run = run,

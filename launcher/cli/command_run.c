@@ -10,7 +10,9 @@ static int run(struct arena *arena, const struct options *options)
     (void)arena;
     AUTO_STARTUP struct startup startup = {0};
     if (!startup_prepare(&startup, &options->run, NULL))
-        return STATUS_FAILURE;
+        return startup.is_hopeless && options->run.config_exit_status
+                   ? options->run.config_exit_status
+                   : STATUS_FAILURE;
     return supervisor_run(&startup, &options->run, NULL);
 }
 

@@ -129,8 +129,7 @@ static int run(struct arena *arena, const struct options *options)
 {
     json_auto_t *status = NULL;
     struct error err;
-    if (!state_folder_ask(folders_held_state(arena, &options->run.folders), STATUS_ROUTE, &status,
-                          &err))
+    if (!state_folder_ask(&options->run.folders, STATUS_ROUTE, &status, &err))
         return command_fail(&err);
     if (options_want_json(options))
         fputs(json_to_pretty(arena, status), stdout);
@@ -144,10 +143,11 @@ const struct command command_status = {
     .summary = "show the children, hooks, guards, certificates and last reload of a running davit",
     .takes = TAKES_FOLDERS | TAKES_OUTPUT,
     .help =
-        "Asks the davit that holds the state folder. The exit status is 0 only if that is ready.\n"
+        "Asks the davit that holds the state folder: your own, or else the system service's. The\n"
+        "exit status is 0 only if that davit is ready.\n"
         "\n"
         "Examples:\n"
         "  davit status\n"
-        "  sudo davit status --state-dir /var/lib/davit -o json\n",
+        "  sudo davit status -o json\n",
     .run = run,
 };

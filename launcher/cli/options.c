@@ -213,6 +213,8 @@ static bool check_usage(struct parser *parser, struct error *err)
         (options->run.backups.every_ms != option_defaults.run.backups.every_ms ||
          options->run.backups.keep != option_defaults.run.backups.keep))
         return error_set(err, "--backup-every and --backup-keep need --backup-dir");
+    if (options->run.config_exit_status > UINT8_MAX)
+        return error_set(err, "--config-exit-status must be a number from 1 to 255");
     if (options->output && !options_want_json(options) && !text_equal(options->output, "text"))
         return error_set(err, "--output must be text or json");
     return check_hook_names(parser, err);
@@ -260,8 +262,7 @@ static struct texts sort_words(struct parser *parser, int count, const char **wo
     for (; i < count &&
            !(parser->command->takes & (TAKES_CONFIG | TAKES_COMMAND) && text_equal(words[i], "--"));
          i++) {
-        const char *rest = takes_bare_flags ? text_after(words[i], "--openshift-config") : NULL;
-        const char *word = rest ? arena_format(arena, "--config%s", rest) : words[i];
+        const char *word = words[i];
         const struct poptOption *row = find_row(parser, word);
         texts_add(arena, row || !takes_bare_flags ? &own : flags, word);
         if (takes_bare_flags && row && row->argInfo == POPT_ARG_STRING && !strchr(word, '=') &&

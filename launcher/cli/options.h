@@ -78,6 +78,7 @@ struct options {
     struct texts files;
     struct texts sccs;
     struct texts groups;
+    const char *service_group;
     const char *user;
     const char *folder;
     const char *kubeconfig;

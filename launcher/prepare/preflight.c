@@ -3,6 +3,7 @@
 #include "launcher/prepare/agreement.h"
 #include "launcher/prepare/file_checks.h"
 #include "lib/base/text.h"
+#include "lib/net/route.h"
 
 #include <string.h>
 
@@ -141,10 +142,30 @@ static void check_authorizers(struct plan *plan)
     }
 }
 
+/* Unless it is bound to one address that others can reach, kube-apiserver advertises that of the
+ * interface with the default route. */
+static void check_advertised(struct plan *plan)
+{
+    const char *advertised = plan_text(plan, "advertise-address");
+    const char *bound = plan_text(plan, "bind-address");
+    if ((advertised && !address_is_wildcard(advertised)) ||
+        (bound && !address_is_wildcard(bound) && !address_is_loopback(bound)) ||
+        route_has_default())
+        return;
+    const char *field = config_spell(plan->config, "kubernetesMasterConfig.masterIP");
+    struct origin origin = {plan->config->name, 0,
+                            field ? field : "apiServerArguments.advertise-address"};
+    findings_add(&plan->findings, FATE_INVALID, origin,
+                 "not set, and this machine has no default route from which kube-apiserver could "
+                 "choose an address; set it to the IP address that pods are to use")
+        ->may_pass = true;
+}
+
 void preflight_check(struct plan *plan)
 {
     check_required(plan);
     check_authorizers(plan);
+    check_advertised(plan);
     check_files(plan);
     agreement_check(plan);
 }

@@ -13,6 +13,8 @@
 
 enum {
     MAX_PER_LINE = 200,
+    MAX_ITEMS_IN_WARNING = 8,
+    SHOWN_OF_MANY = 4,
     MAX_IN_SUMMARY = 3,
 };
 
@@ -70,6 +72,11 @@ static enum severity severity_of(const struct finding *finding, const struct tex
     return refuses ? SEVERITY_REFUSAL : SEVERITY_WARNING;
 }
 
+bool report_is_error(const struct finding *finding, const struct texts *without)
+{
+    return finding->fate == FATE_INVALID || severity_of(finding, without, true) == SEVERITY_REFUSAL;
+}
+
 static void add_to_group(struct arena *arena, struct groups *groups, struct table *by_reason,
                          const struct finding *finding)
 {
@@ -87,7 +94,10 @@ static const char *format_group(struct arena *arena, const struct findings *grou
 {
     struct buffer line = {0};
     const struct finding *first = group->items;
-    for (size_t i = 0; i < group->count && i < MAX_PER_LINE; i++) {
+    /* Nobody has to act on each of these, such as the feature gates of another release. */
+    bool is_many =
+        first->fate == FATE_DROPPED && first->subject && group->count > MAX_ITEMS_IN_WARNING;
+    for (size_t i = 0; i < group->count && i < (is_many ? SHOWN_OF_MANY : MAX_PER_LINE); i++) {
         const struct finding *finding = &group->items[i];
         struct origin origin = finding->origin;
         bool same_file = i > 0 && text_equal(origin.file, finding[-1].origin.file);
@@ -103,7 +113,9 @@ static const char *format_group(struct arena *arena, const struct findings *grou
         if (finding->subject)
             buffer_format(&line, "%s%.200s", continues_list ? "" : ": ", finding->subject);
     }
-    if (group->count > MAX_PER_LINE)
+    if (is_many)
+        buffer_format(&line, " and others (%zu in all; `davit explain` lists them)", group->count);
+    else if (group->count > MAX_PER_LINE)
         buffer_format(&line, " and %zu more", group->count - MAX_PER_LINE);
     buffer_format(&line, "%s%s%s", line.length > 0 ? ": " : "",
                   first->fate == FATE_UNENFORCED ? "not enforced: " : "", first->reason);

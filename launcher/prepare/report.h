@@ -15,6 +15,9 @@ struct tally {
  * does not accept is an error if `refuses`, and else a warning. */
 struct tally report_log(const struct findings *findings, const struct texts *without, bool refuses);
 
+/* Whether `report_log` would refuse to run with it. */
+bool report_is_error(const struct finding *finding, const struct texts *without);
+
 /* The first finding that `report_log` would refuse to run with. */
 const char *report_first_error(const struct findings *findings, const struct texts *without);
 

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define SOCKET_NAME "status.sock"
+#define SYSTEM_STATE "/var/lib/davit"
 #define FORMAT_FILE "state-format"
 #define FORMAT "1\n"
 
@@ -95,9 +96,21 @@ void state_folder_release(struct state_folder *folder)
     *folder = (struct state_folder){0};
 }
 
-bool state_folder_ask(const char *path, const char *route, json_t **answer, struct error *err)
+/* The system service's folder, if the user named none and has no davit in their own. */
+static const char *choose_to_ask(struct arena *arena, const struct folder_settings *settings)
+{
+    const char *own = folders_held_state(arena, settings);
+    AUTO_CLOSE int folder = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int trial =
+        folder < 0 ? -1 : local_connect(local_path(arena, own, folder, SOCKET_NAME));
+    return settings->state || trial >= 0 || !file_is_folder(SYSTEM_STATE) ? own : SYSTEM_STATE;
+}
+
+bool state_folder_ask(const struct folder_settings *settings, const char *route, json_t **answer,
+                      struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
+    const char *path = choose_to_ask(&arena, settings);
     AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct http_peer peer = {.url = "http://davit",
                              .socket = local_path(&arena, path, fd, SOCKET_NAME)};
@@ -107,8 +120,8 @@ bool state_folder_ask(const char *path, const char *route, json_t **answer, stru
                    ? error_set(err,
                                "no davit holds %s; name the folder of another with --state-dir",
                                path)
-                   : error_set(err, "%s: %s; run this as the user that davit runs as", path,
-                               strerror(errno));
+                   : error_set(err, "%s: %s; run this as root, or as the user that davit runs as",
+                               path, strerror(errno));
     struct api_request request = {.path = route, .timeout_ms = ANSWER_TIMEOUT_MS};
     return api_fetch(&peer, request, answer, err) ||
            error_prefix(err, "the davit that holds %s does not answer", path);

@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/kube/line_priority.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +28,7 @@ static bool relay(const char *line, void *context)
 {
     struct child_process *child = context;
     const char *diagnosis = child->output.diagnose ? child->output.diagnose(line) : NULL;
-    log_relay(child->output.name, line);
+    log_relay(child->output.name, line_priority(line), line);
     if (diagnosis && diagnosis != child->diagnosis) {
         log_warning("%s: %s", child->output.name, diagnosis);
         child->diagnosis = diagnosis;

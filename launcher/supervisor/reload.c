@@ -187,6 +187,15 @@ static size_t log_changes(const char *subject, struct texts changes)
     return changes.count;
 }
 
+/* Either plan may be NULL, for a child that does not run. */
+static void log_version(const struct plan *old, const struct plan *new)
+{
+    if (old && new &&
+        !text_equal(capabilities_version(old->binary), capabilities_version(new->binary)))
+        log_info("reload: %s: version %s -> %s", new->program, capabilities_version(old->binary),
+                 capabilities_version(new->binary));
+}
+
 /* Even one that changes nothing is put in force, so that no part can be left with a stale path or
  * line number. */
 static void adopt(struct reload *reload, struct revision *revision)
@@ -195,6 +204,9 @@ static void adopt(struct reload *reload, struct revision *revision)
     unsigned outdated = find_outdated(reload, revision);
     struct error err;
     reload->is_superseded = false;
+    log_version(reload->current->plan, revision->plan);
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        log_version(reload->current->plan->companions[kind], revision->plan->companions[kind]);
     for (enum role role = 0; role < ROLE_SPARE; role++)
         log_changes(child_type_of(role)->name, compare_child(&arena, reload, revision, role));
     size_t own_changes = log_changes(

@@ -45,7 +45,8 @@ static void check_data(struct plan *plan, const struct run_settings *settings)
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
                      "has no effect, as the config embeds no etcd");
     if (folder && !data_folder_check(folder->text, settings->requires_data, &err))
-        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
+        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text)->may_pass =
+            true; /* its volume may be late */
     else
         data_record_check(plan, folders_held_state(plan->arena, &settings->folders));
 }
@@ -118,8 +119,11 @@ bool revision_accept(struct revision *revision, const struct texts *without,
     struct listeners held = running ? running->listeners : (struct listeners){0};
     if (running && running->children[ROLE_APISERVER].is_proven)
         preflight_check_data_move(plan, running->plan);
+    size_t lasting = plan->findings.count;
     if (findings_count(&plan->findings, FATE_INVALID) == 0)
         ports_check_free(&revision->listeners, &held, &plan->findings);
+    for (size_t i = lasting; i < plan->findings.count; i++)
+        plan->findings.items[i].may_pass = true;
     if (plan->notice && !(running && running->plan->notice))
         log_info("%s", plan->notice);
     return report_log(&plan->findings, without, true).errors == 0 ||

@@ -38,6 +38,7 @@ struct service {
     struct event *deadline;
     struct event *delay_end;
     bool in_delay;
+    bool is_hopeless;
     struct backoff backoff; /* its failures are those of the present crash loop */
     int64_t backoff_ms;     /* after the process that has failed has ended */
     int64_t ready_since_ms;
@@ -276,6 +277,9 @@ void service_note_exit(struct service *service, int status)
     /* The last line of a child that was shot, or had been serving, is not its reason. */
     bool explains =
         line.rank == LINE_FATAL || (WIFEXITED(status) && service->state.phase == PHASE_STARTING);
+    service->is_hopeless =
+        explains && service->state.phase == PHASE_STARTING &&
+        error_origin_is_lasting(service->type, service->revision->plan, line.text);
     if (service->state.phase < PHASE_STOPPING)
         fail_with_origin(service, process_shell_status(status), end, explains ? line.text : "");
     note_gone(service);
@@ -349,6 +353,7 @@ struct service_status service_status(const struct service *service)
     return (struct service_status){
         .state = service->state,
         .in_delay = service->in_delay,
+        .is_hopeless = service->is_hopeless,
         .is_proven = service->revision && service->revision->children[service->program].is_proven,
         .slot = service->slot,
         .pid = child_process_pid(service->process),

@@ -26,6 +26,7 @@ struct service_status {
     struct child_state state;
     bool in_delay; /* it has had SIGTERM, and serves on for now */
     bool is_proven;
+    bool is_hopeless; /* its last process refused the config as it started */
     int slot;
     pid_t pid;
     const char *problem; /* what its last probe ran into; "" if that passed */

@@ -13,6 +13,7 @@ struct run_settings {
     struct address status_address; /* its port is 0 when there is none */
     int webhook_port;              /* 0 for the secure port plus one */
     enum restart_policy restart;
+    int config_exit_status;      /* for a start that can never work; 0 for the usual one */
     int64_t liveness_timeout_ms; /* 0 never to take a child for dead */
     bool watch_config;
     bool requires_data;

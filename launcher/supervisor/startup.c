@@ -1,6 +1,8 @@
 #include "launcher/supervisor/startup.h"
 
+#include "launcher/prepare/report.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -24,6 +26,24 @@ static void set_early_signals(void)
     signal(SIGQUIT, leave_at_once);
 }
 
+static bool may_pass(const struct findings *findings, const struct texts *without)
+{
+    FOR_EACH(finding, findings)
+        if (report_is_error(finding, without) && !finding->may_pass)
+            return false;
+    return true;
+}
+
+/* `systemctl status` shows this after davit has gone. */
+static bool fail(struct startup *startup, const char *reason, bool is_hopeless)
+{
+    AUTO_FREE char *printable = text_printable(reason);
+    AUTO_FREE char *message = memory_format("STATUS=cannot start: %s", printable);
+    notify_send(&startup->notify, message);
+    startup->is_hopeless = is_hopeless;
+    return false;
+}
+
 bool startup_prepare(struct startup *startup, const struct run_settings *settings,
                      const struct plan_adjuster *adjuster)
 {
@@ -37,7 +57,8 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     if (!planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err) ||
         !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
         log_error("%s", err.text);
-        return false;
+        /* A binary that is there may only have been slow to answer. */
+        return fail(startup, err.text, !first->planning.apiserver && !first->planning.plan);
     }
     if (adjuster)
         adjuster->adjust(first->planning.plan, adjuster->context);
@@ -45,7 +66,8 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     revision_check_door(first);
     if (startup->state_folder.was_abandoned)
         ports_await_free(&first->listeners);
-    return revision_accept(first, &settings->plan.without, NULL, &err);
+    return revision_accept(first, &settings->plan.without, NULL, &err) ||
+           fail(startup, err.text, !may_pass(&first->plan->findings, &settings->plan.without));
 }
 
 bool startup_install(const struct startup *startup, struct arena *arena, struct secrets *secrets,

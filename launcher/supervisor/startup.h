@@ -10,6 +10,7 @@
 struct startup {
     struct state_folder state_folder;
     struct notify notify;
+    bool is_hopeless;           /* it failed, and would again until the config is changed */
     struct file_poller *poller; /* of the config's files, from before they were read */
     struct revision *first;     /* accepted */
 };

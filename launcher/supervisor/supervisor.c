@@ -291,6 +291,8 @@ static void apply_restart_policy(struct supervisor *supervisor, struct service *
         fail(supervisor, EXIT_FAILURE,
              arena_format(&arena, "giving up after %d failures in a row: %s", CRASH_LOOP_FAILURES,
                           reason));
+    } else if (service_status(service).is_hopeless && supervisor->settings->config_exit_status) {
+        fail(supervisor, supervisor->settings->config_exit_status, reason);
     } else {
         fail(supervisor, outcome == FAILURE_EXIT_LIKEWISE ? exit_status : EXIT_FAILURE, reason);
     }

@@ -4,6 +4,7 @@
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/kube/line_priority.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -146,7 +147,7 @@ static void repeat_last_lines(const struct cluster_log *log, const char *child)
             texts_add(&arena, &said, words);
     }
     for (size_t i = said.count - MIN(said.count, CHILD_LINES); i < said.count; i++)
-        log_relay(child, said.items[i]);
+        log_relay(child, line_priority(said.items[i]), said.items[i]);
 }
 
 void cluster_log_repeat_failure(const struct cluster_log *log)

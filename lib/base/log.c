@@ -10,7 +10,10 @@
 #include <event2/event.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
 enum {
@@ -40,8 +43,20 @@ void log_use_json(void)
     output.is_json = true;
 }
 
+/* systemd names the stream that it gave us, so that one which has been redirected is told apart. */
+static bool is_to_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    if (!stream || fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    AUTO_FREE char *own =
+        memory_format("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return text_equal(stream, own);
+}
+
 /* `level` is NULL for another program's line. */
-static char *format_line(const char *program, const char *level, const char *message)
+static char *format_text(const char *program, const char *level, const char *message)
 {
     if (output.is_json) {
         json_auto_t *entry =
@@ -54,6 +69,12 @@ static char *format_line(const char *program, const char *level, const char *mes
     bool shows_level = level && !text_equal(level, "info");
     return memory_format("%s: %s%s%s\n", program, shows_level ? level : "", shows_level ? ": " : "",
                          printable);
+}
+
+static char *format_line(const char *program, int priority, const char *level, const char *message)
+{
+    AUTO_FREE char *text = format_text(program, level, message);
+    return is_to_journal() ? memory_format("<%d>%s", priority, text) : STEAL(text);
 }
 
 /* Standard error is shared with other processes, so it cannot be made non-blocking. But once poll
@@ -77,7 +98,7 @@ static void note_lost_lines(void)
         return;
     AUTO_FREE char *message =
         memory_format("%zu lines were lost, as the log was not being read", output.lost_lines);
-    AUTO_FREE char *line = format_line("davit", "warning", message);
+    AUTO_FREE char *line = format_line("davit", LOG_WARNING, "warning", message);
     evbuffer_add(output.backlog, line, strlen(line));
     output.lost_lines = 0;
 }
@@ -109,9 +130,9 @@ void log_detach(void)
     evbuffer_free(STEAL(output.backlog));
 }
 
-static void write_line(const char *program, const char *level, const char *message)
+static void write_line(const char *program, int priority, const char *level, const char *message)
 {
-    AUTO_FREE char *line = format_line(program, level, message);
+    AUTO_FREE char *line = format_line(program, priority, level, message);
     if (!output.writable) {
         if (!output.is_abandoned)
             (void)file_write_all(STDERR_FILENO, line, strlen(line));
@@ -124,11 +145,12 @@ static void write_line(const char *program, const char *level, const char *messa
     }
 }
 
-PRINTF_LIKE(2, 0) static void write_own(const char *level, const char *format, va_list arguments)
+PRINTF_LIKE(3, 0)
+static void write_own(int priority, const char *level, const char *format, va_list arguments)
 {
     AUTO_FREE char *message = memory_format_list(format, arguments);
-    write_line("davit", level, message);
-    if (output.listener && !text_equal(level, "info"))
+    write_line("davit", priority, level, message);
+    if (output.listener && priority != LOG_INFO)
         output.listener(level, message, output.listener_context);
 }
 
@@ -136,7 +158,7 @@ void log_info(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_own("info", format, arguments);
+    write_own(LOG_INFO, "info", format, arguments);
     va_end(arguments);
 }
 
@@ -144,7 +166,7 @@ void log_warning(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_own("warning", format, arguments);
+    write_own(LOG_WARNING, "warning", format, arguments);
     va_end(arguments);
 }
 
@@ -152,11 +174,11 @@ void log_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_own("error", format, arguments);
+    write_own(LOG_ERR, "error", format, arguments);
     va_end(arguments);
 }
 
-void log_relay(const char *program, const char *line)
+void log_relay(const char *program, int priority, const char *line)
 {
-    write_line(program, NULL, line);
+    write_line(program, priority, NULL, line);
 }

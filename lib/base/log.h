@@ -1,4 +1,5 @@
-/* Lines on standard error. Control characters are escaped, so one call is always one line. */
+/* Lines on standard error. Control characters are escaped, so one call is always one line.
+ * If that is systemd's journal, each line starts with its priority. */
 #pragma once
 
 #include "lib/base/memory.h"
@@ -10,8 +11,9 @@ void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Passes on a line that another program wrote, under that program's name. */
-void log_relay(const char *program, const char *line);
+/* Passes on a line that another program wrote, under that program's name and with one of syslog's
+ * priorities. */
+void log_relay(const char *program, int priority, const char *line);
 
 /* From now on, `listener` is also given each warning and error. `level` is one of those words. */
 void log_set_listener(void (*listener)(const char *level, const char *message, void *context),

@@ -16,7 +16,7 @@ def with_arguments(**flags):
     ({"oauthConfig": {"masterURL": "https://a"}}, "dropped", "OAuth"),
     ({"servingInfo": {"certFiel": "a"}}, "dropped", "did you mean certFile?"),
     ({"apiServerArguments": {"v": ["2"]}}, "dropped", "kubernetesMasterConfig.apiServerArguments"),
-    ({"authConfig": {"oauthMetadataFile": "/a"}}, "dropped", "oauth-authorization-server"),
+    ({"authConfig": {"oauthMetadataFile": "/a"}}, "dropped", "only the front door serves this"),
     (nested("authConfig.webhookTokenAuthenticators", [{"configFile": "/a"}, {"configFile": "/b"}]),
      "dropped", "only the first"),
     ({"corsAllowedOrigins": [".*"]}, "dropped", "pin both ends"),
@@ -197,3 +197,16 @@ def test_explain_gives_each_flags_place_and_then_the_findings(davit):
     assert "--secure-port 1 m.yaml:3: servingInfo.bindAddress" in rows
     assert "--etcd-prefix kubernetes.io pinned: where OpenShift keeps the data" in rows
     assert rows[-1].startswith("ignored m.yaml:4: dnsConfig ")
+
+
+def test_many_unknown_gates_are_counted_in_the_warning_and_listed_by_explain(cluster):
+    gates = arguments(feature_gates=[f"OpenShiftOnly{number}=true" for number in range(80)])
+    (warning,) = cluster.command("check", gates).stderr.splitlines()
+    assert "OpenShiftOnly3 and others (80 in all; `davit explain`" in warning
+    assert "OpenShiftOnly4" not in warning
+    assert cluster.command("explain", gates).stdout.count("OpenShiftOnly") == 80
+
+
+def test_help_has_the_option_that_openshift_4_names_its_config_with(davit):
+    for command in ("kube-apiserver", "watch-termination"):
+        assert "  --openshift-config=FILE " in davit(command, "--help").stdout

@@ -37,7 +37,8 @@ def build(commit, program):
     run("tar", "-x", "-C", source, input=run("git", "archive", commit, cwd=ROOT))
     run("cmake", "-S", source, "-B", source / "build", "-G", "Ninja", "-DBUILD_TESTING=OFF",
         "-DCMAKE_BUILD_TYPE=Debug")
-    run("cmake", "--build", source / "build", "--target", "davit", "--parallel", os.cpu_count())
+    run("cmake", "--build", source / "build", "--target", "package", "--parallel", os.cpu_count())
+    next(source.glob("build/davit_*.deb")).rename(program.with_suffix(".deb"))
     (source / "build/davit").rename(program)
     shutil.rmtree(source)
 
@@ -51,7 +52,11 @@ def released_program(version):
     program.parent.mkdir(parents=True, exist_ok=True)
     with open(program.with_name("lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists():
+        if not (program.exists() and program.with_suffix(".deb").exists()):
             build(commit, program)
     assert run(program, "--version").decode() == f"davit {version}\n"
     return program
+
+
+def released_package(version):
+    return released_program(version).with_suffix(".deb")

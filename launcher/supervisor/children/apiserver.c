@@ -158,21 +158,23 @@ static const struct hint {
     const char *phrase;
     const char *flag;
     const char *remedy;
+    bool may_pass;
 } hints[] = {
     {"failed to listen", "secure-port",
-     "use an address of this machine, and a port that this user may bind"},
+     "use an address of this machine, and a port that this user may bind", true},
     {"Unable to find suitable network address", "advertise-address",
-     "set kubernetesMasterConfig.masterIP, or the argument advertise-address"},
-    {"creating self-signed certificates", "tls-cert-file", "set servingInfo.certFile and keyFile"},
+     "set kubernetesMasterConfig.masterIP, or the argument advertise-address", true},
+    {"creating self-signed certificates", "tls-cert-file", "set servingInfo.certFile and keyFile",
+     false},
     {"context deadline exceeded", "etcd-servers",
-     "check that etcd is running there, and that it and these certificates trust each other"},
-    {"CipherSuites", "tls-cipher-suites", NULL},
+     "check that etcd is running there, and that it and these certificates trust each other", true},
+    {"CipherSuites", "tls-cipher-suites", NULL, false},
 
-    {"audit policy", "audit-policy-file", NULL},
-    {"token file", "token-auth-file", NULL},
-    {"plugin config", "admission-control-config-file", NULL},
-    {"egress selector", "egress-selector-config-file", NULL},
-    {"encryption provider", "encryption-provider-config", NULL},
+    {"audit policy", "audit-policy-file", NULL, false},
+    {"token file", "token-auth-file", NULL, false},
+    {"plugin config", "admission-control-config-file", NULL, false},
+    {"egress selector", "egress-selector-config-file", NULL, false},
+    {"encryption provider", "encryption-provider-config", NULL, false},
 };
 
 static const struct hint *find_hint(const char *complaint)
@@ -200,7 +202,7 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
     const struct hint *hint = find_hint(complaint);
     const struct flag *hinted = hint ? plan_flag(plan, hint->flag) : NULL;
     return (struct error_origin){hinted && hinted->origin.file ? hinted->origin : best.origin,
-                                 hint ? hint->remedy : NULL};
+                                 hint ? hint->remedy : NULL, hint && hint->may_pass};
 }
 
 static const char *explain_refusal(struct arena *arena, const struct plan *plan,

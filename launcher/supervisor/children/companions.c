@@ -121,7 +121,9 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
                 error_origin_consider(&best, complaint, value->text, value->origin);
         }
     }
-    return (struct error_origin){.origin = best.origin};
+    return (struct error_origin){.origin = best.origin,
+                                 .may_pass = strstr(complaint, "failed to listen") ||
+                                             strstr(complaint, "https://")};
 }
 
 /* Neither `needs` the server. They ride out its restart, where their own would cost a Lease's time.

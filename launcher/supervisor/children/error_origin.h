@@ -13,6 +13,10 @@ struct mention {
 void error_origin_consider(struct mention *best, const char *complaint, const char *word,
                            struct origin origin);
 
+/* Whether the complaint is about a line of the config, and would be made again at every start. */
+bool error_origin_is_lasting(const struct child_type *type, const struct plan *plan,
+                             const char *complaint);
+
 /* "file:line: field: NAME " + `what` + ": " + `complaint` + a remedy, without the parts not known.
  */
 const char *error_origin_explain(struct arena *arena, const struct child_type *type,

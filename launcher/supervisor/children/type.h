@@ -32,6 +32,7 @@ struct probe_paths {
 struct error_origin {
     struct origin origin;
     const char *remedy;
+    bool may_pass; /* with no change to the config */
 };
 
 struct child_type {

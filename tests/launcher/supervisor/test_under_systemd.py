@@ -1,0 +1,72 @@
+"""What davit does for systemd and its journal. tests/deployment has the same under a real one."""
+import os
+import re
+
+from harness import BINARIES, apiserver, arguments, nested, script
+from namespaces import Namespace
+
+HOPELESS = {"DAVIT_CONFIG_EXIT_STATUS": "78"}
+
+
+def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(cluster, davit):
+    for overlay in (nested("servingInfo.certFile", "absent.crt"), arguments(goaway_chance="0.9")):
+        assert cluster.start(overlay, env=HOPELESS).wait() == 78
+        assert cluster.start(overlay).wait() == 1
+    assert cluster.start(words=["--apiserver", "absent"], env=HOPELESS).wait() == 78
+    assert cluster.start(words=["--require-data"], env=HOPELESS).wait() == 1
+    crashing = script(davit.folder / "etcd", f'[ "$1" = --version ] && exec {BINARIES}/etcd "$@"')
+    assert cluster.start(words=["--etcd", crashing], env=HOPELESS).wait() == 1
+    cluster.run()
+    assert "in use" in cluster.start(env=HOPELESS).failure()
+    assert cluster.command("run", words=["--config-exit-status", "256"]).returncode == 2
+
+
+def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
+    log = davit.write("", "server-0.log").stat()
+    journal = {"JOURNAL_STREAM": f"{log.st_dev}:{log.st_ino}"}
+    server = cluster.start({"noSuchField": 1}, env=journal).wait_for_log("<6>davit: try")
+    server.stop()
+    lines = server.log.splitlines()
+    assert all(re.match(r"<[2346]>", line) for line in lines)
+    assert {line[:3] for line in lines if "noSuchField" in line} == {"<4>"}
+    marks = {(line[1], re.search(r": ([IWE])\d{4} ", line)[1])
+             for line in lines if re.match(r"<.>kube-apiserver: [IWE]\d{4} ", line)}
+    assert {("6", "I"), ("4", "W")} <= marks <= {("6", "I"), ("4", "W"), ("3", "E")}
+    assert cluster.command("check", {"noSuchField": 1}, env=journal).stderr.startswith("davit: ")
+
+
+def test_a_reload_names_both_versions(cluster, davit):
+    link = davit.folder / "kube-apiserver"
+    link.symlink_to(apiserver("1.33"))
+    server = cluster.run(words=["--apiserver", link])
+    link.unlink()
+    link.symlink_to(apiserver("1.34"))
+    assert server.reload()["result"] == "applied"
+    assert "davit: reload: kube-apiserver: version v1.33.4 -> v1.34.3" in server.own_lines
+
+
+def test_check_knows_that_the_server_needs_a_route_or_an_address(davit):
+    host = Namespace(davit, ["unshare", "--map-root-user", "--net"])
+    config = davit.init("cluster", "--host", "api.example.com").config
+
+    def check(*words):
+        return host.run("sh", "-c", '"$@" 2>&1 || true', "-", davit.program, "check", "-c", config,
+                        *words)
+
+    assert "kubernetesMasterConfig.masterIP: not set, and this machine has no default" in check()
+    assert "no default route" in check("--", "--bind-address=127.0.0.1")
+    assert "ok for" in check("--", "--advertise-address=192.0.2.1")
+    assert "ok for" in check("--", "--bind-address=192.0.2.1")
+    host.attach(1)
+    host.run("ip", "route", "add", "default", "via", "10.0.1.2")
+    assert "ok for" in check()
+
+
+def test_a_group_gets_to_read_only_what_the_server_needs(davit):
+    assert davit("init", "new/cluster", "--production", "--group", os.getgid()).returncode == 0
+    modes = {path.name: path.stat().st_mode & 0o70 for path in (davit.folder / "new").rglob("*")}
+    assert {name for name, mode in modes.items() if not mode} == {
+        "ca.key", "etcd-ca.key", "proxy-ca.key", "admin.kubeconfig"}
+    assert set(modes.values()) == {0, 0o40, 0o50}
+    assert "no such group" in davit("init", "other", "--group", "no-such-group").stderr
+    assert not (davit.folder / "other").exists()
