@@ -1,6 +1,7 @@
 #include "launcher/supervisor/reload.h"
 
 #include "launcher/storage/backup.h"
+#include "launcher/supervisor/changes.h"
 #include "launcher/supervisor/children/apiserver.h"
 #include "launcher/supervisor/revision_loader.h"
 #include "lib/base/log.h"
@@ -71,26 +72,6 @@ static void activate(struct reload *reload, struct revision *revision, unsigned 
     reload->awaits_door = reload->parts.door && front_door_is_checking(reload->parts.door);
 }
 
-static struct texts compare_child(struct arena *arena, const struct reload *reload,
-                                  const struct revision *new, enum role role)
-{
-    return digest_compare(arena, &reload->current->children[role].digest,
-                          &new->children[role].digest);
-}
-
-/* Those that differ, and those that need them: a server must not outlive the storage that its
- * caches were filled from. */
-static unsigned find_outdated(const struct reload *reload, const struct revision *new)
-{
-    AUTO_ARENA struct arena arena = {0};
-    unsigned roles = 0;
-    for (enum role role = 0; role < ROLE_SPARE; role++)
-        if (compare_child(&arena, reload, new, role).count > 0 ||
-            child_type_of(role)->needs & roles)
-            roles |= ROLE_BIT(role);
-    return roles;
-}
-
 static void await_switch(struct reload *reload, struct revision *next, unsigned outdated)
 {
     for (enum role role = 0; role < ROLE_SPARE; role++)
@@ -119,7 +100,7 @@ void reload_roll_back(struct reload *reload, const char *reason)
     record(reload, RELOAD_ROLLED_BACK, reason);
     reload->is_rolling_back = true;
     revision_release(&reload->next);
-    await_switch(reload, fallback, find_outdated(reload, fallback));
+    await_switch(reload, fallback, changes_find_outdated(reload->current, fallback));
 }
 
 static bool can_replace(const struct reload *reload)
@@ -180,45 +161,22 @@ void reload_end_replacement(struct reload *reload)
     set_draining(reload, false);
 }
 
-static size_t log_changes(const char *subject, struct texts changes)
-{
-    FOR_EACH(change, &changes)
-        log_info("reload: %s: %s", subject, *change);
-    return changes.count;
-}
-
-/* Either plan may be NULL, for a child that does not run. */
-static void log_version(const struct plan *old, const struct plan *new)
-{
-    if (old && new &&
-        !text_equal(capabilities_version(old->binary), capabilities_version(new->binary)))
-        log_info("reload: %s: version %s -> %s", new->program, capabilities_version(old->binary),
-                 capabilities_version(new->binary));
-}
-
 /* Even one that changes nothing is put in force, so that no part can be left with a stale path or
  * line number. */
 static void adopt(struct reload *reload, struct revision *revision)
 {
-    AUTO_ARENA struct arena arena = {0};
-    unsigned outdated = find_outdated(reload, revision);
+    unsigned outdated = changes_find_outdated(reload->current, revision);
     struct error err;
     reload->is_superseded = false;
-    log_version(reload->current->plan, revision->plan);
-    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
-        log_version(reload->current->plan->companions[kind], revision->plan->companions[kind]);
-    for (enum role role = 0; role < ROLE_SPARE; role++)
-        log_changes(child_type_of(role)->name, compare_child(&arena, reload, revision, role));
-    size_t own_changes = log_changes(
-        "hooks", digest_compare(&arena, &reload->current->own_digest, &revision->own_digest));
+    bool has_own_changes = changes_log(reload->current, revision);
 
     if (outdated == 0) {
         activate(reload, revision, 0, 0);
-        if (own_changes > 0)
+        if (has_own_changes)
             renew_hooks(reload);
         else
             log_info("reload: the plan is the same, so nothing restarts");
-        record(reload, own_changes > 0 ? RELOAD_APPLIED : RELOAD_UNCHANGED, NULL);
+        record(reload, has_own_changes ? RELOAD_APPLIED : RELOAD_UNCHANGED, NULL);
     } else if (!revision_install(revision, outdated, &err)) {
         refuse(reload, err.text);
     } else if (outdated == ROLE_BIT(ROLE_APISERVER) && can_replace(reload)) {
