@@ -106,7 +106,9 @@ static struct values read_items(struct plan *plan, const struct texts *wanted)
         const char *name =
             text_equal(*item, "all") || text_equal(*item, "*") ? "*" : spell(plan, *item + is_off);
         struct texts known = capabilities_list(plan->arena, plan->binary, "controllers");
-        if (name)
+        if (text_equal(*item, "none"))
+            findings_add(&plan->findings, FATE_INVALID, option, "`none` must stand alone");
+        else if (name)
             LIST_APPEND(plan->arena, &items,
                         {.text = arena_format(plan->arena, "%s%s", is_off ? "-" : "", name),
                          .origin = option});

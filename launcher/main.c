@@ -20,7 +20,7 @@ static void print_overview(FILE *stream)
     for (size_t i = 0; i < command_count; i++)
         fprintf(stream, "  %-25s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
-          "  davit exec -- kubectl get namespaces\n"
+          "  davit exec --strict -- kubectl get namespaces\n"
           "  davit init demo\n"
           "  davit run -c demo/master-config.yaml\n"
           "  kubectl --kubeconfig demo/admin.kubeconfig get namespaces\n",

@@ -2,6 +2,7 @@
 #include "launcher/envtest/assets.h"
 #include "launcher/envtest/etcd.h"
 #include "launcher/envtest/server.h"
+#include "launcher/envtest/server_flags.h"
 #include "launcher/prepare/report.h"
 #include "lib/base/file.h"
 #include "lib/base/foreground.h"
@@ -35,9 +36,9 @@ static bool check_spec(struct arena *arena, const struct cluster_spec *spec)
     return tally.errors == 0 && !(spec->own.is_strict && tally.warnings > 0);
 }
 
-static int write_folder(struct arena *arena, const struct options *options)
+static int write_folder(struct arena *arena, const struct options *options, const char *folder)
 {
-    const char *folder = path_absolute(arena, options->operand);
+    struct run_settings run = options->run;
     struct cluster_spec spec;
     struct error err;
     FOR_EACH(path, &options->run.plan.configs) {
@@ -46,7 +47,8 @@ static int write_folder(struct arena *arena, const struct options *options)
             return STATUS_USAGE;
         }
     }
-    if (!cluster_spec_read(arena, &options->run, &options->cluster, &spec, &err))
+    if (!server_flags_fix(arena, &run.plan.apiserver_flags, &err) ||
+        !cluster_spec_read(arena, &run, &options->cluster, &spec, &err))
         return command_fail(&err);
     if (!check_spec(arena, &spec))
         return STATUS_FAILURE;
@@ -54,8 +56,17 @@ static int write_folder(struct arena *arena, const struct options *options)
         return command_fail(&err);
     if (options->run.plan.openshift)
         log_info("as in OpenShift, " SCC_EXEMPTION_NOTE);
-    puts(folder);
     return STATUS_SUCCESS;
+}
+
+/* $(...) and make's $(shell ...) lose the exit status. With no path at all, envtest would go on
+ * with the plain binaries on PATH, and the tests would pass unguarded. */
+static int run(struct arena *arena, const struct options *options)
+{
+    const char *folder = path_absolute(arena, options->operand);
+    int status = write_folder(arena, options, folder);
+    puts(status == STATUS_SUCCESS ? folder : "/dev/null/davit-envtest-failed");
+    return status;
 }
 
 const struct command command_envtest = {
@@ -64,14 +75,14 @@ const struct command command_envtest = {
     .operand = "DIR",
     .takes = TAKES_CLUSTER_SPEC,
     .help =
-        "Prints the folder's path, for KUBEBUILDER_ASSETS. Each server that envtest starts from\n"
-        "it has the options given here. Set KUBEBUILDER_ATTACH_CONTROL_PLANE_OUTPUT=true to see\n"
-        "why one fails.\n"
+        "Prints the folder's path, for KUBEBUILDER_ASSETS, or after a failure a path that cannot\n"
+        "exist. Each server that envtest starts from it has the options given here. Set\n"
+        "KUBEBUILDER_ATTACH_CONTROL_PLANE_OUTPUT=true to see why one fails.\n"
         "\n"
         "Examples:\n"
-        "  KUBEBUILDER_ASSETS=$(davit envtest bin/davit --strict) go test ./...\n"
+        "  assets=$(davit envtest bin/davit --strict) && KUBEBUILDER_ASSETS=$assets go test ./...\n"
         "  davit envtest bin/davit --strict --openshift --kubernetes 1.34\n",
-    .run = write_folder,
+    .run = run,
 };
 
 static int run_server(struct arena *arena, const struct options *options)

@@ -81,7 +81,7 @@ const struct command command_exec = {
         "exit status. Your own kubeconfig is not touched.\n"
         "\n"
         "Examples:\n"
-        "  davit exec -- kubectl get namespaces\n"
+        "  davit exec --strict -- kubectl get namespaces\n"
         "  davit exec --fast --strict --manifests crds/ -- go test ./...\n"
         "  davit exec --openshift --strict --kustomize config/crd --artifacts out -- make test\n"
         "  davit exec --strict -- --runtime-config=api/all=true -- pytest\n",

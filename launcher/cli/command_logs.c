@@ -38,6 +38,6 @@ const struct command command_logs = {
             "\n"
             "Examples:\n"
             "  davit logs web -f\n"
-            "  davit exec -- sh -c 'make test || davit logs $DAVIT_CLUSTER'\n",
+            "  davit exec --strict -- sh -c 'make test || davit logs $DAVIT_CLUSTER'\n",
     .run = run,
 };

@@ -147,8 +147,8 @@ const struct command command_up = {
             "davit-NAME, and NAME is `default` unless you give one. `davit down` removes it.\n"
             "\n"
             "Examples:\n"
-            "  davit up\n"
+            "  davit up --strict\n"
             "  davit up web --strict --kustomize config/crd -o json\n"
-            "  davit up old --kubernetes 1.29 -- --feature-gates=AllAlpha=true\n",
+            "  davit up old --strict --kubernetes 1.29 -- --feature-gates=AllAlpha=true\n",
     .run = run,
 };

@@ -39,8 +39,10 @@ static bool serve(struct front *front, struct relay *relay)
 {
     struct cluster_session *session = front->session;
     struct url url;
-    if (!address_parse_url(session->arena, json_text_at(session->client.state, "server"), &url))
+    if (!address_parse_url(session->arena, json_text_at(session->client.state, "server"), &url)) {
+        log_error("the cluster did not say where it serves");
         return false;
+    }
     relay_open(relay, url.address);
     struct event *event = memory_check(
         event_new(front->loop, session->interrupts, EV_READ | EV_PERSIST, on_event, front));

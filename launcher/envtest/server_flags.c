@@ -11,6 +11,52 @@
     "cert-dir client-ca-file etcd-servers service-account-issuer service-account-key-file "        \
     "service-account-signing-key-file tls-cert-file tls-private-key-file"
 
+/* envtest passes these too, unless the suite takes them out. */
+#define FIXED_FLAGS                                                                                \
+    "allow-privileged authorization-mode bind-address secure-port service-cluster-ip-range"
+
+struct given {
+    const char *word; /* with its value, even if that was the next word */
+    const char *name; /* "" if it is not a long flag */
+    const char *value;
+};
+
+static struct given take_flag(struct arena *arena, const struct texts *words, size_t *index)
+{
+    const char *word = words->items[*index];
+    if (text_after(word, "--") && !strchr(word, '=') && *index + 1 < words->count &&
+        *words->items[*index + 1] != '-')
+        word = arena_format(arena, "%s=%s", word, words->items[++*index]);
+    const char *name = text_after(arena_slice(arena, word, strcspn(word, "=")), "--");
+    return (struct given){word, name ? name : "", strchr(word, '=') ? strchr(word, '=') + 1 : ""};
+}
+
+static bool names_file(struct given flag)
+{
+    return *flag.name && *flag.value && !text_equal(flag.value, "-") &&
+           (text_ends(flag.name, "file") || text_ends(flag.name, "-path") ||
+            (text_ends(flag.name, "-config") && file_is_regular(flag.value)));
+}
+
+bool server_flags_fix(struct arena *arena, struct texts *words, struct error *err)
+{
+    struct texts taken = texts_split(arena, PASSING_FLAGS " " FIXED_FLAGS, " ");
+    struct texts fixed = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        struct given flag = take_flag(arena, words, &i);
+        if (texts_has(&taken, flag.name))
+            return error_set(err,
+                             "--%s is for envtest to set; change it with Configure() in the suite",
+                             flag.name);
+        texts_add(arena, &fixed,
+                  names_file(flag)
+                      ? arena_format(arena, "--%s=%s", flag.name, path_absolute(arena, flag.value))
+                      : flag.word);
+    }
+    *words = fixed;
+    return true;
+}
+
 /* envtest turns the plugin off because it has no controllers. Whether davit has, the plan says. */
 static void take_disabled(struct arena *arena, const char *value, struct server_flags *flags)
 {
@@ -46,12 +92,9 @@ bool server_flags_read(struct arena *arena, const struct texts *words, struct se
     *flags = (struct server_flags){.address.host = "127.0.0.1",
                                    .share.keeps_service_account_plugin = true};
     for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i];
-        if (text_after(word, "--") && !strchr(word, '=') && i + 1 < words->count &&
-            *words->items[i + 1] != '-')
-            word = arena_format(arena, "%s=%s", word, words->items[++i]);
-        const char *name = text_after(arena_slice(arena, word, strcspn(word, "=")), "--");
-        const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : "";
+        struct given flag = take_flag(arena, words, &i);
+        const char *name = flag.name;
+        const char *value = flag.value;
         if (text_equal(name, "cert-dir") && *value)
             flags->folder = path_absolute(arena, value);
         if (text_equal(name, "tls-cert-file") && *value)
@@ -65,9 +108,8 @@ bool server_flags_read(struct arena *arena, const struct texts *words, struct se
         else if (text_equal(name, "disable-admission-plugins"))
             take_disabled(arena, value, flags);
         else
-            texts_add(arena,
-                      name && texts_has(&passing, name) ? &flags->share.flags : &flags->lasting,
-                      word);
+            texts_add(arena, texts_has(&passing, name) ? &flags->share.flags : &flags->lasting,
+                      flag.word);
     }
     name_certificate(arena, flags);
     flags->address.port = (int)port;

@@ -15,3 +15,7 @@ struct server_flags {
 
 bool server_flags_read(struct arena *arena, const struct texts *words, struct server_flags *flags,
                        struct error *err);
+
+/* For the user's own flags, which are stored in the folder: makes their paths absolute, as each
+ * package's tests run in another folder, and refuses those that envtest sets. */
+bool server_flags_fix(struct arena *arena, struct texts *words, struct error *err);

@@ -12,9 +12,18 @@ static struct manifests read_paths(const char *option, const struct texts *paths
     struct origin origin = {.path = option};
     struct manifests manifests = {.skips_kustomize = true};
     struct error err;
-    FOR_EACH(path, paths)
+    FOR_EACH(path, paths) {
+        size_t before = manifests.count + manifests.problems.count;
+        const char *earlier = STEAL(manifests.kustomization);
         if (!manifests_read(findings->arena, *path, &manifests, &err))
             findings_add(findings, FATE_INVALID, origin, "%s", err.text);
+        else if (manifests.kustomization && manifests.count + manifests.problems.count == before)
+            findings_add(findings, FATE_DROPPED, origin,
+                         "%s has no object but through %s; " KUSTOMIZATION_REMEDY, *path,
+                         STEAL(manifests.kustomization));
+        if (earlier)
+            manifests.kustomization = earlier;
+    }
     FOR_EACH(problem, &manifests.problems)
         findings_add(findings, FATE_DROPPED, origin, "%s", *problem);
     FOR_EACH(warning, &manifests.warnings)

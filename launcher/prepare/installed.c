@@ -109,8 +109,8 @@ bool installed_choose(struct arena *arena, const char *wanted, const char *cache
     const char *number =
         text_ends(given, ".x") ? arena_slice(arena, given, strlen(given) - 2) : given;
     size_t parts = count_parts(arena, number);
-    if (!text_equal(number, leading_number(arena, number)) || text_ends(number, ".") || parts < 2 ||
-        parts > 3)
+    if (!text_equal(number, leading_number(arena, number)) || *number == '.' ||
+        text_ends(number, ".") || strstr(number, "..") || parts < 2 || parts > 3)
         return error_set(err, "--kubernetes %.80s: not a version; write it like 1.29 or 1.29.4",
                          wanted);
     struct installations all = list_installations(arena, cache, number);

@@ -409,8 +409,13 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
                                                   .datastore = supervisor->datastore,
                                                   .expiry = supervisor->expiry};
     supervisor->systemd = systemd_notify_new(loop, &startup->notify, &supervisor->sources);
-    struct supervisor_loan loan = {
-        loop, supervisor->http, startup->first->plan, supervisor->runner, advance, supervisor};
+    struct supervisor_loan loan = {loop,
+                                   supervisor->http,
+                                   startup->first->plan,
+                                   &startup->first->hooks.manifests,
+                                   supervisor->runner,
+                                   advance,
+                                   supervisor};
     if (supervisor->owner)
         supervisor->owner->on_open(&loan, supervisor->owner->context);
     return true;

@@ -10,6 +10,7 @@ struct supervisor_loan {
     struct event_base *loop;
     struct http_client *http;
     const struct plan *plan;
+    const struct manifests *manifests;
     const struct runner *runner;
     void (*advance)(void *context); /* has the supervisor ask and tell the owner again */
     void *context;

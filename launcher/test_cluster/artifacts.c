@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,49 +32,54 @@ bool artifacts_check_folder(const char *folder, struct error *err)
                      folder, nearest);
 }
 
-/* A policy of the user's may log what is sent and received. */
-static char *redact_audit_line(const char *line, size_t length)
+/* A policy of the user's may log what is sent and received. With an audit log on standard output,
+ * its events are in the cluster's log too, and one may begin in the middle of another line. */
+static char *redact(const char *line)
 {
     static const char *const secret[] = {"secrets", "serviceaccounts", "tokenreviews"};
-    json_auto_t *event = json_decode(line, length);
-    if (!event) /* the legacy format has no objects; any other is a line that is half written */
-        return memory_copy_text(*line == '{' ? "" : line);
+    const char *start = strstr(line, "{\"kind\":\"Event\",\"apiVersion\":\"audit.k8s.io/");
+    if (!start)
+        return memory_copy_text(line);
+    json_auto_t *event = json_decode(start, strlen(start));
     for (size_t i = 0; i < COUNT_OF(secret); i++) {
         if (text_equal(json_text_at(event, "objectRef.resource"), secret[i])) {
             json_object_del(event, "requestObject");
             json_object_del(event, "responseObject");
         }
     }
-    AUTO_FREE char *text = json_dumps(event, JSON_COMPACT);
-    return memory_format("%s\n", text);
+    AUTO_FREE char *text = json_dumps(event, JSON_COMPACT); /* NULL if it is half written */
+    return memory_format("%.*s%s\n", (int)(start - line), line, text ? text : "");
 }
 
-static bool copy_audit_log(const char *path, int fd, struct error *err)
+/* Takes over `source`, which may be -1 for an empty log. */
+static bool copy_log(int source, int fd, const char *name, struct error *err)
 {
-    FILE *log = file_is_regular(path) ? fopen(path, "re") : NULL;
+    FILE *log = source < 0 ? NULL : memory_check(fdopen(source, "r"));
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
-    ssize_t length = 0;
     bool is_written = true;
-    if (!log)
-        return true; /* it goes to standard output, and so is in the cluster's log */
-    while (is_written && (length = getline(&line, &capacity, log)) > 0) {
-        AUTO_FREE char *redacted = redact_audit_line(line, (size_t)length);
-        is_written = file_write_all(fd, redacted, strlen(redacted)) ||
-                     error_system(err, "write %s", names[ARTIFACT_AUDIT]);
+    while (log && is_written && getline(&line, &capacity, log) > 0) {
+        AUTO_FREE char *redacted = redact(line);
+        is_written =
+            file_write_all(fd, redacted, strlen(redacted)) || error_system(err, "write %s", name);
     }
-    fclose(log);
+    if (log)
+        fclose(log);
     return is_written;
 }
 
 static bool fill(const struct cluster_session *session, enum artifact artifact, int fd,
                  struct error *err)
 {
+    const char *audit = json_text_at(session->client.state, "auditLog");
     struct http_peer admin;
     if (artifact == ARTIFACT_LOG)
-        return cluster_log_copy_rest(&session->client.log, fd, names[artifact], err);
+        return copy_log(dup(session->client.log.text), fd, names[artifact], err);
     if (artifact == ARTIFACT_AUDIT)
-        return copy_audit_log(json_text_at(session->client.state, "auditLog"), fd, err);
+        return copy_log(file_is_regular(audit) && !file_is_stream(audit)
+                            ? open(audit, O_RDONLY | O_CLOEXEC)
+                            : -1,
+                        fd, names[artifact], err);
     return cluster_session_read_admin(session, &admin, err) &&
            (artifact == ARTIFACT_EVENTS ? dump_events(&admin, fd, err)
                                         : dump_objects(&admin, fd, err));
@@ -86,8 +92,14 @@ bool artifacts_write(const struct cluster_session *session, const char *folder, 
     folder = path_absolute(&arena, folder);
     if (!file_make_folders(folder, 0777, err))
         return false;
-    for (enum artifact artifact = 0; artifact < ARTIFACT_COUNT; artifact++)
-        unlink(path_resolve(&arena, folder, names[artifact]));
+    /* The audit log may be the user's own, which the server has been writing to. */
+    AUTO_FREE char *own = realpath(json_text_at(session->client.state, "auditLog"), NULL);
+    for (enum artifact artifact = 0; artifact < ARTIFACT_COUNT; artifact++) {
+        const char *path = path_resolve(&arena, folder, names[artifact]);
+        AUTO_FREE char *real = realpath(path, NULL);
+        if (!text_equal(real, own))
+            unlink(path);
+    }
     /* The logs come first, so that the requests for the rest are not in them. */
     for (enum artifact artifact = 0; artifact < (is_up ? ARTIFACT_COUNT : ARTIFACT_AUDIT);
          artifact++) {

@@ -60,8 +60,10 @@ static bool write_inputs(struct arena *arena, const struct cluster *cluster,
     }
     struct texts built = {0};
     FOR_EACH(text, &spec->built) {
-        const char *path =
-            arena_format(arena, "%s/kustomize-%zu.yaml", cluster->folder, built.count + 1);
+        /* Messages name this file, so it is named for where it came from. */
+        struct texts steps = texts_split(arena, spec->own.kustomizations.items[built.count], "/");
+        const char *path = arena_format(arena, "%s/%zu-built-from-%.150s.yaml", cluster->folder,
+                                        built.count + 1, texts_join(arena, &steps, "-"));
         if (!file_create(path, *text, 0600, err))
             return false;
         texts_add(arena, &built, path);

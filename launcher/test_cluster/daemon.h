@@ -1,5 +1,4 @@
-/* The process behind a test cluster: it makes the files, runs the supervisor, and removes it all.
- */
+/* Starts the process behind a test cluster, detached from the command that asked for it. */
 #pragma once
 
 #include "launcher/test_cluster/cluster_spec.h"

@@ -1,5 +1,4 @@
-"""`scripts/test --deployment`. All the tests share one machine, and run in the order of their files.
-"""
+"""`scripts/test --deployment`. The tests share one machine, and run in the order of their files."""
 import os
 import shutil
 
@@ -60,7 +59,7 @@ def prepared(tmp_path_factory, logs):
     try:
         installer = machine.start_installing(INSTALL, logs / "install")
         shutil.copytree(ROOT, machine.root / "src", dirs_exist_ok=True,
-                        ignore=lambda folder, _: ["build", "cluster", ".git"] * (folder == str(ROOT)))
+                        ignore=shutil.ignore_patterns("build", "cluster", ".git"))
         host("cpack", "-G", "DEB", "--config", ROOT / "build/release/CPackConfig.cmake", "-B",
              machine.root / "src/build/release")
         shutil.copy(released_package("0.1.0"), machine.root / "srv/released.deb")

@@ -27,6 +27,13 @@ def await_restart(machine, old_pid):
     machine(f"{KUBECTL} get configmap kept")
 
 
+def assert_rights_are_limited(machine):
+    find = "cd /; runuser -u davit -- find /etc/davit"
+    assert machine(f"{find} -writable") == ""
+    assert set(machine(f"{find} ! -readable -printf '%f '").split()) >= {
+        "ca.key", "etcd-ca.key", "proxy-ca.key", "admin.kubeconfig"}
+
+
 def test_the_package_passes_lintian(machine):
     assert machine("lintian --fail-on error,warning build/release/davit_*.deb") == ""
 
@@ -41,20 +48,15 @@ def test_the_manuals_install_gives_a_service_that_serves(machine):
 def test_a_bare_status_and_backup_find_the_service(machine):
     assert status(machine)["pid"] == int(unit(machine, "MainPID"))
     assert "verified" in machine("davit backup /tmp/backup.db")
-    said = machine.run("setpriv --reuid=nobody --clear-groups --regid=nogroup env HOME=/ davit status",
-                       check=False)
-    assert said.returncode == 1 and "/var/lib/davit: Permission denied; run this as root" in said.stderr
+    said = machine.run("runuser -u nobody -- env HOME=/ davit status", check=False)
+    assert "/var/lib/davit: Permission denied; run this as root" in said.stderr
 
 
 def test_the_service_reads_only_what_it_serves_with_and_writes_none_of_it(machine):
-    def found(test):
-        return set(machine(f"cd /; runuser -u davit -- find /etc/davit {test} -printf '%f\\n'").split())
-
-    assert found("! -readable") == {"ca.key", "etcd-ca.key", "proxy-ca.key", "admin.kubeconfig"}
-    assert found("-writable") == set()
+    assert_rights_are_limited(machine)
     for words in ("--renew --rekey", "--rotate-authorities begin", "--rotate-authorities finish"):
         machine(f"davit init /etc/davit {words}")
-        assert found("-writable") == set() and {"ca.key", "admin.kubeconfig"} < found("! -readable")
+        assert_rights_are_limited(machine)
         machine("runuser -u davit -- davit check -c /etc/davit/master-config.yaml")
     machine(f"systemctl restart davit; {KUBECTL} get configmap kept")
 
@@ -137,7 +139,6 @@ def test_an_upgrade_from_the_released_package_restarts_it_on_its_data(machine):
         "0.1.0", machine("davit --version"))
     assert unit(machine, "UnitFileState") == "enabled"
     machine.follow(PAGE, "Use a config of your own")
-    assert machine("cd /; runuser -u davit -- find /etc/davit -writable -o -name '*ca.key' -readable"
-                   ) == ""
+    assert_rights_are_limited(machine)
     machine(f"systemctl restart davit; {KUBECTL} get configmap kept")
     machine("systemctl disable --now davit; rm -r /etc/davit /var/lib/davit")

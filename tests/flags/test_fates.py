@@ -75,7 +75,8 @@ def test_unknown_and_locked_gates_are_dropped_in_one_warning(davit):
     assert plan["feature-gates"] == ["APIServerIdentity=false", "WatchList=false", "KMSv1=true"]
     assert plan.fates() == ["dropped"] * 102
     (warning,) = plan.log.splitlines()
-    assert "OpenShiftThing99, ServiceAccountTokenJTI (locked), Example" in warning
+    assert "OpenShiftThing3 and others (102 in all; `davit explain` lists them)" in warning
+    assert "ServiceAccountTokenJTI (locked)" in plan.findings[-2]["message"]
 
 
 def test_a_gate_is_judged_at_the_emulated_version(davit):

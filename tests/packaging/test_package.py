@@ -53,7 +53,8 @@ def test_the_man_page_and_the_manual_have_every_command_and_option(davit):
         assert has_word(manual, f"davit {command}")
         options = re.findall(OPTION.format(indent=r"  (?: {4}(?=--))?"),
                              davit(command, "--help").stdout.partition("\n\n")[0], re.M)
-        assert options.pop() == ("-h", "--help") and options, command
+        assert options.pop() == ("-h", "--help"), command
+        assert options or command == "envtest-etcd"
         after_examples = sections[command].partition("Examples:")[2]
         assert re.findall(OPTION.format(indent=" {7}"), after_examples, re.M) == options
         for letter, name in options:

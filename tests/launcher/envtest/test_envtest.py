@@ -61,11 +61,13 @@ def test_envtests_flags_and_certificates_win_but_scope_and_forced_plugins_stay(d
         **plugins({"LimitRanger": FORCED_OFF}),
         "servingInfo": {"certFile": str(other / "server.crt"), "keyFile": str(other / "server.key"),
                         "bindAddress": "127.0.0.1:1"}})
-    folder = assets(davit, "-c", config, "--", "--max-requests-inflight=77", "--event-ttl=2h")
+    folder = assets(davit, "-c", config, "--", "--max-requests-inflight=77", "--event-ttl=2h",
+                    "--audit-log-path", "relative.log")
     with Environment(folder, davit.env, runtime_config="batch/v1=false", event_ttl="3h") as env:
         (server,) = processes(davit)["kube-apiserver"]
         words = Path(f"/proc/{server}/cmdline").read_text().split("\0")
-        assert "--max-requests-inflight=77" in words
+        assert {"--max-requests-inflight=77",
+                f"--audit-log-path={davit.folder}/relative.log"} < set(words)
         assert [word for word in words if "--event-ttl" in word][-1] == "--event-ttl=3h"
         assert {word.partition("=")[2] for word in words if "--disable-admission" in word} == {
             "LimitRanger", "ServiceAccount"}
@@ -149,13 +151,14 @@ def test_the_folder_never_leads_davit_back_to_itself(davit):
 def test_what_cannot_work_is_refused_before_envtest_would_hide_it(davit):
     def refusal(*words, **options):
         result = davit("envtest", *words, **options)
-        assert result.returncode != 0 and result.stdout == ""
+        assert result.returncode != 0 and result.stdout == "/dev/null/davit-envtest-failed\n"
         return result.stderr
 
     (davit.folder / "real").mkdir()
     (davit.folder / "real/etcd").symlink_to(BINARIES / "etcd")
     assert "real already has etcd" in refusal("real") and (davit.folder / "real/etcd").is_symlink()
     assert "no such flag" in refusal("new", "--", "--no-such=1")
+    assert "Configure()" in refusal("new", "--", "--authorization-mode", "AlwaysAllow")
     assert "absent" in refusal("new", "--manifests", "absent")
     assert "must be a file" in refusal("new", "-c", "-", input="{}")
     assert "envtest starts the etcd" in refusal(

@@ -9,11 +9,11 @@ HOPELESS = {"DAVIT_CONFIG_EXIT_STATUS": "78"}
 
 
 def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(cluster, davit):
+    assert cluster.start(words=["--require-data"], env=HOPELESS).wait() == 1
     for overlay in (nested("servingInfo.certFile", "absent.crt"), arguments(goaway_chance="0.9")):
         assert cluster.start(overlay, env=HOPELESS).wait() == 78
         assert cluster.start(overlay).wait() == 1
     assert cluster.start(words=["--apiserver", "absent"], env=HOPELESS).wait() == 78
-    assert cluster.start(words=["--require-data"], env=HOPELESS).wait() == 1
     crashing = script(davit.folder / "etcd", f'[ "$1" = --version ] && exec {BINARIES}/etcd "$@"')
     assert cluster.start(words=["--etcd", crashing], env=HOPELESS).wait() == 1
     cluster.run()

@@ -2,6 +2,7 @@
 import json
 from base64 import b64encode
 
+import pytest
 import yaml
 
 from cluster_commands import assert_nothing_is_left, succeed
@@ -62,3 +63,16 @@ def test_a_cluster_that_does_not_start_leaves_its_log_and_nothing_stale(davit):
     result = davit("exec", "--artifacts", "out/cluster.log/below", "--", "touch", "ran")
     assert "not a folder that you can write to" in result.stderr
     assert not (davit.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("path, holder", [("-", "cluster.log"), ("out/audit.log", "audit.log")])
+def test_an_audit_log_of_the_users_is_kept_without_secrets_wherever_it_is(davit, path, holder):
+    policy = davit.write({"apiVersion": "audit.k8s.io/v1", "kind": "Policy",
+                          "rules": [{"level": "RequestResponse"}]})
+    (davit.folder / "out").mkdir()
+    davit("exec", "--artifacts", "out", "--", f"--audit-policy-file={policy}",
+          f"--audit-log-path={path}", "--", "sh", "-c",
+          "kubectl create secret generic key --from-literal=k=hunter2; kubectl version; false")
+    text = (davit.folder / "out" / holder).read_text()
+    assert '"resource":"secrets","namespace":"default","name":"key"' in text
+    assert b64encode(b"hunter2").decode() not in text

@@ -1,4 +1,5 @@
 """The seed that a test cluster starts from, and `--fast`."""
+import hashlib
 import json
 import os
 import shutil
@@ -6,8 +7,8 @@ import shutil
 import pytest
 import yaml
 
-from cluster_commands import assert_nothing_is_left, kubectl, succeed, up
-from harness import apiserver, arguments, crd
+from cluster_commands import assert_nothing_is_left, kubectl, launch, succeed, up
+from harness import apiserver, arguments, crd, wait_for
 from users import User
 
 WIDGETS = crd("widgets.example.com", "Widget")
@@ -84,6 +85,10 @@ def test_only_a_fast_start_with_a_seed_leaves_checks_out(davit, seeds):
 
     assert probes("--fast") == {"/readyz"}
     assert probes() == {"/readyz"}
+    narrowed = ["--manifests", davit.write({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "rules": [],
+        "metadata": {"name": "system:basic-user"}})]
+    assert probes(*narrowed) == probes("--fast", *narrowed) == {"/readyz"}
     assert probes("--fast") >= {
         "/readyz?exclude=poststarthook/rbac/bootstrap-roles"
         "&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"}
@@ -106,6 +111,15 @@ def test_a_stale_or_damaged_seed_is_dropped_and_fails_no_start(davit, seeds):
         log = log_of_start(davit, "--fast")
         assert LOADED not in log and "which is damaged" in log
     assert LOADED in log_of_start(davit)
+
+    # One that is whole, and that the server gets stuck on.
+    forged = good[:-32].replace(b"clusterroles/admin\nk8s", b"clusterroles/admin\nbad")
+    seed.write_bytes(forged + hashlib.sha256(forged).digest())
+    stuck = launch(davit, "up")
+    wait_for(lambda: LOADED in davit("logs").stdout, "the seed")
+    stuck.terminate()
+    stuck.wait()
+    assert not seed.exists()
 
 
 def test_a_seed_that_etcd_refuses_or_a_cache_that_cannot_be_written_fails_no_start(davit, seeds):

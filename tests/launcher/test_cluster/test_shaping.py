@@ -94,7 +94,7 @@ def test_a_version_is_picked_by_its_number(davit):
     missing = davit("exec", "--kubernetes", "1.2", "--", "true")
     assert missing.returncode == 1 and "setup-envtest use 1.2.x" in missing.stderr
     assert all(version in missing.stderr for version in ("1.26.5", "1.27.1", "1.28.9", "1.28.10"))
-    for bad in ("1", "latest", "1.29.", "1.29.4.1", "../1.29"):
+    for bad in ("1", "latest", "1.29.", "1..29", "1.29.4.1", "../1.29"):
         assert "write it like 1.29" in davit("up", "--kubernetes", bad).stderr
     assert davit("up", "--kubernetes", "1.29", "--apiserver", "x").returncode == 2
 
@@ -127,6 +127,8 @@ def test_a_kustomization_is_built_or_else_passed_over(davit, kubebuilder):
     davit.write({"resources": ["../crd"]}, "config/default/kustomization.yaml")
     found, said = labels("--manifests", "config")
     assert found == "" and said.count("\n") == 1 and "--kustomize" in said
+    empty = davit("exec", "--strict", "--manifests", "config/default", "--", "true")
+    assert empty.returncode == 1 and empty.stderr.count("--kustomize") == 1
     assert_nothing_is_left(davit)
 
 
