@@ -43,7 +43,7 @@ static void add_paths(struct arena *arena, const struct node *node, struct texts
 }
 
 const char *kustomization_list_own(struct arena *arena, const struct texts *entries,
-                                   struct texts *own)
+                                   struct texts *own, struct texts *warnings)
 {
     const char *path = NULL;
     FOR_EACH(entry, entries)
@@ -56,11 +56,16 @@ const char *kustomization_list_own(struct arena *arena, const struct texts *entr
     struct texts objects = {0};
     struct texts others = {0};
     struct error err;
-    /* One that does not parse is for kustomize to complain of. */
-    if (document_read_within(arena, path, &(struct weight){0}, &documents, &err))
-        FOR_EACH(root, &documents.roots)
-            FOR_EACH(field, *root)
-                add_paths(arena, field->value, names_objects(field->key) ? &objects : &others);
+    if (!document_read(arena, path, &documents, &err))
+        texts_add(arena, warnings,
+                  arena_format(arena, "%s; so its patches may be taken for objects", err.text));
+    FOR_EACH(stray, &documents.lookalikes)
+        texts_add(arena, warnings,
+                  arena_format(arena, "%s:%d: " STRAY_CHARACTER_FORMAT, path, stray->node->line,
+                               stray->name));
+    FOR_EACH(root, &documents.roots)
+        FOR_EACH(field, *root)
+            add_paths(arena, field->value, names_objects(field->key) ? &objects : &others);
 
     struct table wanted = {0};
     FOR_EACH(object, &objects)

@@ -12,6 +12,7 @@
 bool kustomization_is_named(const char *path);
 
 /* `entries` are the paths in one folder. If a kustomization is among them, returns its path, and
- * adds it and the files and folders that only serve it to `own`. Otherwise returns NULL. */
+ * adds it and the files and folders that only serve it to `own`. Otherwise returns NULL. What
+ * could not be read as it was meant goes to `warnings`. */
 const char *kustomization_list_own(struct arena *arena, const struct texts *entries,
-                                   struct texts *own);
+                                   struct texts *own, struct texts *warnings);

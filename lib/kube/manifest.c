@@ -153,7 +153,7 @@ static void mark_kustomize_files(struct arena *arena, const struct texts *paths,
                                  struct table *passed, struct manifests *manifests)
 {
     struct texts own = {0};
-    const char *kustomization = kustomization_list_own(arena, paths, &own);
+    const char *kustomization = kustomization_list_own(arena, paths, &own, &manifests->warnings);
     if (!manifests->kustomization)
         manifests->kustomization = kustomization;
     FOR_EACH(path, &own)

@@ -140,6 +140,9 @@ def test_what_a_kustomization_lists_as_a_resource_is_never_passed_over(cluster, 
     assert said.count("has no apiVersion") == 3 and said.count("--kustomize") == 1
     said = cluster.command("check", words=["--manifests", "m/kustomization.yaml"]).stderr
     assert "warning" in said and "--kustomize" in said
+    for text, cause in [("resources: [", "taken for objects"), ("a:\xa0b\nc: d\n", "U+00A0")]:
+        davit.write(text, "broken/kustomization.yaml")
+        assert cause in cluster.command("check", words=["--manifests", "broken"]).stderr
 
 
 def test_a_kustomization_that_does_not_build_is_named(davit):
