@@ -79,10 +79,13 @@ static const char *translate_gate(struct plan *plan, const struct value *item)
     if (!complaint || !(strstr(complaint, "unrecognized") || strstr(complaint, "locked") ||
                         strstr(complaint, "PreAlpha") || strchr(name, ':')))
         return gate;
-    const char *reason = arena_format(
-        plan->arena, "not among the feature gates that %s lets one set", plan_binary_name(plan));
-    report(plan, FATE_DROPPED, item, reason)->subject =
-        strstr(complaint, "locked") ? arena_format(plan->arena, "%s (locked)", name) : name;
+    /* A reason of its own keeps a real gate from being lost among many that are OpenShift's. */
+    bool is_locked = strstr(complaint, "locked");
+    const char *reason =
+        is_locked ? arena_format(plan->arena, "locked to its default in %s", plan_binary_name(plan))
+                  : arena_format(plan->arena, "not among the feature gates that %s lets one set",
+                                 plan_binary_name(plan));
+    report(plan, FATE_DROPPED, item, reason)->subject = name;
     return NULL;
 }
 

@@ -22,7 +22,8 @@ static json_t *find_source(struct arena *arena, const struct options *options)
                        report_log_invalid(&planning.plan->findings) == 0
                    ? backup_source(planning.plan)
                    : NULL;
-    if (!state_folder_ask(&options->run.folders, BACKUP_SOURCE_ROUTE, &source, &err))
+    if (!state_folder_ask(folders_held_state(arena, &options->run.folders), BACKUP_SOURCE_ROUTE,
+                          &source, &err))
         log_error("%s; or name the config with -c", err.text);
     return source;
 }

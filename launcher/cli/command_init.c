@@ -148,6 +148,8 @@ static const char *find_misuse(const struct options *options)
          options->run.plan.openshift || options->service_group))
         return "--renew and --rotate-authorities leave the config alone, so they take no "
                "--free-ports, --data-dir, --production, --openshift or --group";
+    if (options->service_group && !options->data_dir)
+        return "--group lets the service write nothing here, so it needs a --data-dir elsewhere";
     return NULL;
 }
 

@@ -129,7 +129,8 @@ static int run(struct arena *arena, const struct options *options)
 {
     json_auto_t *status = NULL;
     struct error err;
-    if (!state_folder_ask(&options->run.folders, STATUS_ROUTE, &status, &err))
+    if (!state_folder_ask(state_folder_find_running(arena, &options->run.folders), STATUS_ROUTE,
+                          &status, &err))
         return command_fail(&err);
     if (options_want_json(options))
         fputs(json_to_pretty(arena, status), stdout);

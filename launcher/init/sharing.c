@@ -26,7 +26,12 @@ bool sharing_apply(const char *folder, const struct texts *made, gid_t group, st
     FOR_EACH(stem, &authorities)
         texts_add(&arena, &withheld,
                   path_resolve(&arena, folder, arena_format(&arena, "%s.key", *stem)));
-    FOR_EACH(path, made) {
+    /* These two may have been there before. */
+    struct texts paths = texts_of(&arena, folder);
+    texts_add(&arena, &paths, path_resolve(&arena, folder, "pki"));
+    FOR_EACH(path, made)
+        texts_add(&arena, &paths, *path);
+    FOR_EACH(path, &paths) {
         struct stat status;
         mode_t added = file_is_folder(*path) ? S_IRGRP | S_IXGRP : S_IRGRP;
         if (!texts_has(&withheld, *path) &&

@@ -2,6 +2,7 @@
 
 #include "launcher/state/runtime_folder.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
@@ -96,21 +97,21 @@ void state_folder_release(struct state_folder *folder)
     *folder = (struct state_folder){0};
 }
 
-/* The system service's folder, if the user named none and has no davit in their own. */
-static const char *choose_to_ask(struct arena *arena, const struct folder_settings *settings)
+const char *state_folder_find_running(struct arena *arena, const struct folder_settings *settings)
 {
     const char *own = folders_held_state(arena, settings);
     AUTO_CLOSE int folder = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int trial =
         folder < 0 ? -1 : local_connect(local_path(arena, own, folder, SOCKET_NAME));
-    return settings->state || trial >= 0 || !file_is_folder(SYSTEM_STATE) ? own : SYSTEM_STATE;
+    if (settings->state || trial >= 0 || !file_is_folder(SYSTEM_STATE))
+        return own;
+    log_info("you run no davit of your own, so asking the system service in " SYSTEM_STATE);
+    return SYSTEM_STATE;
 }
 
-bool state_folder_ask(const struct folder_settings *settings, const char *route, json_t **answer,
-                      struct error *err)
+bool state_folder_ask(const char *path, const char *route, json_t **answer, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = choose_to_ask(&arena, settings);
     AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct http_peer peer = {.url = "http://davit",
                              .socket = local_path(&arena, path, fd, SOCKET_NAME)};

@@ -27,7 +27,8 @@ bool state_folder_serve(const struct state_folder *folder, struct event_base *lo
                         struct server_handler handler, struct server **server, struct error *err);
 void state_folder_release(struct state_folder *folder);
 
-/* Asks the davit that holds the folder, or else, if none was named, the system service. The caller
- * owns the answer. Blocks. */
-bool state_folder_ask(const struct folder_settings *settings, const char *route, json_t **answer,
-                      struct error *err);
+/* The user's own folder; or, if they named none and nothing holds it, the system service's. */
+const char *state_folder_find_running(struct arena *arena, const struct folder_settings *settings);
+
+/* Asks the davit that holds it. The caller owns the answer. Blocks. */
+bool state_folder_ask(const char *path, const char *route, json_t **answer, struct error *err);

@@ -45,10 +45,17 @@ static void check_data(struct plan *plan, const struct run_settings *settings)
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
                      "has no effect, as the config embeds no etcd");
     if (folder && !data_folder_check(folder->text, settings->requires_data, &err))
-        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text)->may_pass =
-            true; /* its volume may be late */
+        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
     else
         data_record_check(plan, folders_held_state(plan->arena, &settings->folders));
+}
+
+/* Whoever requires data expects it on a volume, and that may not be mounted yet. */
+static void excuse_data_folder(struct plan *plan)
+{
+    FOR_EACH(finding, &plan->findings)
+        if (text_equal(finding->origin.path, "etcdConfig.storageDirectory"))
+            finding->may_pass = true;
 }
 
 void revision_inspect(struct revision *revision, const struct run_settings *settings)
@@ -68,6 +75,8 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
         ports_check_distinct(&revision->listeners, &plan->findings);
         for (enum role role = 0; role < ROLE_SPARE; role++)
             prepare_child(revision, role, &settings->plan.binaries);
+        if (settings->requires_data)
+            excuse_data_folder(plan);
     }
     struct hook_manifests read = hook_manifests_read(&settings->hooks, &plan->findings);
     hook_manifests_log_passed_over(&read);

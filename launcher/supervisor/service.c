@@ -278,7 +278,7 @@ void service_note_exit(struct service *service, int status)
     bool explains =
         line.rank == LINE_FATAL || (WIFEXITED(status) && service->state.phase == PHASE_STARTING);
     service->is_hopeless =
-        explains && service->state.phase == PHASE_STARTING &&
+        line.rank == LINE_FATAL && service->state.phase == PHASE_STARTING &&
         error_origin_is_lasting(service->type, service->revision->plan, line.text);
     if (service->state.phase < PHASE_STOPPING)
         fail_with_origin(service, process_shell_status(status), end, explains ? line.text : "");

@@ -2,10 +2,12 @@
 
 #include "launcher/prepare/report.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Planning can block, on standard input or on the binary, and has nothing to clean up. */
@@ -54,11 +56,12 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     startup->poller = file_poller_new();
     file_poller_reset(startup->poller, &settings->plan.configs);
     struct revision *first = startup->first = revision_new();
-    if (!planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err) ||
-        !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
+    bool is_planned =
+        planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err);
+    if (!is_planned || !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
         log_error("%s", err.text);
-        /* A binary that is there may only have been slow to answer. */
-        return fail(startup, err.text, !first->planning.apiserver && !first->planning.plan);
+        /* Planning fails only for lack of a usable binary. */
+        return fail(startup, err.text, !is_planned && !strstr(err.text, PROCESS_TOO_SLOW));
     }
     if (adjuster)
         adjuster->adjust(first->planning.plan, adjuster->context);

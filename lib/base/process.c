@@ -204,7 +204,7 @@ bool process_capture_output(const struct command_line *command, int timeout_ms, 
         TEMP_FAILURE_RETRY(waitpid(process.pid, NULL, 0));
     }
     process_forget(&process);
-    return finished || error_set(err, "%s did not finish within %d s and %d MiB of output",
+    return finished || error_set(err, "%s " PROCESS_TOO_SLOW " %d s and %d MiB of output",
                                  command->program, timeout_ms / 1000, FILE_MAX_BYTES >> 20);
 }
 

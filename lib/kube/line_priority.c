@@ -29,6 +29,7 @@ static const struct {
     {OLD_ETCD "W | *", LOG_WARNING},
     {OLD_ETCD "E | *", LOG_ERR},
     {OLD_ETCD "C | *", LOG_CRIT},
+    {"WARNING: *", LOG_WARNING},
     /* HAProxy. */
     {"\\[WARNING\\]*", LOG_WARNING},
     {"\\[ALERT\\]*", LOG_ERR},

@@ -23,7 +23,8 @@ bool route_has_default(void)
     struct texts lines = texts_split(&arena, v4, "\n");
     FOR_EACH(line, &lines) {
         struct texts columns = texts_split(&arena, *line, " \t");
-        if (columns.count > 1 && is_zero(columns.items[1]))
+        /* A black hole has a star for its interface. */
+        if (columns.count > 1 && is_zero(columns.items[1]) && !text_equal(columns.items[0], "*"))
             return true;
     }
     /* One with no gateway is the kernel's own "unreachable". */

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from harness import ROOT
-from machine import ADDRESS, Machine, host
-from releases import released_package
+from machine import Machine, host
 
 INSTALL = """
 printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
@@ -62,10 +61,7 @@ def prepared(tmp_path_factory, logs):
                         ignore=shutil.ignore_patterns("build", "cluster", ".git"))
         host("cpack", "-G", "DEB", "--config", ROOT / "build/release/CPackConfig.cmake", "-B",
              machine.root / "src/build/release")
-        shutil.copy(released_package("0.1.0"), machine.root / "srv/released.deb")
         finish(installer, logs / "install")
-        with open(machine.root / "etc/hosts", "a") as hosts:
-            hosts.write(f"\n{ADDRESS} api.example.com\n")
         builder = machine.start_installing(BUILD_IMAGE, logs / "image")
         machine.boot()
         yield machine, builder

@@ -1,6 +1,7 @@
 #!/bin/sh
 # enter.sh ROOT COMMAND...: as process 1 of new PID and mount namespaces, makes ROOT the root and
-# runs the command. It can reach none of the machine's devices, and change none of its kernel settings.
+# runs the command. Against accidents, the machine's devices are hidden and its kernel's settings are
+# read-only. The command is root all the same.
 set -eu
 root=$1
 shift
@@ -9,6 +10,7 @@ cd "$root"
 
 mount -t proc proc proc
 mount --bind -o ro proc/sys proc/sys
+[ ! -e proc/sysrq-trigger ] || mount --bind -o ro proc/sysrq-trigger proc/sysrq-trigger
 mount -t sysfs -o ro sysfs sys
 mount -t tmpfs -o mode=755 none run
 mount -t tmpfs -o mode=755 none dev

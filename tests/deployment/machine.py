@@ -68,14 +68,14 @@ class Machine:
         for path in ("src", "srv", "tmp", *OWN_DISKS):
             (self.root / path).mkdir(parents=True, exist_ok=True)
             host("mount", "-t", "tmpfs", "none", self.root / path)
-        resolver = Path("/etc/resolv.conf").read_text()
-        (self.root / "etc/resolv.conf").unlink()
-        self.write("/etc/resolv.conf", resolver)
+        for path, more in (("/etc/resolv.conf", ""), ("/etc/hosts", f"{ADDRESS} api.example.com")):
+            self.write(path, f"{Path(path).read_text()}\n{more}\n")
         self.processes, self.cgroups = [], None
 
     def write(self, path, text):
         file = self.root / path.lstrip("/")
         file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)  # a link could lead to the real machine's
         file.write_text(text)
 
     def unshare(self, namespaces, words, **options):
@@ -98,7 +98,8 @@ class Machine:
             env={**ENVIRONMENT, "CGROUP_MOUNTS": "\n".join(self.cgroups.mounts)},
             preexec_fn=self.cgroups.join).pid
         self.pid = int(wait_for(Path(f"/proc/{parent}/task/{parent}/children").read_text, "a fork"))
-        wait_for(lambda: Path(f"/proc/{self.pid}/root/run/systemd/private").exists(), "systemd")
+        wait_for(lambda: Path(f"/proc/{self.pid}/comm").read_text() == "systemd\n"
+                 and Path(f"/proc/{self.pid}/root/run/systemd/private").exists(), "systemd")
         self.run("systemctl is-system-running --wait", check=False)
         # Both ends of the wire are inside, so the default route leads nowhere.
         self("ip link add eth0 type veth peer nowhere; ip link set nowhere up; ip link set eth0 up;"

@@ -1,7 +1,9 @@
 """The package and the unit under a real systemd. Each test goes on from the one before."""
 import json
+import shutil
 
 from harness import wait_for
+from releases import released_package
 
 PAGE = "systemd.md"
 KUBECTL = "kubectl --kubeconfig /etc/davit/admin.kubeconfig"
@@ -45,9 +47,11 @@ def test_the_manuals_install_gives_a_service_that_serves(machine):
     machine(f"{KUBECTL} create configmap kept")
 
 
-def test_a_bare_status_and_backup_find_the_service(machine):
+def test_a_bare_status_finds_the_service(machine):
     assert status(machine)["pid"] == int(unit(machine, "MainPID"))
-    assert "verified" in machine("davit backup /tmp/backup.db")
+    assert "asking the system service" in machine.run("davit status").stderr
+    assert not machine.passes("davit backup /tmp/which.db")
+    assert "verified" in machine("davit backup /tmp/backup.db --state-dir /var/lib/davit")
     said = machine.run("runuser -u nobody -- env HOME=/ davit status", check=False)
     assert "/var/lib/davit: Permission denied; run this as root" in said.stderr
 
@@ -84,7 +88,9 @@ def test_the_watchdog_replaces_a_davit_that_stands_still(machine):
     machine.write("/etc/systemd/system/davit.service.d/soon.conf",
                   "[Service]\nWatchdogSec=8s\nTimeoutAbortSec=1s\n")
     machine("systemctl daemon-reload; systemctl restart davit")
-    stuck = status(machine)["pid"]
+    stuck, began = status(machine)["pid"], int(unit(machine, "ActiveEnterTimestampMonotonic"))
+    wait_for(lambda: int(unit(machine, "WatchdogTimestampMonotonic")) > began + 9e6, "a ping")
+    assert status(machine)["pid"] == stuck and "Watchdog timeout" not in journal(machine)
     machine(f"kill -STOP {stuck}; rm -r /etc/systemd/system/davit.service.d")
     wait_for(lambda: "Watchdog timeout" in journal(machine), "the watchdog")
     machine("systemctl daemon-reload")
@@ -124,11 +130,13 @@ def test_removal_stops_it_and_a_purge_keeps_the_data_and_the_keys(machine):
     machine("apt install ./build/release/davit_*.deb")
     assert unit(machine, "ActiveState") == "inactive"
     machine(f"systemctl start davit; {KUBECTL} get configmap kept")
-    machine("dpkg --remove davit")
+    machine("systemctl enable davit; dpkg --remove davit")
     assert not machine.passes("pgrep -u davit")
+    machine(f"apt install ./build/release/davit_*.deb; {KUBECTL} get configmap kept")
 
 
 def test_an_upgrade_from_the_released_package_restarts_it_on_its_data(machine):
+    shutil.copy(released_package("0.1.0"), machine.root / "srv/released.deb")
     machine("dpkg --purge davit; rm -r /etc/davit /var/lib/davit; apt install /srv/released.deb;"
             "davit init /etc/davit --data-dir /var/lib/davit/etcd --host api.example.com;"
             "chown -R davit: /etc/davit; systemctl enable --now davit;"
@@ -141,4 +149,3 @@ def test_an_upgrade_from_the_released_package_restarts_it_on_its_data(machine):
     machine.follow(PAGE, "Use a config of your own")
     assert_rights_are_limited(machine)
     machine(f"systemctl restart davit; {KUBECTL} get configmap kept")
-    machine("systemctl disable --now davit; rm -r /etc/davit /var/lib/davit")

@@ -36,7 +36,8 @@ def status(machine):
 def test_the_pod_starts_and_passes_its_probes(machine, image):
     machine.write("/etc/containerd/config.toml", CONTAINERD)
     machine.write("/etc/kubernetes/kubelet.yaml", yaml.safe_dump(KUBELET))
-    machine("apt install ./build/release/davit_*.deb; mkdir /etc/kubernetes/manifests;"
+    machine("apt install ./build/release/davit_*.deb; systemctl disable --now davit;"
+            "rm -rf /etc/davit /var/lib/davit; mkdir /etc/kubernetes/manifests;"
             "systemctl start containerd; ctr -n k8s.io images import /srv/pause.tar;"
             "systemd-run -u kubelet /usr/local/lib/davit/1.34/kubelet"
             " --config /etc/kubernetes/kubelet.yaml")

@@ -67,16 +67,16 @@ def test_a_setting_gets_its_fate(davit, setting, fate, words):
     assert bool(plan.log) == (fate not in ("translated", "ignored"))
 
 
-def test_unknown_and_locked_gates_are_dropped_in_one_warning(davit):
+def test_unknown_and_locked_gates_are_dropped_in_a_warning_each(davit):
     theirs = [f"OpenShiftThing{n}=true" for n in range(100)]
     gates = [*theirs, "APIServerIdentity=False,kube:WatchList=false", "KMSv1=true",
              "ServiceAccountTokenJTI=false", "Example=true"]
     plan = davit.plan(with_arguments(feature_gates=gates))
     assert plan["feature-gates"] == ["APIServerIdentity=false", "WatchList=false", "KMSv1=true"]
     assert plan.fates() == ["dropped"] * 102
-    (warning,) = plan.log.splitlines()
-    assert "OpenShiftThing3 and others (102 in all; `davit explain` lists them)" in warning
-    assert "ServiceAccountTokenJTI (locked)" in plan.findings[-2]["message"]
+    unknown, locked = plan.log.splitlines()
+    assert "OpenShiftThing3 and others (101 in all; `davit explain` lists them)" in unknown
+    assert "ServiceAccountTokenJTI: locked to its default" in locked
 
 
 def test_a_gate_is_judged_at_the_emulated_version(davit):

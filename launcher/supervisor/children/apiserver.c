@@ -158,23 +158,21 @@ static const struct hint {
     const char *phrase;
     const char *flag;
     const char *remedy;
-    bool may_pass;
 } hints[] = {
     {"failed to listen", "secure-port",
-     "use an address of this machine, and a port that this user may bind", true},
+     "use an address of this machine, and a port that this user may bind"},
     {"Unable to find suitable network address", "advertise-address",
-     "set kubernetesMasterConfig.masterIP, or the argument advertise-address", true},
-    {"creating self-signed certificates", "tls-cert-file", "set servingInfo.certFile and keyFile",
-     false},
+     "set kubernetesMasterConfig.masterIP, or the argument advertise-address"},
+    {"creating self-signed certificates", "tls-cert-file", "set servingInfo.certFile and keyFile"},
     {"context deadline exceeded", "etcd-servers",
-     "check that etcd is running there, and that it and these certificates trust each other", true},
-    {"CipherSuites", "tls-cipher-suites", NULL, false},
+     "check that etcd is running there, and that it and these certificates trust each other"},
+    {"CipherSuites", "tls-cipher-suites", NULL},
 
-    {"audit policy", "audit-policy-file", NULL, false},
-    {"token file", "token-auth-file", NULL, false},
-    {"plugin config", "admission-control-config-file", NULL, false},
-    {"egress selector", "egress-selector-config-file", NULL, false},
-    {"encryption provider", "encryption-provider-config", NULL, false},
+    {"audit policy", "audit-policy-file", NULL},
+    {"token file", "token-auth-file", NULL},
+    {"plugin config", "admission-control-config-file", NULL},
+    {"egress selector", "egress-selector-config-file", NULL},
+    {"encryption provider", "encryption-provider-config", NULL},
 };
 
 static const struct hint *find_hint(const char *complaint)
@@ -183,6 +181,28 @@ static const struct hint *find_hint(const char *complaint)
         if (strcasestr(complaint, hints[i].phrase))
             return &hints[i];
     return NULL;
+}
+
+/* Of the reasons for which it ends as it starts, these lie with the machine or with another server.
+ */
+static bool may_pass(const char *complaint)
+{
+    static const char *const phrases[] = {"address already in use",
+                                          "cannot assign requested address",
+                                          "suitable network address",
+                                          "deadline exceeded",
+                                          "timed out",
+                                          "i/o timeout",
+                                          "connection refused",
+                                          "no such host",
+                                          "PostStartHook",
+                                          "panic: ",
+                                          "fatal error: ",
+                                          "too many open files"};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (strstr(complaint, phrases[i]))
+            return true;
+    return false;
 }
 
 static struct error_origin find_error_origin(struct arena *arena, const struct plan *plan,
@@ -202,7 +222,7 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
     const struct hint *hint = find_hint(complaint);
     const struct flag *hinted = hint ? plan_flag(plan, hint->flag) : NULL;
     return (struct error_origin){hinted && hinted->origin.file ? hinted->origin : best.origin,
-                                 hint ? hint->remedy : NULL, hint && hint->may_pass};
+                                 hint ? hint->remedy : NULL, !may_pass(complaint)};
 }
 
 static const char *explain_refusal(struct arena *arena, const struct plan *plan,

@@ -121,9 +121,9 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
                 error_origin_consider(&best, complaint, value->text, value->origin);
         }
     }
+    bool is_network = strstr(complaint, "failed to listen") || strstr(complaint, "https://");
     return (struct error_origin){.origin = best.origin,
-                                 .may_pass = strstr(complaint, "failed to listen") ||
-                                             strstr(complaint, "https://")};
+                                 .is_lasting = best.origin.file && !is_network};
 }
 
 /* Neither `needs` the server. They ride out its restart, where their own would cost a Lease's time.

@@ -21,7 +21,7 @@ static struct error_origin find(struct arena *arena, const struct child_type *ty
     if (*complaint && type->find_error_origin)
         found = type->find_error_origin(arena, plan, complaint);
     if (strcasestr(complaint, "no space left on device"))
-        found = (struct error_origin){found.origin, "make room on that disk", true};
+        found = (struct error_origin){found.origin, "make room on that disk", false};
     return found;
 }
 
@@ -29,8 +29,7 @@ bool error_origin_is_lasting(const struct child_type *type, const struct plan *p
                              const char *complaint)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct error_origin found = find(&arena, type, plan, complaint);
-    return found.origin.file && !found.may_pass;
+    return find(&arena, type, plan, complaint).is_lasting;
 }
 
 const char *error_origin_explain(struct arena *arena, const struct child_type *type,

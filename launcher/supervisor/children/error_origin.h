@@ -13,7 +13,7 @@ struct mention {
 void error_origin_consider(struct mention *best, const char *complaint, const char *word,
                            struct origin origin);
 
-/* Whether the complaint is about a line of the config, and would be made again at every start. */
+/* Whether the complaint would be made again at every start, until the config is changed. */
 bool error_origin_is_lasting(const struct child_type *type, const struct plan *plan,
                              const char *complaint);
 

@@ -80,7 +80,7 @@ static struct error_origin find_error_origin(struct arena *arena, const struct p
     bool is_damaged = strstr(complaint, "database file") || strstr(complaint, "snapshot file") ||
                       strstr(complaint, "crc mismatch") || strstr(complaint, "invalid database");
     return (struct error_origin){
-        best.origin, is_damaged ? "its data is damaged; see `davit restore`" : NULL, !is_damaged};
+        best.origin, is_damaged ? "its data is damaged; see `davit restore`" : NULL, is_damaged};
 }
 
 static const char *explain_refusal(struct arena *arena, const struct plan *plan,

@@ -32,7 +32,7 @@ struct probe_paths {
 struct error_origin {
     struct origin origin;
     const char *remedy;
-    bool may_pass; /* with no change to the config */
+    bool is_lasting; /* every start would end with it, until the config is changed */
 };
 
 struct child_type {

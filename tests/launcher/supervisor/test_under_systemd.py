@@ -9,11 +9,19 @@ HOPELESS = {"DAVIT_CONFIG_EXIT_STATUS": "78"}
 
 
 def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(cluster, davit):
-    assert cluster.start(words=["--require-data"], env=HOPELESS).wait() == 1
+    for data in ("etcd", "/proc/not-mounted/etcd"):
+        assert cluster.start(nested("etcdConfig.storageDirectory", data), words=["--require-data"],
+                             env=HOPELESS).wait() == 1
     for overlay in (nested("servingInfo.certFile", "absent.crt"), arguments(goaway_chance="0.9")):
         assert cluster.start(overlay, env=HOPELESS).wait() == 78
         assert cluster.start(overlay).wait() == 1
-    assert cluster.start(words=["--apiserver", "absent"], env=HOPELESS).wait() == 78
+    untraced = nested("kubernetesMasterConfig.servicesSubnet", "10.0.0.0/31")
+    assert cluster.start(untraced, env=HOPELESS).wait() == 78
+    for words in (["--apiserver", "absent"], ["--apiserver", "/bin/true"],
+                  ["--scheduler", "--kube-scheduler", "absent"]):
+        assert cluster.start(words=words, env=HOPELESS).wait() == 78
+    absent = nested("servingInfo.bindAddress", f"192.0.2.99:{cluster.port}")
+    assert cluster.start(absent, env=HOPELESS).wait() == 1
     crashing = script(davit.folder / "etcd", f'[ "$1" = --version ] && exec {BINARIES}/etcd "$@"')
     assert cluster.start(words=["--etcd", crashing], env=HOPELESS).wait() == 1
     cluster.run()
@@ -57,16 +65,21 @@ def test_check_knows_that_the_server_needs_a_route_or_an_address(davit):
     assert "no default route" in check("--", "--bind-address=127.0.0.1")
     assert "ok for" in check("--", "--advertise-address=192.0.2.1")
     assert "ok for" in check("--", "--bind-address=192.0.2.1")
+    host.run("ip", "route", "add", "blackhole", "default", "metric", "9")
+    assert "no default route" in check()
     host.attach(1)
     host.run("ip", "route", "add", "default", "via", "10.0.1.2")
     assert "ok for" in check()
 
 
 def test_a_group_gets_to_read_only_what_the_server_needs(davit):
-    assert davit("init", "new/cluster", "--production", "--group", os.getgid()).returncode == 0
+    (davit.folder / "new/cluster").mkdir(0o700, parents=True)
+    words = ["--data-dir", "data", "--group"]
+    assert davit("init", "new/cluster", "--production", *words, os.getgid()).returncode == 0
     modes = {path.name: path.stat().st_mode & 0o70 for path in (davit.folder / "new").rglob("*")}
     assert {name for name, mode in modes.items() if not mode} == {
         "ca.key", "etcd-ca.key", "proxy-ca.key", "admin.kubeconfig"}
     assert set(modes.values()) == {0, 0o40, 0o50}
-    assert "no such group" in davit("init", "other", "--group", "no-such-group").stderr
+    assert "no such group" in davit("init", "other", *words, "no-such-group").stderr
+    assert "--data-dir" in davit("init", "other", "--group", os.getgid()).stderr
     assert not (davit.folder / "other").exists()
