@@ -85,7 +85,7 @@ def test_a_wildcard_address_works_with_no_network_but_loopback(davit):
         pytest.skip("making a network namespace needs root here")
     cluster.run(prefix=prefix).stop()
     server = cluster.start(nested("kubernetesMasterConfig.masterIP", None), prefix=prefix)
-    assert "set kubernetesMasterConfig.masterIP" in server.failure()
+    assert "kubernetesMasterConfig.masterIP: not set" in server.failure()
 
 
 @pytest.mark.parametrize("overlay, place, reason", [
