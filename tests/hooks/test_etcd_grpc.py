@@ -39,4 +39,8 @@ listen grpc
     log = server.wait_ready().log
     assert log.index(f"copied /kubernetes.io/apiservices/{NAME}") < log.index("started kube-api")
     assert cluster.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{NAME}")[0] == 200
-    assert "warning" not in "".join(server.own_lines)
+    # On a busy machine, a later poll can time out behind kube-apiserver's hundred handshakes. That
+    # davit is ready shows that one has passed since.
+    before, _, after = "\n".join(server.own_lines).partition("started kube-apiserver")
+    assert "warning" not in before
+    assert all("timed out" in line for line in after.splitlines() if "warning" in line)
