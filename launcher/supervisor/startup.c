@@ -2,12 +2,10 @@
 
 #include "launcher/prepare/report.h"
 #include "lib/base/log.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Planning can block, on standard input or on the binary, and has nothing to clean up. */
@@ -61,7 +59,7 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     if (!is_planned || !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
         log_error("%s", err.text);
         /* Planning fails only for lack of a usable binary. */
-        return fail(startup, err.text, !is_planned && !strstr(err.text, PROCESS_TOO_SLOW));
+        return fail(startup, err.text, !is_planned && !err.is_timeout);
     }
     if (adjuster)
         adjuster->adjust(first->planning.plan, adjuster->context);

@@ -19,6 +19,7 @@ void error_write(struct error *err, const char *format, ...)
     va_start(arguments, format);
     compose(err, NULL, format, arguments);
     va_end(arguments);
+    err->is_timeout = false;
 }
 
 void error_write_system(struct error *err, const char *format, ...)
@@ -28,6 +29,7 @@ void error_write_system(struct error *err, const char *format, ...)
     va_start(arguments, format);
     compose(err, strerror(number), format, arguments);
     va_end(arguments);
+    err->is_timeout = false;
     errno = number;
 }
 

@@ -8,6 +8,7 @@
 
 struct error {
     char text[2048]; /* longer text is cut */
+    bool is_timeout; /* so another try may work; a prefix keeps this */
 };
 
 void error_write(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -204,8 +204,14 @@ bool process_capture_output(const struct command_line *command, int timeout_ms, 
         TEMP_FAILURE_RETRY(waitpid(process.pid, NULL, 0));
     }
     process_forget(&process);
-    return finished || error_set(err, "%s " PROCESS_TOO_SLOW " %d s and %d MiB of output",
-                                 command->program, timeout_ms / 1000, FILE_MAX_BYTES >> 20);
+    if (finished)
+        return true;
+    if (output->length > FILE_MAX_BYTES)
+        return error_set(err, "%s printed more than %d MiB", command->program,
+                         FILE_MAX_BYTES >> 20);
+    error_write(err, "%s did not finish within %d s", command->program, timeout_ms / 1000);
+    err->is_timeout = true;
+    return false;
 }
 
 char *process_describe_end(int status)

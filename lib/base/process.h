@@ -37,9 +37,6 @@ bool process_fork(void (*job)(const void *context), const void *context, int out
 /* Call after reaping the process. Kills whatever is left of its group. */
 void process_forget(struct process *process);
 
-/* In the error of a capture that ran out of time. */
-#define PROCESS_TOO_SLOW "did not finish within"
-
 /* Runs a program to its end, and appends all that it prints. Blocks. `status` is waitpid's. */
 bool process_capture(const struct command_line *command, int timeout_ms, struct buffer *output,
                      int *status, struct error *err);

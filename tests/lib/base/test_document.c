@@ -23,7 +23,7 @@ static const char *as_json(struct arena *arena, const struct node *node)
 static const struct node *must_parse(struct arena *arena, const char *yaml)
 {
     const struct node *root = NULL;
-    struct error err = {""};
+    struct error err = {0};
     if (!parse(arena, yaml, &root, &err))
         fail_msg("%s", err.text);
     return root;
