@@ -85,14 +85,6 @@ static void fail(struct service *service, int exit_status, const char *reason)
         service->settings.on_failure(service, exit_status, reason, service->settings.context);
 }
 
-static void fail_with_origin(struct service *service, int exit_status, const char *what,
-                             const char *complaint)
-{
-    AUTO_ARENA struct arena arena = {0};
-    fail(service, exit_status,
-         error_origin_explain(&arena, service->type, service->revision->plan, what, complaint));
-}
-
 static void note_gone(struct service *service)
 {
     set_phase(service, service->state.has_failed ? PHASE_BACKOFF : PHASE_DOWN);
@@ -191,7 +183,10 @@ void service_end_backoff(struct service *service)
 
 void service_give_up(struct service *service, const char *what)
 {
-    fail_with_origin(service, EXIT_FAILURE, what, health_problem(service->health));
+    AUTO_ARENA struct arena arena = {0};
+    struct explanation why = error_origin_explain(&arena, service->type, service->revision->plan,
+                                                  what, health_problem(service->health));
+    fail(service, EXIT_FAILURE, why.text);
 }
 
 void service_terminate(struct service *service, bool is_graceful)
@@ -271,17 +266,19 @@ static const char *explain(const char *problem, void *context)
 
 void service_note_exit(struct service *service, int status)
 {
+    AUTO_ARENA struct arena arena = {0};
     AUTO_FREE char *end = process_describe_end(status);
     struct fatal_line line;
     child_process_release(&service->process, &line);
     /* The last line of a child that was shot, or had been serving, is not its reason. */
     bool explains =
         line.rank == LINE_FATAL || (WIFEXITED(status) && service->state.phase == PHASE_STARTING);
+    struct explanation why = error_origin_explain(&arena, service->type, service->revision->plan,
+                                                  end, explains ? line.text : "");
     service->is_hopeless =
-        line.rank == LINE_FATAL && service->state.phase == PHASE_STARTING &&
-        error_origin_is_lasting(service->type, service->revision->plan, line.text);
+        line.rank == LINE_FATAL && service->state.phase == PHASE_STARTING && why.is_lasting;
     if (service->state.phase < PHASE_STOPPING)
-        fail_with_origin(service, process_shell_status(status), end, explains ? line.text : "");
+        fail(service, process_shell_status(status), why.text);
     note_gone(service);
 }
 

@@ -14,31 +14,20 @@ void error_origin_consider(struct mention *best, const char *complaint, const ch
         *best = (struct mention){origin, length};
 }
 
-static struct error_origin find(struct arena *arena, const struct child_type *type,
-                                const struct plan *plan, const char *complaint)
+struct explanation error_origin_explain(struct arena *arena, const struct child_type *type,
+                                        const struct plan *plan, const char *what,
+                                        const char *complaint)
 {
     struct error_origin found = {0};
     if (*complaint && type->find_error_origin)
         found = type->find_error_origin(arena, plan, complaint);
     if (strcasestr(complaint, "no space left on device"))
         found = (struct error_origin){found.origin, "make room on that disk", false};
-    return found;
-}
-
-bool error_origin_is_lasting(const struct child_type *type, const struct plan *plan,
-                             const char *complaint)
-{
-    AUTO_ARENA struct arena arena = {0};
-    return find(&arena, type, plan, complaint).is_lasting;
-}
-
-const char *error_origin_explain(struct arena *arena, const struct child_type *type,
-                                 const struct plan *plan, const char *what, const char *complaint)
-{
-    struct error_origin found = find(arena, type, plan, complaint);
-    return arena_format(arena, "%s%s%s %s%s%s%s%s", origin_format(arena, found.origin),
-                        found.origin.file ? ": " : "", type->name, what, *complaint ? ": " : "",
-                        complaint, found.remedy ? "; " : "", found.remedy ? found.remedy : "");
+    const char *text =
+        arena_format(arena, "%s%s%s %s%s%s%s%s", origin_format(arena, found.origin),
+                     found.origin.file ? ": " : "", type->name, what, *complaint ? ": " : "",
+                     complaint, found.remedy ? "; " : "", found.remedy ? found.remedy : "");
+    return (struct explanation){text, found.is_lasting};
 }
 
 const char *error_origin_explain_refusal(struct arena *arena, const struct child_type *type,

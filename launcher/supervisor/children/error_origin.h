@@ -13,15 +13,17 @@ struct mention {
 void error_origin_consider(struct mention *best, const char *complaint, const char *word,
                            struct origin origin);
 
-/* Whether the complaint would be made again at every start, until the config is changed. */
-bool error_origin_is_lasting(const struct child_type *type, const struct plan *plan,
-                             const char *complaint);
+struct explanation {
+    const char *text;
+    bool is_lasting; /* the complaint would be made at every start, until the config is changed */
+};
 
 /* "file:line: field: NAME " + `what` + ": " + `complaint` + a remedy, without the parts not known.
  */
-const char *error_origin_explain(struct arena *arena, const struct child_type *type,
-                                 const struct plan *plan, const char *what, const char *complaint);
+struct explanation error_origin_explain(struct arena *arena, const struct child_type *type,
+                                        const struct plan *plan, const char *what,
+                                        const char *complaint);
 
-/* The same for a child that runs, but that does not trust davit or is not trusted by it. */
+/* The text for a child that runs, but that does not trust davit or is not trusted by it. */
 const char *error_origin_explain_refusal(struct arena *arena, const struct child_type *type,
                                          const struct plan *plan, const char *problem);
