@@ -45,7 +45,7 @@ const struct option option_table[] = {
     {"restart", 0, TAKES_RUN, SHAPE_CHOICE, AT(run.restart), "DAVIT_RESTART",
      "limited|always|never",
      "restart a child that fails: until a crash loop (the default), without end, or not at all"},
-    {"config-exit-status", 0, TAKES_RUN, SHAPE_NUMBER, AT(run.config_exit_status),
+    {"config-exit-status", 0, TAKES_RUN, SHAPE_STATUS, AT(run.config_exit_status),
      "DAVIT_CONFIG_EXIT_STATUS", "N",
      "exit with this, not 1, if the config can never work as it is"},
     {"liveness-timeout", 0, TAKES_RUN, SHAPE_DURATION, AT(run.liveness_timeout_ms),

@@ -10,6 +10,7 @@ enum shape {
     SHAPE_LIST,     /* struct texts, one for each time it is given */
     SHAPE_NAMES,    /* likewise, and split at commas */
     SHAPE_NUMBER,   /* int, from 1 to 65535 */
+    SHAPE_STATUS,   /* int, from 1 to 255 */
     SHAPE_ADDRESS,  /* struct address, to listen on */
     SHAPE_CHOICE,   /* an enum, whose names are in the placeholder with bars between them */
     SHAPE_DURATION, /* int64_t, in milliseconds */

@@ -101,10 +101,11 @@ static bool store(struct parser *parser, const struct option *option, const char
         if (!parse_listen_address(parser->arena, text, member))
             return error_set(err, "--%s must be an IP address and a port, like 127.0.0.1:8080",
                              option->name);
-    } else if (option->shape == SHAPE_NUMBER) {
+    } else if (option->shape == SHAPE_NUMBER || option->shape == SHAPE_STATUS) {
+        int highest = option->shape == SHAPE_STATUS ? UINT8_MAX : UINT16_MAX;
         int64_t number = 0;
-        if (!text_parse_integer(text, &number) || number < 1 || number > UINT16_MAX)
-            return error_set(err, "--%s must be a number from 1 to 65535", option->name);
+        if (!text_parse_integer(text, &number) || number < 1 || number > highest)
+            return error_set(err, "--%s must be a number from 1 to %d", option->name, highest);
         *(int *)member = (int)number;
     } else if (option->shape == SHAPE_TEXT) {
         *(const char **)member = text;
@@ -213,8 +214,6 @@ static bool check_usage(struct parser *parser, struct error *err)
         (options->run.backups.every_ms != option_defaults.run.backups.every_ms ||
          options->run.backups.keep != option_defaults.run.backups.keep))
         return error_set(err, "--backup-every and --backup-keep need --backup-dir");
-    if (options->run.config_exit_status > UINT8_MAX)
-        return error_set(err, "--config-exit-status must be a number from 1 to 255");
     if (options->output && !options_want_json(options) && !text_equal(options->output, "text"))
         return error_set(err, "--output must be text or json");
     return check_hook_names(parser, err);

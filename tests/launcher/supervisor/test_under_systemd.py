@@ -26,7 +26,9 @@ def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(clus
     assert cluster.start(words=["--etcd", crashing], env=HOPELESS).wait() == 1
     cluster.run()
     assert "in use" in cluster.start(env=HOPELESS).failure()
-    assert cluster.command("run", words=["--config-exit-status", "256"]).returncode == 2
+    for status in ("0", "256"):
+        refused = cluster.command("run", words=["--config-exit-status", status])
+        assert refused.returncode == 2 and "from 1 to 255" in refused.stderr
 
 
 def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
