@@ -1,5 +1,6 @@
 #include "flags/cache.h"
 
+#include "flags/probe.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -17,8 +18,10 @@ struct cache cache_open(struct arena *arena, const char *folder, const char *pro
 {
     const char *stamp = file_stamp(arena, binary);
     if (!folder || *stamp == '\0')
-        return (struct cache){0};
+        return (struct cache){.program = program, .binary = binary};
     return (struct cache){
+        .program = program,
+        .binary = binary,
         .folder = folder,
         .path = arena_format(arena, "%s/%s-%016" PRIx64 ".json", folder,
                              text_after(program, "kube-"), text_hash(binary)),
@@ -26,7 +29,7 @@ struct cache cache_open(struct arena *arena, const char *folder, const char *pro
     };
 }
 
-bool cache_load(const struct cache *cache, struct capabilities *capabilities)
+static bool load(const struct cache *cache, struct capabilities *capabilities)
 {
     AUTO_BUFFER struct buffer text = {0};
     struct error err;
@@ -50,4 +53,14 @@ void cache_store(const struct cache *cache, const struct capabilities *capabilit
         json_pack("{s:s, s:O}", "stamp", cache->stamp, "facts", capabilities->facts);
     AUTO_FREE char *text = json_dumps(entry, JSON_COMPACT);
     (void)file_replace(cache->path, text, &err);
+}
+
+bool cache_describe(const struct cache *cache, struct capabilities *capabilities, struct error *err)
+{
+    if (load(cache, capabilities))
+        return true;
+    if (!probe_describe(cache->program, cache->binary, capabilities, err))
+        return false;
+    cache_store(cache, capabilities);
+    return true;
 }

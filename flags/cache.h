@@ -5,6 +5,8 @@
 #include "flags/capabilities.h"
 
 struct cache {
+    const char *program; /* "kube-apiserver" or a companion */
+    const char *binary;
     const char *folder; /* NULL for no cache */
     const char *path;
     const char *stamp; /* the format's version and the binary's identity */
@@ -14,5 +16,8 @@ struct cache {
 struct cache cache_open(struct arena *arena, const char *folder, const char *program,
                         const char *binary);
 
-bool cache_load(const struct cache *cache, struct capabilities *capabilities);
+/* From the cache, or else from the binary, whose description is then stored. */
+bool cache_describe(const struct cache *cache, struct capabilities *capabilities,
+                    struct error *err);
+
 void cache_store(const struct cache *cache, const struct capabilities *capabilities);

@@ -1,7 +1,6 @@
 #include "launcher/prepare/installed.h"
 
 #include "flags/cache.h"
-#include "flags/probe.h"
 #include "launcher/state/folders.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -50,11 +49,8 @@ static const char *ask_version(struct arena *arena, const char *cache_folder, co
     CLEANUP(capabilities_clear) struct capabilities capabilities = {0};
     struct cache cache = cache_open(arena, cache_folder, "kube-apiserver", path);
     struct error err;
-    if (!cache_load(&cache, &capabilities)) {
-        if (!probe_describe("kube-apiserver", path, &capabilities, &err))
-            return NULL;
-        cache_store(&cache, &capabilities);
-    }
+    if (!cache_describe(&cache, &capabilities, &err))
+        return NULL;
     return leading_number(arena, capabilities_version(&capabilities));
 }
 

@@ -89,9 +89,9 @@ static struct plan *ask_and_plan(const struct subject *subject,
     const char *program = subject->server ? companion_program(subject->kind) : "kube-apiserver";
     struct cache cache =
         cache_open(subject->arena, folders_cache(subject->arena, folders), program, subject->path);
-    bool learned = !cache_load(&cache, capabilities);
-    if (learned && !probe_describe(program, subject->path, capabilities, err))
+    if (!cache_describe(&cache, capabilities, err))
         return NULL;
+    bool learned = false;
     struct plan *plan = assemble(subject);
     for (int round = 0; round < max_rounds && plan->questions.count > 0; round++) {
         if (probe_answer(subject->path, &plan->questions, capabilities, &runs_left) == 0)
