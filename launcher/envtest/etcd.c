@@ -1,11 +1,11 @@
 #include "launcher/envtest/etcd.h"
 
 #include "launcher/envtest/parent.h"
+#include "launcher/test_cluster/cluster_defaults.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,27 +17,18 @@ static const char *find_flag(const struct texts *words, const char *prefix)
     return value;
 }
 
-/* A new member waits out one election before it serves. */
-static void shorten_election(struct arena *arena, struct texts *flags)
-{
-    if (find_flag(flags, "--heartbeat-interval") || find_flag(flags, "--election-timeout") ||
-        getenv("ETCD_HEARTBEAT_INTERVAL") || getenv("ETCD_ELECTION_TIMEOUT"))
-        return;
-    texts_add(arena, flags, "--heartbeat-interval=5");
-    texts_add(arena, flags, "--election-timeout=25");
-}
-
 bool envtest_etcd_run(const struct texts *words, int *status, struct error *err)
 {
     static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     AUTO_ARENA struct arena arena = {0};
     pid_t parent = getppid();
+    if (!find_flag(words, "--heartbeat-interval") && !find_flag(words, "--election-timeout"))
+        cluster_defaults_shorten_election();
     struct texts hidden = texts_of(&arena, "ETCD_VERSION="); /* CI jobs set it, and etcd obeys */
     struct command_line command = {.program = words->items[0],
                                    .environment = process_environment(&arena, &hidden)};
     for (size_t i = 1; i < words->count; i++)
         texts_add(&arena, &command.arguments, words->items[i]);
-    shorten_election(&arena, &command.arguments);
 
     sigset_t set;
     sigemptyset(&set);

@@ -11,18 +11,21 @@
 #include <string.h>
 #include <sys/un.h>
 
-/* Variables rather than flags, because an etcd that lacks one then only warns. */
-static const char *const variables[][2] = {
-    /* A new member waits out one election before it serves. */
-    {"ETCD_HEARTBEAT_INTERVAL", "5"},
-    {"ETCD_ELECTION_TIMEOUT", "25"},
-    {"ETCD_UNSAFE_NO_FSYNC", "true"},
-};
+/* A new member waits out one election before it serves. etcd wants the timeout to be at least five
+ * heartbeats, so a user who sets either one gets etcd's default for the other. */
+void cluster_defaults_shorten_election(void)
+{
+    if (getenv("ETCD_HEARTBEAT_INTERVAL") || getenv("ETCD_ELECTION_TIMEOUT"))
+        return;
+    setenv("ETCD_HEARTBEAT_INTERVAL", "5", true);
+    setenv("ETCD_ELECTION_TIMEOUT", "25", true);
+}
 
 void cluster_defaults_set_environment(bool is_awaited)
 {
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        setenv(variables[i][0], variables[i][1], false);
+    cluster_defaults_shorten_election();
+    /* A variable rather than a flag, because an etcd that lacks it then only warns. */
+    setenv("ETCD_UNSAFE_NO_FSYNC", "true", false);
     /* kube-apiserver spends much of its start collecting garbage. But a larger heap also takes
      * longer to free at its end. */
     if (is_awaited)

@@ -8,6 +8,9 @@
  * process's environment. What the user has set there stays. */
 void cluster_defaults_set_environment(bool is_awaited);
 
+/* The part of that which makes a new etcd serve sooner. */
+void cluster_defaults_shorten_election(void);
+
 /* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps
  * its data elsewhere. It borrows `folder`, the cluster's own. */
 void cluster_defaults_adjust_plan(struct plan *plan, const struct cluster_spec *spec,

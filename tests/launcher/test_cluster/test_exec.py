@@ -31,6 +31,15 @@ def test_the_command_gets_a_ready_cluster_and_keeps_its_streams_and_status(davit
     assert_nothing_is_left(davit)
 
 
+@pytest.mark.parametrize("name, value", [("HEARTBEAT_INTERVAL", "50"), ("ELECTION_TIMEOUT", "600")])
+def test_one_election_setting_of_the_users_is_not_paired_with_one_of_davits(davit, name, value):
+    davit.env[f"ETCD_{name}"] = value
+    environment = succeed(
+        davit, "exec", "--", "sh", "-ec", f"cat /proc/$({DAVIT} logs $DAVIT_CLUSTER | "
+        r'sed -n "s/.*started etcd.*pid \(.*\))/\1/p")/environ')
+    assert re.findall(r"ETCD_(?:HEARTBEAT|ELECTION)[^\0]*", environment) == [f"ETCD_{name}={value}"]
+
+
 def test_a_watch_with_no_version_works_on_this_etcd(davit):
     watch = "/api/v1/namespaces?watch=true&timeoutSeconds=1"
     assert '"ADDED"' in succeed(davit, "exec", "--", "kubectl", "get", "--raw", watch)
