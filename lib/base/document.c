@@ -6,9 +6,9 @@
 #include "lib/base/path.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/base/yaml_problem.h"
 #include "lib/base/yaml_text.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -43,11 +43,7 @@ struct reader {
 
 static int file_line(const struct reader *reader, size_t zero_based)
 {
-    const struct node *container = reader->text->container;
-    int line = (int)MIN(zero_based, INT_MAX / 4) + 1;
-    if (!container)
-        return line;
-    return container->line + (container->style == STYLE_LITERAL ? line : 0);
+    return document_text_line(reader->text, zero_based);
 }
 
 static bool refuse(struct reader *reader, int line, const char *reason)
@@ -55,80 +51,13 @@ static bool refuse(struct reader *reader, int line, const char *reason)
     return error_set(reader->err, "%s:%d: %s", reader->text->source->name, line, reason);
 }
 
-static size_t line_at_offset(const struct document_text *text, size_t offset)
-{
-    size_t line = 0;
-    for (size_t i = 0; i < offset && i < text->length; i++)
-        line += text->bytes[i] == '\n';
-    return line;
-}
-
-static size_t offset_of_line(const struct document_text *text, size_t line)
-{
-    size_t i = 0;
-    for (; line > 0 && i < text->length; i++)
-        line -= text->bytes[i] == '\n';
-    return i;
-}
-
-/* libyaml has several words for this mistake, and none of them says what to do. */
-static bool is_indented_with_tab(const struct document_text *text, size_t line)
-{
-    size_t i = offset_of_line(text, line);
-    while (i < text->length && (text->bytes[i] == ' ' || text->bytes[i] == '\0'))
-        i++;
-    return i < text->length && text->bytes[i] == '\t';
-}
-
-/* The parser notices what such a character has done only on one of the next lines. */
-static void blame_lookalike(const struct reader *reader, struct buffer *reason)
-{
-    const size_t lines_before = 2;
-    size_t line = reader->parser.problem_mark.line;
-    size_t start = offset_of_line(reader->text, line - MIN(line, lines_before));
-    start += text_after(reader->text->bytes + start, "\ufeff") && start == 0 ? strlen("\ufeff") : 0;
-    struct lookalike found =
-        lookalike_find(reader->text->bytes + start, offset_of_line(reader->text, line + 1) - start);
-    if (found.name)
-        buffer_format(reason, "; line %d has %s, so retype it",
-                      file_line(reader, line_at_offset(reader->text, start + found.offset)),
-                      found.name);
-    else
-        buffer_add_text(reason, "; check the indentation, quotes and brackets");
-}
-
-static bool refuse_syntax(struct reader *reader)
-{
-    const yaml_parser_t *parser = &reader->parser;
-    if (parser->error == YAML_MEMORY_ERROR)
-        memory_check(NULL);
-    if (parser->error == YAML_READER_ERROR) {
-        /* A NUL is most likely half of a character in UTF-16 that has no byte-order mark. */
-        const char *remedy =
-            text_after(parser->problem, "control characters") && parser->problem_value != 0
-                ? "write one as an escape in double quotes, like \"\\x7f\""
-                : "save the file as UTF-8 text";
-        AUTO_FREE char *reason = memory_format("%s; %s", parser->problem, remedy);
-        size_t line = line_at_offset(reader->text, parser->problem_offset);
-        return refuse(reader, file_line(reader, line), reason);
-    }
-    int line = file_line(reader, parser->problem_mark.line);
-    if (!text_after(parser->context, "while parsing a flow") &&
-        is_indented_with_tab(reader->text, parser->problem_mark.line))
-        return refuse(reader, line, "this line is indented with a tab; YAML needs spaces");
-    AUTO_BUFFER struct buffer reason = {0};
-    buffer_format(&reason, "not valid YAML or JSON: %s", parser->problem);
-    if (parser->context)
-        buffer_format(&reason, " %s from line %d", parser->context,
-                      file_line(reader, parser->context_mark.line));
-    blame_lookalike(reader, &reason);
-    return refuse(reader, line, reason.data);
-}
-
 static bool advance(struct reader *reader)
 {
     yaml_event_delete(&reader->event);
-    return yaml_parser_parse(&reader->parser, &reader->event) || refuse_syntax(reader);
+    if (yaml_parser_parse(&reader->parser, &reader->event))
+        return true;
+    yaml_problem_explain(&reader->parser, reader->text, reader->err);
+    return false;
 }
 
 static bool charge(struct reader *reader, struct weight weight, int depth, int line)

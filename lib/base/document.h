@@ -2,22 +2,8 @@
  * never quotes the text, which may hold secrets. */
 #pragma once
 
+#include "lib/base/document_text.h"
 #include "lib/base/error.h"
-#include "lib/base/node.h"
-
-/* How much a value holds once its aliases are expanded. */
-struct weight {
-    size_t nodes;
-    size_t bytes;
-};
-
-struct document_text {
-    const struct source *source;
-    const char *bytes; /* UTF-8, or UTF-16 with a byte-order mark */
-    size_t length;
-    const struct node *container; /* the scalar that holds this text, if any, for line numbers */
-    struct weight *spent;         /* by the texts that share the limits with this one, if any do */
-};
 
 /* An unquoted key or value with a character that only looks like one of YAML's own. */
 struct stray_character {
