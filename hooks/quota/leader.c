@@ -3,6 +3,8 @@
  * never lowers usage from an older view. */
 #include "hooks/quota/leader.h"
 
+#include "hooks/quota/charges.h"
+#include "hooks/quota/shares.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -13,8 +15,7 @@
 #define LEASE_NAME "davit-cluster-quota"
 
 enum {
-    SETTLE_MS = 200,
-    CHARGE_LIFE_MS = 45000, /* kube-apiserver gives up on a write after 34 s */
+    SETTLE_MS = 200
 };
 
 struct leader {
@@ -31,9 +32,7 @@ struct leader {
 
 /* What is known of one quota. */
 struct count {
-    struct map shares; /* the usage of each namespace that has any */
-    struct usage total;
-    json_t *stale_shares; /* the namespaces whose share must be worked out again, as keys */
+    struct shares *shares;
     json_t *first_seen;   /* when each charge was, by its review */
     bool must_start_over; /* its ledger was not yet fenced when the counting began */
     int64_t settled_ms;
@@ -46,29 +45,16 @@ static struct count *count_of(struct leader *leader, const struct quota *quota)
     struct count *count = map_get(&leader->counts, quota->name);
     if (!count) {
         count = memory_alloc(sizeof *count);
-        count->stale_shares = json_object();
+        count->shares = shares_new();
         map_add(&leader->counts, quota->name, count);
     }
     return count;
 }
 
-static void free_share(void *share)
-{
-    usage_clear(share);
-    free(share);
-}
-
-static void forget_shares(struct count *count)
-{
-    map_clear(&count->shares, free_share);
-    usage_clear(&count->total);
-}
-
 static void free_count(void *value)
 {
     struct count *count = value;
-    forget_shares(count);
-    json_decref(count->stale_shares);
+    shares_free(count->shares);
     json_decref(count->first_seen);
     free(count);
 }
@@ -77,7 +63,7 @@ void leader_note_selection(struct leader *leader, const struct quota *quota, con
 {
     if (leader->term == 0)
         return;
-    json_object_set(count_of(leader, quota)->stale_shares, namespace, json_true());
+    shares_mark_stale(count_of(leader, quota)->shares, namespace);
     leader->events.on_usage(quota, leader->events.context);
 }
 
@@ -131,40 +117,16 @@ static void on_count_changed(const char *namespace, void *context)
     leader->events.on_counter_state(leader->events.context);
 }
 
-static bool selects(const struct leader *leader, const struct quota *quota, const char *namespace)
+static struct quota_view view_of(const struct leader *leader, const struct quota *quota)
 {
-    return map_get(mapping_namespaces_of(store_mapping(leader->store), quota->name), namespace);
-}
-
-static struct count *update_shares(struct leader *leader, const struct quota *quota)
-{
-    struct count *count = count_of(leader, quota);
-    const char *namespace = NULL;
-    json_t *value = NULL;
-    json_object_foreach(count->stale_shares, namespace, value) {
-        struct usage *share = map_remove(&count->shares, namespace);
-        const struct counter *counter = NULL;
-        share = share ? share : memory_alloc(sizeof *share);
-        usage_add(&count->total, share, -1);
-        usage_clear(share);
-        if (selects(leader, quota, namespace))
-            MAP_EACH(counter, &leader->counters)
-                counter_add_usage(counter, namespace, &quota->spec, share);
-        usage_add(&count->total, share, 1);
-        if (share->count > 0)
-            map_add(&count->shares, namespace, share);
-        else
-            free(share);
-    }
-    json_object_clear(count->stale_shares);
-    return count;
+    return (struct quota_view){
+        quota, mapping_namespaces_of(store_mapping(leader->store), quota->name), &leader->counters};
 }
 
 const struct usage *leader_usage(struct leader *leader, const struct quota *quota,
                                  const char *namespace)
 {
-    const struct count *count = update_shares(leader, quota);
-    return namespace ? map_get(&count->shares, namespace) : &count->total;
+    return shares_usage(count_of(leader, quota)->shares, view_of(leader, quota), namespace);
 }
 
 enum counter_state leader_counter_state(const struct leader *leader, const char *name)
@@ -194,59 +156,6 @@ static void settle_totals(struct leader *leader, const struct quota *quota, json
     json_object_set_new(draft, "generation", json_integer(quota->generation));
     json_object_set_new(draft, "settled", usage_to_json(&settled));
     json_object_set_new(draft, "uncounted", uncounted);
-}
-
-static bool is_spent(const struct leader *leader, const struct quota *quota, const char *key,
-                     const json_t *charge, int64_t age_ms)
-{
-    const char *resource = json_text_at(charge, "resource");
-    const struct counter *counter = map_get(&leader->counters, resource);
-    if (counter_state(counter) != COUNTER_SYNCED)
-        return age_ms > CHARGE_LIFE_MS && !json_object_get(store_limited(leader->store), resource);
-    enum charge_state state = counter_find_charge(counter, key, charge);
-    /* Another replica may have seen the namespace join before we have. */
-    return age_ms > CHARGE_LIFE_MS || state == CHARGE_DELETED ||
-           (state == CHARGE_COUNTED && selects(leader, quota, json_text_at(charge, "namespace")));
-}
-
-static void mark_covered(const struct leader *leader, const struct quota *quota, json_t *charges,
-                         const char *key)
-{
-    json_t *charge = json_object_get(charges, key);
-    const struct counter *counter = map_get(&leader->counters, json_text_at(charge, "resource"));
-    bool is_covered = ledger_key_is_create(key) && counter_state(counter) == COUNTER_SYNCED &&
-                      selects(leader, quota, json_text_at(charge, "namespace")) &&
-                      counter_covers_charge(counter, &quota->spec, charge);
-    if (!is_covered && !json_at(charge, "covered"))
-        return;
-    json_t *copy = json_copy(charge); /* the stored ledger shares the old one */
-    json_object_del(copy, "covered");
-    if (is_covered)
-        json_object_set_new(copy, "covered", json_integer(leader->term));
-    json_object_set_new(charges, key, copy);
-}
-
-/* Ages are by this replica's own clock, from when it first saw each charge. */
-static void drop_spent_charges(struct leader *leader, const struct quota *quota, json_t *draft)
-{
-    struct count *count = count_of(leader, quota);
-    json_auto_t *earlier = count->first_seen;
-    json_t *charges = json_at(draft, "charges");
-    const char *key = NULL;
-    json_t *charge = NULL;
-    void *next = NULL;
-    int64_t now_ms = clock_now_ms();
-    count->first_seen = json_object();
-    json_object_foreach_safe(charges, next, key, charge) {
-        const char *review = json_text_at(charge, "review");
-        const json_t *seen = json_object_get(earlier, review);
-        int64_t seen_ms = seen ? json_integer_value(seen) : now_ms;
-        json_object_set_new(count->first_seen, review, json_integer(seen_ms));
-        if (is_spent(leader, quota, key, charge, now_ms - seen_ms))
-            json_object_del(charges, key);
-        else
-            mark_covered(leader, quota, charges, key);
-    }
 }
 
 static void stop_counting(struct leader *leader)
@@ -297,7 +206,9 @@ void leader_settle(struct leader *leader, const struct quota *quota, json_t **dr
     if (leader->term != term || ledger_generation(*draft) > quota->generation)
         return;
     settle_totals(leader, quota, *draft);
-    drop_spent_charges(leader, quota, *draft);
+    struct charge_sweep sweep = {view_of(leader, quota), store_limited(leader->store), term,
+                                 count->settled_ms};
+    charges_sweep(&sweep, &count->first_seen, *draft);
 }
 
 bool leader_wants_to_settle(const struct leader *leader, const struct quota *quota)
@@ -333,7 +244,7 @@ static void start_counting(struct leader *leader, int64_t term)
         struct count *count = count_of(leader, quota);
         count->must_start_over =
             is_unfenced(ledgers_get(leader->ledgers, quota->ledger_name), term);
-        forget_shares(count); /* a namespace may have left while we were not counting */
+        shares_forget(count->shares); /* a namespace may have left while we were not counting */
         leader_note_spec(leader, quota);
     }
 }
