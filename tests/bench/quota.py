@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Compare creates under a cluster quota and a native ResourceQuota, and measure davit's memory.
 
-    DAVIT_UNDER_TEST=build/bench/davit tests/bench/quota.py [latency] [memory] [applied]
+    DAVIT_UNDER_TEST=build/release/davit tests/bench/quota.py [latency] [memory] [applied]
 """
 import contextlib
 import re
@@ -51,6 +51,7 @@ def latency(size):
             cluster.create(path, {"metadata": {"name": "q"}, "spec": {"hard": hard}})
             cluster.change("PATCH", f"{path}/q/status",
                            {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})
+        quotas.create(cluster, "cluster", hard)
         results = {team: ([], []) for team in namespaces}
         for _ in range(REPEATS):
             for team, (medians, rates) in results.items():
