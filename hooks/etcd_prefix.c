@@ -9,6 +9,7 @@
 
 enum {
     POLL_MS = 3000,
+    EMPTY_POLL_MS = 15000, /* a running master would have stored some already */
     REFUSED_POLL_MS = 60000,
 };
 
@@ -57,7 +58,9 @@ static void on_end(const struct migration *migration, enum migration_result resu
         report(hook, "etcd", problem);
     }
     hook_keep_notices(hook, state->reported);
-    hook_wake(hook, result == MIGRATION_DONE ? POLL_MS : REFUSED_POLL_MS);
+    hook_wake(hook, result == MIGRATION_REFUSED ? REFUSED_POLL_MS
+                    : migration->was_idle       ? EMPTY_POLL_MS
+                                                : POLL_MS);
     hook_succeed(hook);
 }
 

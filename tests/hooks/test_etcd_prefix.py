@@ -61,6 +61,12 @@ def test_old_apiservices_are_served_from_the_first_moment_and_stay_deleted(clust
     assert etcd.read(OLD) == seed
 
 
+def test_the_first_old_key_is_copied_although_it_comes_after_the_start(cluster, etcd):
+    cluster.run(EXTERNAL)
+    etcd.put(OLD + "v1.late.io", as_json("v1.late.io"))
+    wait_for(lambda: served(cluster) == {"v1.late.io"}, "the late key")
+
+
 def test_the_hook_uses_the_prefix_as_the_apiserver_does(cluster, etcd):
     etcd.put("/a/b/apiservices/v1.json.io", as_json("v1.json.io"))
     cluster.run(EXTERNAL, arguments(etcd_prefix="a//b/"))
