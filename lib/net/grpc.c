@@ -65,6 +65,18 @@ static const char *find_field(struct arena *arena, const struct http_response *r
     return value ? text_trim(arena, arena_slice(arena, value, strcspn(value, "\r\n"))) : NULL;
 }
 
+/* libcurl reports no failure if the server dies between two frames of its answer. */
+static struct grpc_reply explain_missing_status(struct arena *arena,
+                                                const struct http_response *response)
+{
+    if (text_after(find_field(arena, response, "content-type"), "application/grpc"))
+        return (struct grpc_reply){GRPC_UNAVAILABLE, "the connection closed during the answer",
+                                   NULL};
+    return (struct grpc_reply){
+        response->status >= 500 ? GRPC_UNAVAILABLE : GRPC_UNIMPLEMENTED,
+        arena_format(arena, "the answer is not gRPC (HTTP %d)", response->status), NULL};
+}
+
 struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_response *response,
                                   const ProtobufCMessageDescriptor *type)
 {
@@ -72,9 +84,7 @@ struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_respons
     if (response->failure)
         return (struct grpc_reply){GRPC_UNAVAILABLE, arena_copy(arena, response->failure), NULL};
     if (!text_parse_integer(find_field(arena, response, "grpc-status"), &code))
-        return (struct grpc_reply){
-            response->status >= 500 ? GRPC_UNAVAILABLE : GRPC_UNIMPLEMENTED,
-            arena_format(arena, "the answer is not gRPC (HTTP %d)", response->status), NULL};
+        return explain_missing_status(arena, response);
     if (code != GRPC_OK) {
         const char *encoded = find_field(arena, response, "grpc-message");
         AUTO_FREE char *text = memory_check(evhttp_uridecode(encoded ? encoded : "", 0, NULL));
