@@ -7,18 +7,22 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
 
-/* A new member waits out one election before it serves. etcd wants the timeout to be at least five
- * heartbeats, so a user who sets either one gets etcd's default for the other. */
+/* A new member waits out one election before it serves. etcd refuses a timeout of less than five
+ * heartbeats, so the timeout follows a heartbeat that the user has set. */
 void cluster_defaults_shorten_election(void)
 {
-    if (getenv("ETCD_HEARTBEAT_INTERVAL") || getenv("ETCD_ELECTION_TIMEOUT"))
+    int64_t heartbeat_ms = 0;
+    setenv("ETCD_HEARTBEAT_INTERVAL", "5", false);
+    if (!text_parse_integer(getenv("ETCD_HEARTBEAT_INTERVAL"), &heartbeat_ms) || heartbeat_ms < 1 ||
+        heartbeat_ms > INT_MAX / 5)
         return;
-    setenv("ETCD_HEARTBEAT_INTERVAL", "5", true);
-    setenv("ETCD_ELECTION_TIMEOUT", "25", true);
+    AUTO_FREE char *timeout_ms = memory_format("%d", 5 * (int)heartbeat_ms);
+    setenv("ETCD_ELECTION_TIMEOUT", timeout_ms, false);
 }
 
 void cluster_defaults_set_environment(bool is_awaited)

@@ -8,7 +8,7 @@
  * process's environment. What the user has set there stays. */
 void cluster_defaults_set_environment(bool is_awaited);
 
-/* The part of that which makes a new etcd serve sooner. */
+/* Makes a new etcd serve sooner, through this process's environment. */
 void cluster_defaults_shorten_election(void);
 
 /* Adds the defaults of a test cluster, and refuses a plan that listens beyond loopback, or keeps

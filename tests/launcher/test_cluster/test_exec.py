@@ -31,13 +31,17 @@ def test_the_command_gets_a_ready_cluster_and_keeps_its_streams_and_status(davit
     assert_nothing_is_left(davit)
 
 
-@pytest.mark.parametrize("name, value", [("HEARTBEAT_INTERVAL", "50"), ("ELECTION_TIMEOUT", "600")])
-def test_one_election_setting_of_the_users_is_not_paired_with_one_of_davits(davit, name, value):
-    davit.env[f"ETCD_{name}"] = value
+@pytest.mark.parametrize("given, heartbeat, timeout", [
+    ({}, "5", "25"),
+    ({"ETCD_HEARTBEAT_INTERVAL": "300"}, "300", "1500"),
+    ({"ETCD_ELECTION_TIMEOUT": "100"}, "5", "100")])
+def test_the_short_election_fits_what_the_user_has_set(davit, given, heartbeat, timeout):
+    davit.env.update(given)
     environment = succeed(
         davit, "exec", "--", "sh", "-ec", f"cat /proc/$({DAVIT} logs $DAVIT_CLUSTER | "
         r'sed -n "s/.*started etcd.*pid \(.*\))/\1/p")/environ')
-    assert re.findall(r"ETCD_(?:HEARTBEAT|ELECTION)[^\0]*", environment) == [f"ETCD_{name}={value}"]
+    assert {f"ETCD_HEARTBEAT_INTERVAL={heartbeat}",
+            f"ETCD_ELECTION_TIMEOUT={timeout}"} <= set(environment.split("\0"))
 
 
 def test_a_watch_with_no_version_works_on_this_etcd(davit):
