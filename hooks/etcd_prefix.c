@@ -9,7 +9,7 @@
 
 enum {
     POLL_MS = 3000,
-    EMPTY_POLL_MS = 15000, /* a running master would have stored some already */
+    EMPTY_POLL_MS = 15000, /* while OpenShift's place holds no keys */
     REFUSED_POLL_MS = 60000,
 };
 

@@ -8,7 +8,7 @@
 
 struct error {
     char text[2048]; /* longer text is cut */
-    bool is_timeout; /* so another try may work; a prefix keeps this */
+    bool is_timeout; /* Another try may work. Adding a prefix does not clear this. */
 };
 
 void error_write(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -9,6 +9,8 @@ HOPELESS = {"DAVIT_CONFIG_EXIT_STATUS": "78"}
 
 
 def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(cluster, davit):
+    hanging = script(davit.folder / "hanging", "exec sleep 600")
+    too_slow = cluster.start(words=["--apiserver", hanging], env=HOPELESS)
     for data in ("etcd", "/proc/not-mounted/etcd"):
         assert cluster.start(nested("etcdConfig.storageDirectory", data), words=["--require-data"],
                              env=HOPELESS).wait() == 1
@@ -29,6 +31,7 @@ def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(clus
     for status in ("0", "256"):
         refused = cluster.command("run", words=["--config-exit-status", status])
         assert refused.returncode == 2 and "from 1 to 255" in refused.stderr
+    assert too_slow.wait() == 1 and "did not finish within" in too_slow.log
 
 
 def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
