@@ -59,6 +59,7 @@ static void write_manual(struct arena *arena)
         describe_command(arena, commands[i]);
     puts(".SH EXIT STATUS\n0 for success, 1 for a failure, and 2 for wrong usage.\n"
          "\\fBexec\\fR passes on its command's, and \\fBrun \\-\\-restart never\\fR a child's.\n"
+         "With \\fB\\-\\-config\\-exit\\-status\\fR, a start that can never work has that status.\n"
          ".SH SEE ALSO\nThe full manual is in /usr/share/doc/davit.");
 }
 
