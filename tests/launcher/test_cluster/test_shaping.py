@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from cluster_commands import assert_nothing_is_left, kubectl, listed, processes, succeed, up
-from harness import BINARIES, FORCED_OFF, apiserver, crd, plugins, script, wait_for
+from harness import BINARIES, FORCED_OFF, TOOLS, apiserver, crd, plugins, script, wait_for
 from sccs import REFUSAL, pod
 from users import deployment
 
@@ -39,6 +39,9 @@ def test_the_openshift_profile_says_whether_a_workload_would_run(davit):
 
 
 def test_the_profile_yields_to_the_controllers_option_the_config_and_an_old_server(davit):
+    installed = davit.folder / "home/.local/share/davit"
+    installed.parent.mkdir(parents=True)
+    installed.symlink_to(TOOLS)
     up(davit, "--openshift", "--strict", "--controllers", "none", "--kubernetes", "1.29", "-c",
        davit.write(plugins({"ExternalIPRanger": FORCED_OFF})))
     assert "kube-controller" not in processes(davit)
