@@ -31,7 +31,7 @@ buildah config --cmd 'sleep infinity' "$base"
 buildah commit "$base" docker-archive:/srv/pause.tar:localhost/pause:latest
 tools=$(buildah mount "$base")/usr/local/lib/davit/bin
 mkdir -p "$tools"
-for name in etcd etcdctl kubectl kube-apiserver kube-controller-manager kube-scheduler; do
+for name in etcd etcdctl etcdutl kubectl kube-apiserver kube-controller-manager kube-scheduler; do
     cp "/usr/local/lib/davit/1.34/$name" "$tools"
 done
 buildah commit "$base" localhost/with-tools

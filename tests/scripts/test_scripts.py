@@ -6,6 +6,7 @@ import io
 import platform
 import re
 import shlex
+import shutil
 import ssl
 import subprocess
 import tarfile
@@ -14,10 +15,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TOOLS, Server, script, wait_for
+from harness import OLD_ETCD, ROOT, TOOLS, Server, script, wait_for
 
 KUBERNETES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"]
-PROGRAMS = ["etcd", "etcdutl", *KUBERNETES]
+ETCD = ["etcd", "etcdctl", "etcdutl"]
+PROGRAMS = [*ETCD, *KUBERNETES]
 
 
 def test_quickstart_serves_kubectl_and_keeps_the_data(davit):
@@ -47,6 +49,11 @@ def test_the_installed_binary_runs(tmp_path, davit):
         == davit("--version").stdout
 
 
+def stand_in(program, version):
+    """The body of a script that says what it is."""
+    return f'[ $# = 0 ] && echo {program} || echo "etcd Version: {version}"'
+
+
 def publish(folder):
     """Lay out small stand-in programs as the two projects lay out their releases."""
     arch = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
@@ -61,8 +68,8 @@ def publish(folder):
     archive = folder / f"etcd/v{versions['etcd']}/{name}.tar.gz"
     archive.parent.mkdir(parents=True)
     with tarfile.open(archive, "w:gz") as tar:
-        for program in ("etcd", "etcdutl"):
-            content = f"#!/bin/sh\necho {program}\n".encode()
+        for program in ETCD:
+            content = f"#!/bin/sh\n{stand_in(program, versions['etcd'])}\n".encode()
             member = tarfile.TarInfo(f"{name}/{program}")
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
@@ -85,7 +92,7 @@ def setup(davit, cluster):
     path = davit.folder / "bin"
     path.mkdir()
     for program in Path("/usr/bin").iterdir():
-        if program.name not in [*PROGRAMS, "etcdctl", "micromamba", "mamba", "conda"]:
+        if program.name not in [*PROGRAMS, "apt-get", "micromamba", "mamba", "conda"]:
             (path / program.name).symlink_to(program)
     url = f"https://127.0.0.1:{mirror.server_port}"
 
@@ -112,6 +119,47 @@ def test_setup_downloads_the_releases_once(davit, setup):
 def test_setup_uses_the_programs_that_are_there(setup):
     assert setup(KUBEBUILDER_ASSETS=str(TOOLS / "1.34")).returncode == 0
     assert setup.installed() == []
+
+
+def test_setup_upgrades_its_own_old_etcd_with_its_tools_and_says_to_back_up(davit, setup):
+    own = davit.folder / "tools/bin"
+    own.mkdir(parents=True)
+    for program in ("etcd", "etcdctl"):
+        (own / program).symlink_to(OLD_ETCD)
+    result = setup()
+    assert result.returncode == 0 and re.search("from 3.4.16 to 3.5.*back it up", result.stderr)
+    assert [subprocess.check_output(own / name, text=True).strip() for name in ETCD] == ETCD
+    assert "3.4.16" in subprocess.check_output([OLD_ETCD, "--version"], text=True)
+
+
+def test_setup_leaves_an_old_etcd_of_the_users_own(davit, setup):
+    (davit.folder / "bin/etcd").symlink_to(OLD_ETCD)
+    assert setup().returncode == 0 and setup.installed() == ["etcdutl", *KUBERNETES]
+
+
+def test_setup_unpacks_debians_etcd_if_the_release_is_out_of_reach(davit, setup):
+    """A stand-in plays apt, as no test may reach Debian's mirror."""
+    shutil.rmtree(davit.folder / "mirror/etcd")
+    result = setup()
+    assert result.returncode == 1 and "could not get etcd" in result.stderr
+
+    package = davit.write("Package: etcd\nVersion: 1\nArchitecture: all\n",
+                          "package/DEBIAN/control").parents[1]
+    (package / "DEBIAN").chmod(0o755)
+    (package / "usr/bin").mkdir(parents=True)
+    for program in ETCD:
+        script(package / "usr/bin" / program, stand_in(f"Debian {program}", "3.5.16"))
+    script(davit.folder / "bin/apt-get", f"""case $* in
+        indextargets*) echo bookworm main https://mirror.invalid/debian/ ;;
+        *update) grep -q 'signed-by=.* https://mirror.invalid/debian/ trixie main' sources.list ;;
+        *download*) dpkg-deb --build {package} etcd.deb ;;
+        *) exit 1 ;;
+        esac""")
+    assert setup().returncode == 0
+    for name in ETCD:
+        said = subprocess.check_output(davit.folder / "tools/bin" / name, text=True)
+        assert said == f"Debian {name}\n"
+    assert setup().stderr == ""
 
 
 @pytest.mark.parametrize("pattern, program", [("kubectl", "kubectl"), ("*.tar.gz", "etcd")])

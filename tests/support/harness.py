@@ -27,6 +27,7 @@ WATCH_DRIVER = DAVIT.parent / "tests/watch_driver"
 TOOLS = Path(os.environ.get("DAVIT_TOOLS") or (
     "/usr/local/lib/davit" if os.geteuid() == 0 else Path.home() / ".local/share/davit"))
 BINARIES = TOOLS / "1.34"
+OLD_ETCD = TOOLS / "old-etcd/etcd"
 VERSIONS = ["1.25", "1.29", "1.34"]
 SANITIZER_STATUS = 99
 HOOKS = ["apiregistration.k8s.io-etcdprefix", "openshift.io-bootstrap", "openshift.io-apiservices",
