@@ -108,8 +108,7 @@ static void translate_volumes(struct plan *plan)
     struct setting volumes = read_field(plan, "volumeConfig", TYPE_MAPPING);
     static const struct record_field layout[] = {{"dynamicProvisioningEnabled", TYPE_ANY}};
     struct setting choice = {0};
-    if (volumes.node &&
-        setting_read_record(&plan->findings, &volumes, layout, 1, FATE_DROPPED, &choice))
+    if (volumes.node && setting_read_record(&plan->findings, &volumes, layout, 1, &choice))
         plan_set_text(plan, "enable-dynamic-provisioning", LEVEL_FIELD, volumes.origin,
                       node_text(choice.node));
 }

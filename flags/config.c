@@ -36,7 +36,7 @@ static void inline_file(struct config *config, const char *path)
         return;
     struct arena *arena = config->findings.arena;
     struct inlined_file file = {.path = path};
-    struct documents documents;
+    struct documents documents = {0};
     struct error err;
     /* Made absolute so that "-" is a file's name here, and not standard input. */
     const char *absolute = path_absolute(arena, path);
@@ -45,6 +45,7 @@ static void inline_file(struct config *config, const char *path)
     else if (!document_read_within(arena, absolute, &config->inlined.weight, &documents, &err) ||
              !document_single(&documents, &file.root, &err))
         file.failure = arena_copy(arena, err.text);
+    config_file_report_slips(&config->findings, &documents);
     LIST_APPEND(arena, &config->inlined, file);
 }
 
@@ -191,10 +192,10 @@ static bool names_flags(const struct field *field, const struct node *node)
 }
 
 const struct config *config_load(struct arena *arena, const struct texts *paths,
-                                 const struct texts *words)
+                                 const struct texts *words, const struct texts *without)
 {
     struct config *config = arena_alloc(arena, sizeof *config);
-    config->findings.arena = arena;
+    config->findings = (struct findings){.arena = arena, .without = without};
     config->fields = arena_alloc(arena, field_count * sizeof *config->fields);
     config->readable = read_layers(config, paths);
     if (!config->readable)

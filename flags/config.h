@@ -29,9 +29,10 @@ struct config {
 };
 
 /* Reads `paths`, each layered over those before it, and then the files that they inline. `words`
- * are kube-apiserver flags from davit's command line. Every problem becomes a finding. */
+ * are kube-apiserver flags from davit's command line, and `without` is borrowed for the
+ * findings, of which every problem becomes one. */
 const struct config *config_load(struct arena *arena, const struct texts *paths,
-                                 const struct texts *words);
+                                 const struct texts *words, const struct texts *without);
 
 /* Never NULL. */
 const struct setting *config_field(const struct config *config, const char *path);

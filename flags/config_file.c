@@ -1,6 +1,6 @@
 #include "flags/config_file.h"
 
-#include "lib/base/document.h"
+#include "flags/setting.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/base/texts.h"
@@ -19,18 +19,28 @@ static bool has_kind(const struct node *root, const char *kind)
     return text_equal_any_case(node_text(node_get(root, "kind")), kind);
 }
 
+void config_file_report_slips(struct findings *findings, const struct documents *documents)
+{
+    FOR_EACH(each, &documents->repeats) {
+        const struct repeat *repeat = *each;
+        const char *file = repeat->later.value->source->name;
+        const char *key = arena_format(findings->arena, "%.200s", repeat->later.key);
+        setting_report_repeat(findings,
+                              &(struct setting){.origin = {file, repeat->earlier.line, key},
+                                                .node = repeat->earlier.value},
+                              &(struct setting){.origin = {file, repeat->later.line, key},
+                                                .node = repeat->later.value});
+    }
+    FOR_EACH(stray, &documents->lookalikes)
+        findings_add(findings, FATE_INVALID,
+                     (struct origin){stray->node->source->name, stray->node->line, NULL},
+                     STRAY_CHARACTER_FORMAT ", or quote the text", stray->name);
+}
+
 static bool take_root(struct findings *findings, const struct documents *documents,
                       const struct node **root, struct error *err)
 {
-    FOR_EACH(repeat, &documents->repeats) {
-        struct origin origin = {repeat->value->source->name, repeat->line,
-                                arena_format(findings->arena, "%.200s", repeat->key)};
-        findings_add(findings, FATE_DROPPED, origin, "repeated key; only the last one counts");
-    }
-    FOR_EACH(stray, &documents->lookalikes)
-        findings_add(findings, FATE_DROPPED,
-                     (struct origin){stray->node->source->name, stray->node->line, "text"},
-                     STRAY_CHARACTER_FORMAT, stray->name);
+    config_file_report_slips(findings, documents);
     return document_single(documents, root, err);
 }
 

@@ -3,6 +3,7 @@
 
 #include "flags/field.h"
 #include "flags/finding.h"
+#include "lib/base/document.h"
 #include "lib/base/error.h"
 #include "lib/base/node.h"
 
@@ -10,3 +11,6 @@
  * it is. `*root` is NULL for an overlay with nothing in it. Repeated keys become findings. */
 bool config_file_read(struct findings *findings, const char *path, enum config_kind *kind,
                       const struct node **root, struct error *err);
+
+/* Reports what YAML reads otherwise than it was meant: repeated keys, and look-alike characters. */
+void config_file_report_slips(struct findings *findings, const struct documents *documents);

@@ -45,6 +45,15 @@ bool findings_are_valid_since(const struct findings *findings, size_t count)
     return !findings_are_full(findings);
 }
 
+bool findings_are_waived(const struct texts *without, const char *name)
+{
+    for (size_t i = 0; without && i < without->count; i++)
+        if (text_equal_any_case(without->items[i], "all") ||
+            text_equal_any_case(without->items[i], name))
+            return true;
+    return false;
+}
+
 const char *fate_name(enum fate fate)
 {
     static const char *const names[] = {

@@ -1,7 +1,7 @@
 /* What became of each setting that was not applied as written. */
 #pragma once
 
-#include "lib/base/arena.h"
+#include "lib/base/texts.h"
 
 #include <stdbool.h>
 
@@ -26,7 +26,7 @@ struct finding {
     struct origin origin;
     const char *subject; /* the item meant, where the path names a list; may be NULL */
     const char *reason;  /* findings with equal reasons share a line in the log */
-    const char *name;    /* of an unenforced restriction, as --without takes it */
+    const char *name;    /* what --without takes, to accept it; or NULL */
     bool may_pass;       /* with no change to the config, as a busy port may */
 };
 
@@ -34,7 +34,8 @@ struct findings {
     struct arena *arena;
     struct finding *items;
     size_t count;
-    struct finding unlisted; /* stands in for those past the limit */
+    struct finding unlisted;     /* stands in for those past the limit */
+    const struct texts *without; /* the names whose loss is accepted; may be NULL */
 };
 
 /* Returns the new finding, for the caller to complete before it adds another. */
@@ -48,6 +49,9 @@ bool findings_are_full(const struct findings *findings);
 
 /* Whether none is invalid, of those that were added since there were `count`. */
 bool findings_are_valid_since(const struct findings *findings, size_t count);
+
+/* Whether the values of --without, which may be NULL, have this name or `all`. */
+bool findings_are_waived(const struct texts *without, const char *name);
 
 const char *fate_name(enum fate fate);
 

@@ -21,22 +21,19 @@ const char *layer_flag_name(struct arena *arena, const char *typed)
     return name;
 }
 
-/* The parser sees keys that are equal; this sees those that only mean the same. */
-static bool warn_of_repeat(struct layer *layer, const struct setting *below,
-                           const struct setting *above)
+/* Each reading of a file has its own copy of the name. */
+static bool are_of_one_file(const struct setting *one, const struct setting *other)
 {
-    /* Each reading of a file has its own copy of the name. */
-    if (below->origin.file != above->origin.file)
-        return false;
-    findings_add(layer->findings, FATE_DROPPED, above->origin,
-                 "repeats line %d; only the last one counts", below->origin.line);
-    return true;
+    return one->origin.file == other->origin.file;
 }
 
+/* The parser sees keys that are equal; this sees those that only mean the same. */
 static void lay_over(struct layer *layer, struct setting *below, struct setting above)
 {
-    if (!warn_of_repeat(layer, below, &above))
+    if (!are_of_one_file(below, &above))
         above.node = node_merge(layer->arena, below->node, above.node);
+    else
+        setting_report_repeat(layer->findings, below, &above);
     *below = above;
 }
 
@@ -68,13 +65,17 @@ static void lay_argument(struct layer *layer, struct setting argument)
 }
 
 /* Plugins come from two fields, and emptying one must leave those of the other. */
-static void remove_entries(struct settings *entries, const struct field *field)
+static void remove_entries(struct layer *layer, struct settings *entries, const struct field *field,
+                           const struct setting *empty)
 {
     size_t kept = 0;
     FOR_EACH(entry, entries)
         if (!text_after(entry->origin.path, field->paths[KIND_MASTER]) &&
             !text_after(entry->origin.path, field->paths[KIND_KUBE]))
             entries->items[kept++] = *entry;
+        else if (are_of_one_file(entry, empty))
+            findings_add(layer->findings, FATE_INVALID, empty->origin,
+                         "repeats line %d, and would empty it; remove one", entry->origin.line);
     entries->count = kept;
 }
 
@@ -87,7 +88,8 @@ static void lay_field(struct layer *layer, size_t row, struct setting setting)
         return;
     }
     if (node_is_empty(setting.node) && !node_is(setting.node, NODE_MAPPING))
-        remove_entries(type == TYPE_PLUGINS ? &config->plugins : &config->arguments, &fields[row]);
+        remove_entries(layer, type == TYPE_PLUGINS ? &config->plugins : &config->arguments,
+                       &fields[row], &setting);
     setting_read(layer->findings, type, &setting);
     for (size_t i = 0;
          setting.node && i < setting.node->count && !findings_are_full(layer->findings); i++) {
@@ -126,13 +128,13 @@ static void report_unknown(struct layer *layer, const struct setting *setting,
         const char *own = fields[row].paths[layer->kind];
         const char *rest = text_after(fields[row].paths[other], setting->origin.path);
         if (own && rest && (*rest == '\0' || *rest == '.')) {
-            findings_add(layer->findings, FATE_DROPPED, setting->origin,
-                         "no such field in a %s, so it has no effect; see %s",
-                         config_kind_name(layer->kind), own);
+            setting_report_misplaced(
+                layer->findings, setting,
+                arena_format(layer->arena, " in a %s; see %s", config_kind_name(layer->kind), own));
             return;
         }
     }
-    setting_report_unknown(layer->findings, FATE_DROPPED, setting, names);
+    setting_report_unknown(layer->findings, setting, names);
 }
 
 static void lay_section(struct layer *layer, const struct setting *section);

@@ -20,7 +20,7 @@ struct plan *plan_new(struct arena *arena, const struct config *config,
     plan->config = config;
     plan->binary = binary;
     plan->program = "kube-apiserver";
-    plan->findings.arena = arena;
+    plan->findings = (struct findings){.arena = arena, .without = config->findings.without};
     FOR_EACH(finding, &config->findings)
         LIST_APPEND(arena, &plan->findings, *finding);
     return plan;

@@ -124,7 +124,6 @@ struct plan {
     bool enforces_quota;
     bool validates_quotas;
     bool refuses_expired;           /* as `check` does; a server can run with such a certificate */
-    const struct texts *without;    /* the restrictions whose loss is accepted */
     const struct guard_set *guards; /* NULL if the config cannot be read */
     const char *notice;             /* worth a line in the log, but no finding; may be NULL */
     struct plan_webhook webhooks[WEBHOOK_KINDS];

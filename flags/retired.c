@@ -63,6 +63,7 @@ static const struct retired_flag retired_flags[] = {
     {"authentication-config", FATE_UNENFORCED, NULL, NULL},
     {"authorization-config", FATE_UNENFORCED, NULL, NULL},
     {"aggregator-reject-forwarding-redirect", FATE_UNENFORCED, "false", NULL},
+    {"tls-curve-preferences", FATE_UNENFORCED, NULL, NULL},
     {"allow-metric-labels-manifest", FATE_DROPPED, NULL, NULL},
     {"audit-log-compress", FATE_DROPPED, "false", NULL},
     {"coordinated-leadership-*", FATE_DROPPED, NULL, NULL},
@@ -80,7 +81,6 @@ static const struct retired_flag retired_flags[] = {
     {"service-account-signing-endpoint", FATE_DROPPED, NULL, NULL},
     {"shutdown-watch-termination-grace-period", FATE_DROPPED, NULL, NULL},
     {"storage-initialization-timeout", FATE_DROPPED, NULL, NULL},
-    {"tls-curve-preferences", FATE_DROPPED, NULL, NULL},
 };
 
 const struct retired_flag *retired_flag_find(const char *name)

@@ -149,17 +149,40 @@ void setting_read(struct findings *findings, enum field_type type, struct settin
     }
 }
 
-void setting_report_unknown(struct findings *findings, enum fate fate,
-                            const struct setting *setting, const struct texts *known)
+void setting_report_misplaced(struct findings *findings, const struct setting *setting,
+                              const char *hint)
 {
-    findings_add(findings, fate, setting->origin, "no such field%s",
-                 spelling_suggest(findings->arena, known, setting->name,
-                                  fate == FATE_INVALID ? "; remove it" : ", so it has no effect"));
+    const char *path = setting->origin.path;
+    struct finding *finding =
+        findings_are_waived(findings->without, path)
+            ? findings_add(findings, FATE_UNENFORCED, setting->origin, "no such field")
+            : findings_add(findings, FATE_INVALID, setting->origin,
+                           "no such field%s (or, if a newer OpenShift has it, add --without %s)",
+                           hint, text_shell_quote(findings->arena, path));
+    finding->name = path;
+}
+
+void setting_report_unknown(struct findings *findings, const struct setting *setting,
+                            const struct texts *known)
+{
+    setting_report_misplaced(
+        findings, setting, spelling_suggest(findings->arena, known, setting->name, "; remove it"));
+}
+
+void setting_report_repeat(struct findings *findings, const struct setting *earlier,
+                           const struct setting *later)
+{
+    if (node_is_lost(earlier->node, later->node))
+        findings_add(findings, FATE_INVALID, later->origin,
+                     "repeats line %d, whose value would be lost; merge the two, or remove one",
+                     earlier->origin.line);
+    else
+        findings_add(findings, FATE_IGNORED, later->origin, "repeats line %d, which says no more",
+                     earlier->origin.line);
 }
 
 bool setting_read_record(struct findings *findings, const struct setting *record,
-                         const struct record_field *layout, size_t count, enum fate unknown,
-                         struct setting *members)
+                         const struct record_field *layout, size_t count, struct setting *members)
 {
     struct texts names = {0};
     for (size_t i = 0; i < count; i++) {
@@ -177,9 +200,11 @@ bool setting_read_record(struct findings *findings, const struct setting *record
         while (i < count && !text_equal_any_case(layout[i].name, member->key))
             i++;
         if (i == count) {
-            setting_report_unknown(findings, unknown, &setting, &names);
+            setting_report_unknown(findings, &setting, &names);
             continue;
         }
+        if (members[i].node)
+            setting_report_repeat(findings, &members[i], &setting);
         setting_read(findings, layout[i].type, &setting);
         members[i] = setting;
     }

@@ -52,15 +52,22 @@ bool setting_expect(struct findings *findings, const struct setting *setting, en
 struct setting setting_member(struct arena *arena, const struct setting *parent,
                               const struct member *member);
 
-/* Reads a mapping into one setting for each of `count` fields. Other keys get the `unknown` fate.
- * False if anything in it is invalid. */
+/* Reads a mapping into one setting for each of `count` fields. False if anything in it is invalid,
+ * as another key is. */
 bool setting_read_record(struct findings *findings, const struct setting *record,
-                         const struct record_field *layout, size_t count, enum fate unknown,
-                         struct setting *members);
+                         const struct record_field *layout, size_t count, struct setting *members);
 
-/* Reports a key that is none of `known`. */
-void setting_report_unknown(struct findings *findings, enum fate fate,
-                            const struct setting *setting, const struct texts *known);
+/* Reports a key that is none of `known`. It is invalid, unless its path is waived. */
+void setting_report_unknown(struct findings *findings, const struct setting *setting,
+                            const struct texts *known);
+
+/* The same, with `hint` in the place of a guess at its spelling. */
+void setting_report_misplaced(struct findings *findings, const struct setting *setting,
+                              const char *hint);
+
+/* Reports a setting that one file gives twice. It is invalid if the first says anything more. */
+void setting_report_repeat(struct findings *findings, const struct setting *earlier,
+                           const struct setting *later);
 
 /* The first value, or NULL. */
 const char *setting_text(const struct setting *setting);

@@ -13,9 +13,10 @@ static const char *choose_groups(struct plan *plan)
         if (tls_group_name(curve->text))
             texts_add_once(plan->arena, &groups, tls_group_name(curve->text));
     if (curves.count > 0 && groups.count == 0)
-        findings_add(&plan->findings, FATE_DROPPED, curves.items->origin,
+        findings_add(&plan->findings, FATE_UNENFORCED, curves.items->origin,
                      "davit's webhook and front door have none of these curves, and so keep their "
-                     "own; add one of 23, 24, 25 and 29");
+                     "own; add one of 23, 24, 25 and 29")
+            ->name = "tls-curve-preferences";
     return groups.count > 0 ? texts_join(plan->arena, &groups, ":") : NULL;
 }
 

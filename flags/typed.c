@@ -84,7 +84,7 @@ static const char *format_named_certificate(struct plan *plan, const struct sett
     static const struct record_field layout[] = {
         {"certFile", TYPE_PATH}, {"keyFile", TYPE_PATH}, {"names", TYPE_TEXTS}};
     struct setting parts[COUNT_OF(layout)];
-    if (!setting_read_record(&plan->findings, entry, layout, COUNT_OF(layout), FATE_DROPPED, parts))
+    if (!setting_read_record(&plan->findings, entry, layout, COUNT_OF(layout), parts))
         return NULL;
     if (!parts[0].node || !parts[1].node) {
         findings_add(&plan->findings, FATE_INVALID, entry->origin,
@@ -167,8 +167,7 @@ static void translate_token_webhooks(struct plan *plan, const struct setting *se
     FOR_EACH(member, setting->node) {
         struct setting entry = setting_member(plan->arena, setting, member);
         struct setting parts[COUNT_OF(layout)];
-        if (!setting_read_record(&plan->findings, &entry, layout, COUNT_OF(layout), FATE_DROPPED,
-                                 parts))
+        if (!setting_read_record(&plan->findings, &entry, layout, COUNT_OF(layout), parts))
             continue;
         if (!parts[0].node) {
             findings_add(&plan->findings, FATE_INVALID, entry.origin,
@@ -213,12 +212,20 @@ static void translate_disabled_versions(struct plan *plan, const struct setting 
             return;
     }
     const struct flag *argument = plan_flag(plan, "runtime-config");
-    if (argument && disabled.count > 0)
-        findings_add(&plan->findings, FATE_DROPPED, setting->origin,
-                     "replaced by %s, so these versions may be served; turn them off there",
-                     origin_format(plan->arena, argument->origin));
-    else
+    if (!argument) {
         plan_set(plan, "runtime-config", LEVEL_FIELD, setting->origin, disabled);
+        return;
+    }
+    struct values items = plan_items(plan->arena, plan, "runtime-config");
+    FOR_EACH(version, &disabled) {
+        bool is_off = values_find(&items, version->text);
+        struct finding *finding =
+            findings_add(&plan->findings, is_off ? FATE_IGNORED : FATE_UNENFORCED, version->origin,
+                         "replaced by %s%s", origin_format(plan->arena, argument->origin),
+                         is_off ? "" : ", so this version may be served; turn it off there");
+        finding->subject = version->text;
+        finding->name = is_off ? NULL : "disabledAPIGroupVersions";
+    }
 }
 
 void typed_translate(struct plan *plan)

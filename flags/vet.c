@@ -188,13 +188,23 @@ static bool takes_one_value(const char *type)
            text_after(type, "int") || text_after(type, "float");
 }
 
+/* On a command line, it is usual for a later flag to overrule an earlier one. */
+static void report_extra_values(struct plan *plan, const struct flag *flag)
+{
+    bool loses_one = false;
+    FOR_EACH(value, &flag->values)
+        loses_one = loses_one || !text_equal(value->text, plan_text(plan, flag->name));
+    bool is_refused = loses_one && flag->level != LEVEL_COMMAND_LINE;
+    findings_add(&plan->findings, is_refused ? FATE_INVALID : FATE_DROPPED, flag->origin,
+                 "--%s takes one value; only the last of the %zu %s", flag->name,
+                 flag->values.count, is_refused ? "would count, so keep one" : "counts");
+}
+
 static void vet_values(struct plan *plan, struct flag *flag, const char *type)
 {
     struct values given = flag->values;
     if (given.count > 1 && takes_one_value(type)) {
-        findings_add(&plan->findings, FATE_DROPPED, flag->origin,
-                     "--%s takes one value; only the last of the %zu counts", flag->name,
-                     given.count);
+        report_extra_values(plan, flag);
         given = (struct values){&given.items[given.count - 1], 1};
     }
     flag->values = (struct values){0};

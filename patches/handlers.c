@@ -27,8 +27,7 @@ static struct agent_rules read_rules(struct plan *plan, const struct setting *li
     for (size_t i = 0; list->node && i < list->node->count; i++) {
         struct setting entry = setting_member(plan->arena, list, &list->node->items[i]);
         struct setting parts[COUNT_OF(layout)];
-        if (!setting_read_record(&plan->findings, &entry, layout, COUNT_OF(layout), FATE_INVALID,
-                                 parts))
+        if (!setting_read_record(&plan->findings, &entry, layout, COUNT_OF(layout), parts))
             continue;
         FOR_EACH(verb, &parts[1].values)
             if (!address_is_name(verb->text))
@@ -47,7 +46,7 @@ static void judge_user_agent_rules(struct plan *plan, const struct setting *sett
                                                  {"deniedClients", TYPE_LIST},
                                                  {"defaultRejectionMessage", TYPE_TEXT}};
     struct setting parts[COUNT_OF(layout)];
-    setting_read_record(&plan->findings, setting, layout, COUNT_OF(layout), FATE_INVALID, parts);
+    setting_read_record(&plan->findings, setting, layout, COUNT_OF(layout), parts);
     if (!parts[0].node && !parts[1].node) {
         if (parts[2].node)
             findings_add(&plan->findings, FATE_IGNORED, parts[2].origin,

@@ -85,17 +85,13 @@ static void merge_user_file(struct plan *plan, const struct plugin_entries *entr
                      path->text);
 }
 
-/* By name, but the mutating webhook's entry is last, where it moves no other from its place. */
 static const char *format_file(struct arena *arena, json_t *by_name)
 {
-    const char *last = webhook_plugin_name(WEBHOOK_MUTATING);
     struct texts names = json_to_texts(arena, by_name);
     texts_sort(&names);
     json_t *plugins = json_array();
     FOR_EACH(name, &names)
-        if (!text_equal(*name, last))
-            json_array_append(plugins, json_object_get(by_name, *name));
-    json_array_append(plugins, json_object_get(by_name, last));
+        json_array_append(plugins, json_object_get(by_name, *name));
     json_auto_t *file = json_pack("{s:s, s:s, s:o}", "apiVersion", "apiserver.config.k8s.io/v1",
                                   "kind", "AdmissionConfiguration", "plugins", plugins);
     return json_to_pretty(arena, file);

@@ -21,16 +21,18 @@ static bool read_location(struct plan *plan, const struct setting *location,
     return setting_expect(&plan->findings, configuration, NODE_MAPPING);
 }
 
-/* An overlay's switch is merged over the plugin's own config, so other keys may well be there. */
-static void judge_extra_key(struct plan *plan, const struct setting *extra)
+/* An overlay's switch is merged over the plugin's own config, so other keys may well be there.
+ * They matter only if the plugin stays on. */
+static void judge_extra_key(struct plan *plan, const struct setting *extra, bool is_off)
 {
     struct texts known = texts_of(plan->arena, "disable");
     if (spelling_nearest(&known, extra->name))
-        setting_report_unknown(&plan->findings, FATE_INVALID, extra, &known);
+        setting_report_unknown(&plan->findings, extra, &known);
     else if (!text_equal_any_case(extra->name, "kind") &&
              !text_equal_any_case(extra->name, "apiVersion"))
-        findings_add(&plan->findings, FATE_DROPPED, extra->origin,
-                     "has no effect beside `kind: DefaultAdmissionConfig`");
+        findings_add(&plan->findings, is_off ? FATE_IGNORED : FATE_INVALID, extra->origin,
+                     "has no effect beside `kind: DefaultAdmissionConfig`%s",
+                     is_off ? "" : "; give the plugin's own kind, or none");
 }
 
 static bool read_switch(struct plan *plan, struct plugin_entry *entry)
@@ -38,7 +40,9 @@ static bool read_switch(struct plan *plan, struct plugin_entry *entry)
     const struct setting *configuration = &entry->configuration;
     const char *kind = node_text(node_get(configuration->node, "kind"));
     bool is_switch = text_equal_any_case(kind, "DefaultAdmissionConfig");
+    bool is_off = false;
     size_t before = plan->findings.count;
+    text_parse_bool(node_text(node_get(configuration->node, "disable")), &is_off);
     for (size_t i = 0; configuration->node && i < configuration->node->count; i++) {
         const struct member *member = &configuration->node->items[i];
         bool is_disable = text_equal_any_case(member->key, "disable");
@@ -46,7 +50,7 @@ static bool read_switch(struct plan *plan, struct plugin_entry *entry)
             continue;
         struct setting part = setting_member(plan->arena, configuration, member);
         if (!is_disable) {
-            judge_extra_key(plan, &part);
+            judge_extra_key(plan, &part, is_off);
         } else if (is_switch) {
             setting_read(&plan->findings, TYPE_BOOL, &part);
             entry->forced_off = part.node != NULL;
@@ -70,8 +74,7 @@ static bool read_entry(struct plan *plan, const struct setting *setting, struct 
         findings_add(&plan->findings, FATE_IGNORED, setting->origin, "the entry is null");
         return false;
     }
-    if (!setting_read_record(&plan->findings, setting, layout, COUNT_OF(layout), FATE_INVALID,
-                             parts))
+    if (!setting_read_record(&plan->findings, setting, layout, COUNT_OF(layout), parts))
         return false;
     if (parts[0].node && parts[1].node) {
         findings_add(&plan->findings, FATE_INVALID, setting->origin,

@@ -48,7 +48,9 @@ static struct setting find_configuration(const struct guard_reader *reader, enum
         const struct plugin_entry *entry = &reader->entries->items[i];
         if (!entry->configuration.node || !names_guard(entry->name, id))
             continue;
-        if (found.node)
+        if (found.node && found.origin.file == entry->configuration.origin.file)
+            setting_report_repeat(&plan->findings, &entry->configuration, &found);
+        else if (found.node)
             findings_add(&plan->findings, FATE_DROPPED, entry->origin,
                          "%s also configures this plugin, and wins",
                          origin_format(plan->arena, found.origin));
@@ -67,17 +69,12 @@ static const char *make_fingerprint(const struct guard_setup *setup)
     return json_to_pretty(setup->arena, sources);
 }
 
-/* Where the loss of a guard opens nothing, a bad config does not keep the server from starting. */
-static void soften_findings(struct findings *findings, size_t first, const char *name)
+/* For a guard that has no config of its own. */
+static void refuse_fields(struct plan *plan, const struct setting *configuration)
 {
-    for (size_t i = first; i < findings->count && !findings_are_full(findings); i++) {
-        struct finding *finding = &findings->items[i];
-        if (finding->fate != FATE_INVALID)
-            continue;
-        finding->fate = FATE_DROPPED;
-        finding->reason =
-            arena_format(findings->arena, "%s; until then, %s is off", finding->reason, name);
-    }
+    static const struct record_field header[] = {{"kind", TYPE_ANY}, {"apiVersion", TYPE_ANY}};
+    struct setting parts[COUNT_OF(header)];
+    setting_read_record(&plan->findings, configuration, header, COUNT_OF(header), parts);
 }
 
 void guard_config_read(struct guard_reader *reader, enum guard_id id, struct guard_entry *entry)
@@ -89,15 +86,12 @@ void guard_config_read(struct guard_reader *reader, enum guard_id id, struct gua
     setup.configuration = find_configuration(reader, id);
     if (guard->configure)
         guard->configure(&setup);
-    if (setup.configuration.node && !setup.has_read_configuration)
-        findings_add(&plan->findings, FATE_DROPPED, setup.configuration.origin,
-                     "%s has no config of its own, so this has no effect", guard->name);
+    if (!setup.has_read_configuration)
+        refuse_fields(plan, &setup.configuration);
     FOR_EACH(path, &setup.fields_read)
         texts_add(plan->arena, &reader->fields_read, *path);
     if (!findings_are_valid_since(&plan->findings, before)) {
         *entry = (struct guard_entry){.state = "off", .why = "its config has a mistake"};
-        if (known_plugin_find(guard->name)->fate == FATE_DROPPED)
-            soften_findings(&plan->findings, before, guard->name);
     } else if (setup.idle) {
         entry->why = arena_format(plan->arena, "%s, but %s", entry->why, setup.idle);
     } else {

@@ -107,7 +107,7 @@ static void decide_requested(struct decider *decider, enum guard_id id)
     const char *obstacle = find_obstacle(decider, id, known);
     const char *asked =
         arena_format(plan->arena, "asked for by %s", origin_format(plan->arena, on->items->origin));
-    bool is_waived = known_plugin_is_waived(plan->without, guard_of(id)->name);
+    bool is_waived = known_plugin_is_waived(plan->findings.without, guard_of(id)->name);
     if (!obstacle && !is_waived) {
         turn_on(decider, id, asked);
         return;
@@ -149,7 +149,7 @@ static const char *describe_unnamed(struct plan *plan, const struct guard_reques
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         const struct guard *guard = guard_of(id);
         if (guard->default_group && requests->on[id].count == 0 && !requests->off[id] &&
-            !known_plugin_is_waived(plan->without, guard->name))
+            !known_plugin_is_waived(plan->findings.without, guard->name))
             texts_add(plan->arena, &names,
                       arena_format(plan->arena, "%s/%s", guard->default_group, guard->name));
     }

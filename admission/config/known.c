@@ -40,9 +40,9 @@ static const struct known_plugin known_plugins[] = {
      "run-once pods get no deadline; upstream's nearest is a ValidatingAdmissionPolicy"},
     {"CSIInlineVolumeSecurity", FATE_UNENFORCED,
      "a pod may mount any CSI driver inline; upstream's nearest is a ValidatingAdmissionPolicy"},
-    {"DenyDeleteClusterConfiguration", FATE_DROPPED, openshift_types},
-    {"ClusterResourceOverride", FATE_DROPPED,
+    {"ClusterResourceOverride", FATE_UNENFORCED,
      "pods keep the requests that they ask for; upstream's nearest is LimitRanger"},
+    {"DenyDeleteClusterConfiguration", FATE_DROPPED, openshift_types},
     {"ManagementCPUsOverride", FATE_DROPPED, cpu_pinning},
     {"ManagedNode", FATE_DROPPED, cpu_pinning},
     {"MixedCPUs", FATE_DROPPED, cpu_pinning},
@@ -127,8 +127,7 @@ bool known_plugin_is_quota(const char *name)
 bool known_plugin_is_waived(const struct texts *without, const char *name)
 {
     FOR_EACH(waiver, without)
-        if (text_equal_any_case(*waiver, "all") ||
-            text_equal_any_case(known_plugin_short_name(*waiver), name))
+        if (text_equal_any_case(known_plugin_short_name(*waiver), name))
             return true;
-    return false;
+    return findings_are_waived(without, name);
 }

@@ -22,7 +22,7 @@ static void check_defaults(struct findings *findings, const struct setting *defa
         {"warn", TYPE_TEXT},    {"warn-version", TYPE_TEXT},
     };
     struct setting parts[COUNT_OF(layout)];
-    setting_read_record(findings, defaults, layout, COUNT_OF(layout), FATE_INVALID, parts);
+    setting_read_record(findings, defaults, layout, COUNT_OF(layout), parts);
     for (size_t i = 0; i < COUNT_OF(layout); i++) {
         const char *text = setting_text(&parts[i]);
         bool wants_version = text_ends(layout[i].name, "-version");

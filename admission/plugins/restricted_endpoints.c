@@ -34,7 +34,7 @@ static void add_cluster_networks(struct guard_setup *setup, struct networks *net
         add_networks(setup, guard_setup_field(setup, paths[i], TYPE_TEXT), networks);
     for (size_t i = 0; list.node && i < list.node->count; i++) {
         struct setting item = setting_member(setup->arena, &list, &list.node->items[i]);
-        setting_read_record(setup->findings, &item, layout, COUNT_OF(layout), FATE_DROPPED, parts);
+        setting_read_record(setup->findings, &item, layout, COUNT_OF(layout), parts);
         add_networks(setup, parts[0], networks);
     }
 }

@@ -14,8 +14,7 @@ void guard_setup_read(struct guard_setup *setup, const char *kind,
     memcpy(all, layout, count * sizeof *all);
     all[count] = (struct record_field){"kind", TYPE_TEXT};
     all[count + 1] = (struct record_field){"apiVersion", TYPE_TEXT};
-    setting_read_record(setup->findings, &setup->configuration, all, count + 2, FATE_DROPPED,
-                        parts);
+    setting_read_record(setup->findings, &setup->configuration, all, count + 2, parts);
     memcpy(members, parts, count * sizeof *members);
     if (parts[count].node && !text_equal_any_case(setting_text(&parts[count]), kind))
         findings_add(setup->findings, FATE_INVALID, parts[count].origin,

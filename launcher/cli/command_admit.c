@@ -36,9 +36,9 @@ static const struct guard_set *read_guards(struct arena *arena,
     static const struct capabilities no_binary = {0};
     if (settings->configs.count == 0)
         return &only_sccs;
-    const struct config *config = config_load(arena, &settings->configs, &(struct texts){0});
+    const struct config *config =
+        config_load(arena, &settings->configs, &(struct texts){0}, &settings->without);
     struct plan *plan = plan_new(arena, config, &no_binary);
-    plan->without = &settings->without;
     if (config->readable)
         admission_plan_guards(plan);
     if (report_log(&plan->findings, &settings->without, false).errors > 0)

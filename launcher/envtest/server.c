@@ -61,7 +61,7 @@ static void keep_scope(struct arena *arena, const struct cluster_spec *spec,
                        struct envtest_share *share)
 {
     struct texts paths = cluster_spec_list_configs(arena, spec);
-    const struct config *config = config_load(arena, &paths, &(struct texts){0});
+    const struct config *config = config_load(arena, &paths, &(struct texts){0}, NULL);
     const struct setting *modes = settings_find(&config->arguments, "authorization-mode");
     for (size_t i = 0; modes && i < modes->values.count; i++)
         if (text_has_word(modes->values.items[i].text, "Scope"))

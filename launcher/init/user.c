@@ -25,7 +25,7 @@ static bool find_server(struct arena *arena, const struct change_set *set, const
         return true;
     }
     struct texts paths = texts_of(arena, change_set_path(set, SCAFFOLD_CONFIG));
-    const struct config *config = config_load(arena, &paths, &(struct texts){0});
+    const struct config *config = config_load(arena, &paths, &(struct texts){0}, NULL);
     peer->url = config->readable ? setting_text(config_field(config, "masterPublicURL")) : NULL;
     return peer->url || error_set(err, "%s has no masterPublicURL, and there is no %s; restore one",
                                   paths.items[0], like);

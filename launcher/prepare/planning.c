@@ -29,7 +29,6 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
         return plan;
     plan->door.wanted = settings->front_door;
     plan->wants_default_guards = settings->openshift;
-    plan->without = &settings->without;
     plan->wanted_controllers = &settings->controllers;
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         plan->wants_companion[kind] = planning_wants(settings, kind);
@@ -124,9 +123,10 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err)
 {
-    struct subject subject = {arena,
-                              config_load(arena, &settings->configs, &settings->apiserver_flags),
-                              settings, .capabilities = &planning->capabilities};
+    struct subject subject = {
+        arena,
+        config_load(arena, &settings->configs, &settings->apiserver_flags, &settings->without),
+        settings, .capabilities = &planning->capabilities};
     if (!subject.config->readable) {
         planning->plan = assemble(&subject);
         return true;

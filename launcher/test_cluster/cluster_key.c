@@ -61,7 +61,7 @@ static void add_named_files(struct buffer *facts, const struct key_sources *sour
 {
     AUTO_ARENA struct arena arena = {0};
     const struct config *config =
-        config_load(&arena, &sources->configs, &sources->run->plan.apiserver_flags);
+        config_load(&arena, &sources->configs, &sources->run->plan.apiserver_flags, NULL);
     for (size_t i = 0; config->readable && i < field_count; i++)
         add_values(&arena, facts, &config->fields[i].values);
     FOR_EACH(argument, &config->arguments)

@@ -221,8 +221,11 @@ static bool read_member(struct reader *reader, int depth, struct builder *builde
 
     struct member *earlier = add_if_new(reader, builder, member);
     if (earlier) {
+        struct repeat *repeat = arena_alloc(reader->arena, sizeof *repeat);
+        *repeat = (struct repeat){*earlier, member, builder->mapping->repeats};
+        builder->mapping->repeats = repeat;
         *earlier = member;
-        LIST_APPEND(reader->arena, &reader->documents->repeats, member);
+        LIST_APPEND(reader->arena, &reader->documents->repeats, repeat);
     }
     return true;
 }

@@ -19,9 +19,9 @@ struct documents {
         size_t count;
     } roots; /* one for each document that has content */
     struct {
-        struct member *items;
+        const struct repeat **items;
         size_t count;
-    } repeats; /* each key that replaced an equal one in its mapping */
+    } repeats;
     struct {
         struct stray_character *items;
         size_t count;

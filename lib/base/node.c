@@ -35,6 +35,38 @@ bool node_is_empty(const struct node *node)
     return !node || (node->count == 0 && !text_is_set(node_text(node)));
 }
 
+static bool loses_member(const struct node *earlier, const struct node *later)
+{
+    AUTO_ARENA struct arena scratch = {0};
+    struct table by_key = {0};
+    FOR_EACH(member, later)
+        table_put(&scratch, &by_key, member->key, member);
+    FOR_EACH(member, earlier) {
+        const struct member *kept = table_get(&by_key, member->key);
+        /* A key says something by being there if its value is {}, as in `SomePlugin: {}`. */
+        if (kept ? node_is_lost(member->value, kept->value)
+                 : !node_is_empty(member->value) || member->value->kind == NODE_MAPPING)
+            return true;
+    }
+    return false;
+}
+
+bool node_is_lost(const struct node *earlier, const struct node *later)
+{
+    if (node_is_empty(earlier))
+        return false;
+    if (earlier->kind == NODE_MAPPING)
+        return loses_member(earlier, node_is(later, NODE_MAPPING) ? later : &(struct node){0});
+    if (earlier->kind == NODE_SCALAR)
+        return !text_equal(earlier->text, node_text(later));
+    if (!node_is(later, NODE_LIST) || later->count < earlier->count)
+        return true;
+    for (size_t i = 0; i < earlier->count; i++)
+        if (node_is_lost(earlier->items[i].value, later->items[i].value))
+            return true;
+    return false;
+}
+
 const char *node_describe(const struct node *node)
 {
     static const char *const names[] = {

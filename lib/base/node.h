@@ -32,6 +32,13 @@ struct member {
     bool has_plain_key; /* unquoted, so that YAML may take it for a number or the like */
 };
 
+/* A key that took the place of an equal one in its mapping. */
+struct repeat {
+    struct member earlier;
+    struct member later;
+    const struct repeat *next; /* in the same mapping */
+};
+
 struct node {
     enum node_kind kind;
     enum node_style style;
@@ -41,6 +48,7 @@ struct node {
     size_t length;        /* of a !!binary one, which may hold NULs; else 0 */
     struct member *items; /* of a list or mapping, so that FOR_EACH takes a node */
     size_t count;
+    const struct repeat *repeats; /* of a mapping, the last first */
 };
 
 /* The value of a mapping's last key that equals `key` in any letter case. */
@@ -53,6 +61,9 @@ bool node_is(const struct node *node, enum node_kind kind);
 
 /* Absent, null, "", [] or {}. */
 bool node_is_empty(const struct node *node);
+
+/* Whether `earlier` says anything that `later`, in its place, does not. */
+bool node_is_lost(const struct node *earlier, const struct node *later);
 
 /* "a list", "a mapping", and so on, for messages. */
 const char *node_describe(const struct node *node);

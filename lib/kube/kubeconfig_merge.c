@@ -36,7 +36,7 @@ bool kubeconfig_load_to_edit(struct arena *arena, const char *path, const struct
         return false;
     /* Writing it back would lose one of the two. */
     return documents.repeats.count == 0 || error_set(err, "%s:%d: this key is repeated; keep one",
-                                                     path, documents.repeats.items[0].line);
+                                                     path, documents.repeats.items[0]->later.line);
 }
 
 /* `entry` takes the place of all of that name, or else goes last. It may be NULL. */

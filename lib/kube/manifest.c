@@ -47,10 +47,47 @@ static const struct node *complete_item(struct arena *arena, const struct node *
     return node_with(arena, node_with(arena, item, "kind", own), "apiVersion", version);
 }
 
+static bool has_other_name(const struct node *metadata, const struct node *later)
+{
+    static const char *const keys[] = {"name", "generateName", "namespace"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (node_is_lost(node_get(metadata, keys[i]), node_get(later, keys[i])))
+            return true;
+    return false;
+}
+
+/* A repeated key that shows two objects to have run into one, or NULL. One that only gives a part
+ * of the same object twice is left to Helm's rule, by which the last counts. */
+static const struct repeat *find_lost_object(const struct node *node)
+{
+    const struct repeat *loss = NULL;
+    bool has_two_objects = false;
+    for (const struct repeat *repeat = node->repeats; repeat; repeat = repeat->next) {
+        const char *key = repeat->later.key;
+        bool loses = node_is_lost(repeat->earlier.value, repeat->later.value);
+        loss = loses ? repeat : loss;
+        has_two_objects = has_two_objects || text_equal(key, "kind") ||
+                          (loses && text_equal(key, "items")) ||
+                          (text_equal(key, "metadata") &&
+                           has_other_name(repeat->earlier.value, repeat->later.value));
+    }
+    return has_two_objects ? loss : NULL;
+}
+
 static void add_node(struct arena *arena, const struct node *node, struct manifests *manifests)
 {
     if (is_overfull(manifests))
         return;
+    const struct repeat *loss = find_lost_object(node);
+    if (loss) {
+        texts_add(arena, &manifests->problems,
+                  arena_format(arena,
+                               "%s:%d: %.100s repeats line %d, so an object is lost; put a line of "
+                               "--- between two objects, or a dash before each item of a list",
+                               node->source->name, loss->later.line, loss->later.key,
+                               loss->earlier.line));
+        return;
+    }
     const struct node *metadata = node_get(node, "metadata");
     const char *namespace = node_text(node_get(metadata, "namespace"));
     struct manifest manifest = {
@@ -86,21 +123,16 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
 static void add_documents(struct arena *arena, const struct documents *documents,
                           struct manifests *manifests)
 {
+    size_t known_problems = manifests->problems.count;
     FOR_EACH(root, &documents->roots)
         add_node(arena, *root, manifests);
-    FOR_EACH(repeat, &documents->repeats) {
-        const char *place = arena_format(arena, "%s:%d", repeat->value->source->name, repeat->line);
-        if (text_equal(repeat->key, "kind"))
-            texts_add(arena, &manifests->problems,
-                      arena_format(arena,
-                                   "%s: kind is repeated, so an object is lost; put a line of --- "
-                                   "between two objects",
-                                   place));
-        else if (manifests->warnings.count < MAX_WARNINGS)
+    /* Two objects that have run into one repeat most of their keys, and the problem says it all. */
+    FOR_EACH(repeat, &documents->repeats)
+        if (manifests->problems.count == known_problems && manifests->warnings.count < MAX_WARNINGS)
             texts_add(arena, &manifests->warnings,
-                      arena_format(arena, "%s: %.100s is repeated; only the last counts", place,
-                                   repeat->key));
-    }
+                      arena_format(arena, "%s:%d: %.100s is repeated; only the last counts",
+                                   (*repeat)->later.value->source->name, (*repeat)->later.line,
+                                   (*repeat)->later.key));
     FOR_EACH(stray, &documents->lookalikes)
         if (manifests->warnings.count < MAX_WARNINGS)
             texts_add(arena, &manifests->warnings,

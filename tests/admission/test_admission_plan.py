@@ -20,7 +20,7 @@ def test_switches_go_in_the_lists_and_not_in_the_file(davit):
         "LimitRanger": FORCED_OFF, "AlwaysPullImages": FORCED_ON, "NodeRestriction": FORCED_OFF})})
     assert plan[DISABLE] == ["LimitRanger", "NodeRestriction"]
     assert plan[ENABLE] == ["AlwaysPullImages", *PINNED[1:]]
-    assert (plan.file(FILE)["plugins"], plan.findings) == ([QUOTA_WEBHOOK, MUTATING_WEBHOOK], [])
+    assert (plan.file(FILE)["plugins"], plan.findings) == ([MUTATING_WEBHOOK, QUOTA_WEBHOOK], [])
 
 
 @pytest.mark.smoke
@@ -31,9 +31,8 @@ def test_configs_are_written_sorted_and_keep_their_types(davit):
         "EventRateLimit": {"location": "plugins/rate.yaml", "configuration": None}}})
     assert plan.file(FILE) == {
         "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
-        "plugins": [{"name": "EventRateLimit", "configuration": OWN},
-                    {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK,
-                    MUTATING_WEBHOOK]}
+        "plugins": [{"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
+                    {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK]}
     assert plan[ENABLE] == ["EventRateLimit", *PINNED]
 
 
@@ -50,10 +49,9 @@ def test_the_users_own_file_is_merged_in(davit):
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own)), **plugins({
         "EventRateLimit": {"configuration": OWN}, "PodNodeSelector": {"configuration": {"a": 1}}})})
     assert plan.file(FILE)["plugins"] == [
-        {"name": "EventRateLimit", "configuration": OWN},
+        {"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
         {"name": "PodNodeSelector", "configuration": {"from": "file"}},
-        {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK,
-        MUTATING_WEBHOOK]
+        {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK]
     assert "also configures" in plan.only("dropped")["message"]
 
 

@@ -38,13 +38,13 @@ def test_a_config_is_read_in_openshift_3s_and_4s_spelling(davit, name, group, ki
 @pytest.mark.parametrize("name, text, fate, words", [
     ("ExternalIPRanger", "externalIPNetworkCIDRs: ['!10.0.0.0']", "invalid", "network"),
     ("RestrictedEndpointsAdmission", "restrictedCIDRs: [10.0.0.0/33]", "invalid", "10.0.0.0/33"),
-    ("RestrictedEndpointsAdmission", "restrictedCIDR: [10.0.0.0/8]", "dropped", "restrictedCIDRs"),
+    ("RestrictedEndpointsAdmission", "restrictedCIDR: [10.0.0.0/8]", "invalid", "restrictedCIDRs"),
     ("RestrictedEndpointsAdmission", "kind: RunOnceDurationConfig", "invalid", "AdmissionConfig"),
     ("RunOnceDuration", "activeDeadlineSecondsOverride: 0", "invalid", "more than 0"),
     ("RunOnceDuration", "activeDeadlineSecondsOverride: soon", "invalid", "number"),
-    ("ClusterResourceOverride", "cpuRequestToLimitPercent: 101", "dropped", "Override is off"),
+    ("ClusterResourceOverride", "cpuRequestToLimitPercent: 101", "invalid", "from 0 to 100"),
     ("PodNodeConstraints", "nodeSelectorLabelBlacklist: {a: b}", "invalid", "list"),
-    ("ImagePolicy", "executionRules: [{onResources: [{resource: jobs}]}]", "dropped", "batch"),
+    ("ImagePolicy", "executionRules: [{onResources: [{resource: jobs}]}]", "invalid", "batch"),
     ("ImagePolicy", "resolveImages: Sometimes", "invalid", "DoNotAttempt"),
     ("ImagePolicy", "resolveImages: AttemptRewrite", "dropped", "no image is rewritten"),
     ("ImagePolicy", "executionRules: [{matchImageLabels: [{matchExpressions: [{key: a}]}]}]",
@@ -129,8 +129,8 @@ def test_scope_leaves_out_the_flags_of_a_webhook_that_is_not_used(davit):
 
 
 @pytest.mark.parametrize("name", ["CSIInlineVolumeSecurity", "OriginPodNodeEnvironment"])
-def test_a_config_for_a_guard_that_has_none_is_a_warning(davit, name):
-    assert davit.plan(MASTER, configured(name, {"foo": 1})).fates() == ["dropped"]
+def test_a_config_for_a_guard_that_has_none_is_invalid(davit, name):
+    assert davit.plan(MASTER, configured(name, {"foo": 1})).fates() == ["invalid"]
 
 
 def test_scope_is_unenforced_before_1_30(davit):

@@ -72,7 +72,7 @@ def test_either_name_of_a_controller_works(cluster, version, wanted, given):
      "dropped", "mean node-monitor-period?"),
     (nested("kubernetesMasterConfig.schedulerArguments", {"v=4": None}), ["--scheduler"],
      "dropped", "no such flag"),
-    (nested("volumeConfig.dynamicProvisioningEnabld", True), ALL, "dropped", "did you mean"),
+    (nested("volumeConfig.dynamicProvisioningEnabld", True), ALL, "invalid", "did you mean"),
     (controller_arguments(allocate_node_cidrs="true"), ALL, "ignored", "and cluster-cidr"),
     (controller_arguments(allocate_node_cidrs="false", cluster_cidr="10.0.0.0/8"),
      ["--controllers=nodeipam"], "dropped", "allocate-node-cidrs"),

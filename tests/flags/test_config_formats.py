@@ -81,13 +81,6 @@ def test_standard_input_is_a_config(davit):
     assert davit.plan(words=["-c", "-"], input=CLEAN).args == davit.plan(CLEAN).args
 
 
-@pytest.mark.parametrize("again", ["bindAddress", "bindaddress"])
-def test_a_repeated_key_warns_and_the_last_wins(davit, again):
-    plan = davit.plan(edited("  certFile", f"  {again}: 127.0.0.1:9443\n  certFile"))
-    assert plan["secure-port"] == ["9443"]
-    assert plan.only("dropped")["line"] == 5
-
-
 def test_lines_inside_a_config_map_are_those_of_the_file(davit):
     text = config_map(edited("500", "lots"))
     line = davit.plan(text).only("invalid")["line"]
@@ -146,7 +139,7 @@ def test_layers_reach_into_a_plugins_config(davit):
 
     plan = davit.plan({**MASTER, **defaults(enforce="to-be-filled", warn="baseline")},
                       defaults(enforce="restricted"))
-    plugin = plan.file("admission-control-config-file")["plugins"][0]
+    plugin = plan.file("admission-control-config-file")["plugins"][1]
     assert plugin["configuration"] == {"defaults": {"enforce": "restricted", "warn": "baseline"}}
 
 

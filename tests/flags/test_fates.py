@@ -14,8 +14,8 @@ def with_arguments(**flags):
     ({"dnsConfig": {"bindAddress": "0.0.0.0:53"}}, "ignored", "DNS"),
     (nested("kubernetesMasterConfig.controllerArguments", {"a": ["b"]}), "ignored", "controller"),
     ({"oauthConfig": {"masterURL": "https://a"}}, "dropped", "OAuth"),
-    ({"servingInfo": {"certFiel": "a"}}, "dropped", "did you mean certFile?"),
-    ({"apiServerArguments": {"v": ["2"]}}, "dropped", "kubernetesMasterConfig.apiServerArguments"),
+    ({"servingInfo": {"certFiel": "a"}}, "invalid", "did you mean certFile?"),
+    ({"apiServerArguments": {"v": ["2"]}}, "invalid", "kubernetesMasterConfig.apiServerArguments"),
     ({"authConfig": {"oauthMetadataFile": "/a"}}, "dropped", "only the front door serves this"),
     (nested("authConfig.webhookTokenAuthenticators", [{"configFile": "/a"}, {"configFile": "/b"}]),
      "dropped", "only the first"),
@@ -27,7 +27,7 @@ def with_arguments(**flags):
     (arguments(runtime_config="api/v2=true"), "dropped", "not among the API versions"),
     (arguments(runtime_config="apps=false"), "invalid", "GROUP/VERSION"),
     (arguments(storage_media_type="application/xml"), "invalid", "does not take"),
-    (arguments(event_ttl=["1h", "2h"]), "dropped", "only the last"),
+    (arguments(event_ttl=["1h", "1h"]), "dropped", "only the last"),
     (arguments(minimal_shutdown_duration="3s"), "translated", "shutdown-delay-duration"),
     (nested("policyConfig.userAgentMatchingConfig.deniedClients", [{"regex": "a"}]),
      "unenforced", "user agent"),
@@ -138,12 +138,6 @@ def test_a_gate_that_would_hang_without_its_api_is_left_off(davit, version, gate
     assert plan["feature-gates"] == [] and api in plan.only("dropped")["message"]
     plan = davit.plan(config, arguments(runtime_config=api), words=words)
     assert (plan["feature-gates"], plan.findings) == ([f"{gate}=true"], [])
-
-
-def test_replacing_the_disabled_api_versions_is_worth_a_warning(davit):
-    plan = davit.plan(with_arguments(runtime_config="api/ga=true"),
-                      nested("kubernetesMasterConfig.disabledAPIGroupVersions.batch", ["v1"]))
-    assert "may be served" in plan.only("dropped")["message"]
 
 
 def test_an_authorization_config_that_the_binary_lacks_leaves_rbac_on(davit):

@@ -12,7 +12,7 @@ ARGUMENTS = "kind: MasterConfig\nkubernetesMasterConfig:\n  apiServerArguments:\
     ("feature-gates=AllBeta=false: [x]", "invalid", '`feature-gates: ["AllBeta=false"]`'),
     ("evnt-ttl: []", "dropped", "did you mean event-ttl?"),
     ('evnt-ttl: [""]', "dropped", "did you mean event-ttl?"),
-    ("tls-curve-preferences: [23]", "dropped", "only a newer kube-apiserver"),
+    ("tls-curve-preferences: [23]", "unenforced", "only a newer kube-apiserver"),
     ("min-compatibility-version: [1.34]", "dropped", "only a newer kube-apiserver"),
 ])
 def test_every_name_is_checked_whatever_its_value(davit, line, fate, words):

@@ -44,7 +44,8 @@ static void fuzz(struct arena *arena, const char *const *parts)
     struct error err;
     assert(capabilities_parse("kube-apiserver", help, "Kubernetes v1.34.3", &binary, &err));
     files = parts;
-    const struct config *config = config_load(arena, &paths, &(struct texts){0});
+    const struct config *config =
+        config_load(arena, &paths, &(struct texts){0}, &(struct texts){0});
     for (int has_door = 0; has_door < 2; has_door++) {
         struct plan_settings settings = {.front_door = has_door};
         const struct plan *plan = plan_assemble(arena, config, &binary, &settings);

@@ -64,9 +64,8 @@ static const struct guard_set *plan_guards(struct arena *arena)
     int fd = memfd_create("config", 0);
     assert(write(fd, text, strlen(text)) > 0);
     struct texts paths = texts_of(arena, arena_format(arena, "/proc/self/fd/%d", fd));
-    struct plan *plan = plan_new(arena, config_load(arena, &paths, &none), &no_binary);
+    struct plan *plan = plan_new(arena, config_load(arena, &paths, &none, &none), &no_binary);
     close(fd);
-    plan->without = &none;
     admission_plan_guards(plan);
     for (enum guard_id id = 0; id < GUARD_COUNT; id++)
         assert(plan->guards->is_on[id] || id == GUARD_SCOPES);

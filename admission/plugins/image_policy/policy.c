@@ -39,14 +39,13 @@ static const char *read_resource(struct guard_setup *setup, const struct setting
 {
     static const struct record_field layout[] = {{"group", TYPE_TEXT}, {"resource", TYPE_TEXT}};
     struct setting parts[COUNT_OF(layout)];
-    if (setting_read_record(setup->findings, record, layout, COUNT_OF(layout), FATE_DROPPED,
-                            parts) &&
+    if (setting_read_record(setup->findings, record, layout, COUNT_OF(layout), parts) &&
         !parts[1].node)
         findings_add(setup->findings, FATE_INVALID, record->origin,
                      "names no resource; add one, as in `resource: pods`");
     const char *group = find_missing_group(text_or_empty(&parts[0]), text_or_empty(&parts[1]));
     if (group)
-        findings_add(setup->findings, FATE_DROPPED, record->origin,
+        findings_add(setup->findings, FATE_INVALID, record->origin,
                      "matches nothing without its group; add `group: %s`", group);
     return arena_format(setup->arena, "%s/%s", text_or_empty(&parts[0]), text_or_empty(&parts[1]));
 }
@@ -60,7 +59,7 @@ static struct value_conditions read_conditions(struct guard_setup *setup,
     struct value_conditions conditions = {0};
     struct setting parts[COUNT_OF(layout)];
     FOR_EACH(item, &items) {
-        setting_read_record(setup->findings, item, layout, COUNT_OF(layout), FATE_DROPPED, parts);
+        setting_read_record(setup->findings, item, layout, COUNT_OF(layout), parts);
         LIST_APPEND(setup->arena, &conditions,
                     {text_or_empty(&parts[0]), parts[1].node != NULL, text_or_empty(&parts[2])});
     }
@@ -109,7 +108,7 @@ static struct execution_rule read_rule(struct guard_setup *setup, const struct s
         [LABELS] = {"matchImageLabels", TYPE_LIST},
     };
     struct setting parts[COUNT_OF(layout)];
-    setting_read_record(setup->findings, record, layout, COUNT_OF(layout), FATE_DROPPED, parts);
+    setting_read_record(setup->findings, record, layout, COUNT_OF(layout), parts);
     struct execution_rule rule = {
         .name = text_or_empty(&parts[NAME]),
         .rejects = parts[REJECT].node,
@@ -183,8 +182,7 @@ static void read_resolution_rules(struct guard_setup *setup, const struct settin
         policy->resolved =
             texts_split(setup->arena, "/pods /replicationcontrollers apps/* batch/*", " ");
     FOR_EACH(item, &items) {
-        if (!setting_read_record(setup->findings, item, layout, COUNT_OF(layout), FATE_DROPPED,
-                                 parts))
+        if (!setting_read_record(setup->findings, item, layout, COUNT_OF(layout), parts))
             continue;
         texts_add(setup->arena, &policy->resolved, read_resource(setup, &parts[0]));
         read_resolution(setup, &parts[1]);
@@ -237,12 +235,24 @@ static void choose_rules(struct guard_setup *setup, const struct image_policy *p
 static const char *read_integrated_registry(struct guard_setup *setup,
                                             const struct image_policy *policy)
 {
+    static const struct record_field layout[] = {
+        {"internalRegistryHostname", TYPE_TEXT},
+        {"externalRegistryHostname", TYPE_ANY},
+        {"externalRegistryHostnames", TYPE_ANY},
+        {"additionalTrustedCA", TYPE_ANY},
+        {"allowedRegistriesForImport", TYPE_ANY},
+        {"disableScheduledImport", TYPE_ANY},
+        {"maxImagesBulkImportedPerRepository", TYPE_ANY},
+        {"maxScheduledImageImportsPerMinute", TYPE_ANY},
+        {"scheduledImageImportMinimumIntervalSeconds", TYPE_ANY},
+    };
+    struct setting parts[COUNT_OF(layout)];
     FOR_EACH(rule, &policy->rules) {
         if (!rule->needs_integrated_registry)
             continue;
         struct setting section = guard_setup_field(setup, "imagePolicyConfig", TYPE_MAPPING);
-        const char *host = node_text(node_get(section.node, "internalRegistryHostname"));
-        return text_is_set(host) ? host : NULL;
+        setting_read_record(setup->findings, &section, layout, COUNT_OF(layout), parts);
+        return setting_text(&parts[0]);
     }
     return NULL;
 }

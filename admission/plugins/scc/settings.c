@@ -19,7 +19,7 @@ const struct scc_settings *scc_settings_read(const struct config *config, struct
     struct setting parts[COUNT_OF(layout)];
     struct error err;
     *settings = (struct scc_settings){id_pool_default, allocator->node != NULL};
-    setting_read_record(findings, allocator, layout, COUNT_OF(layout), FATE_DROPPED, parts);
+    setting_read_record(findings, allocator, layout, COUNT_OF(layout), parts);
 
     if (parts[0].node && !id_pool_parse_ids(setting_text(&parts[0]), pool, &err))
         findings_add(findings, FATE_INVALID, parts[0].origin, "%s", err.text);

@@ -149,7 +149,7 @@ def test_what_helm_writes_is_read_as_kubectl_reads_it(davit):
 @pytest.mark.parametrize("text, words, status, message", [
     ("", [], 1, "no object to judge"),
     ("a: [", [], 1, "input.yaml:2: "),
-    (DEPLOYMENT + "apiVersion: v1\nkind: Service\n", [], 1, "input.yaml:18: kind is repeated"),
+    (DEPLOYMENT + "apiVersion: v1\nkind: Service\n", [], 1, "input.yaml:17: apiVersion repeats line"),
     ("#" * (17 << 20), [], 1, "MiB"),
     (json.dumps([scc(f"s{n}") for n in range(1000)]), [], 1, "limit of 1,000 SCCs"),
     (DEPLOYMENT, ["--scc", "anyid"], 2, "did you mean anyuid?"),
