@@ -100,6 +100,13 @@ enum companion_kind {
     COMPANION_KINDS,
 };
 
+/* What the cluster is for. */
+enum profile {
+    PROFILE_LASTING,
+    PROFILE_PLAIN_TESTS, /* it has no guard but those that its config names */
+    PROFILE_OPENSHIFT_TESTS,
+};
+
 /* It lives in its arena, and borrows the config and the capabilities. */
 struct plan {
     struct arena *arena;
@@ -117,15 +124,13 @@ struct plan {
     struct plan_files files;
     struct embedded_etcd etcd;
     struct front_door_plan door;
-    struct value user_tokens;  /* the config's token file, when davit adds a token of its own */
-    struct tls_policy tls;     /* for davit's own listeners */
-    bool wants_default_guards; /* those that OpenShift 4 has on, unless they are forced off */
-    bool is_for_tests;         /* so its manifests are waited for, if the controllers may help */
+    struct value user_tokens; /* the config's token file, when davit adds a token of its own */
+    struct tls_policy tls;    /* for davit's own listeners */
+    enum profile profile;
     bool enforces_quota;
     bool validates_quotas;
     bool refuses_expired;           /* as `check` does; a server can run with such a certificate */
     const struct guard_set *guards; /* NULL if the config cannot be read */
-    const char *notice;             /* worth a line in the log, but no finding; may be NULL */
     struct plan_webhook webhooks[WEBHOOK_KINDS];
     struct value scope_mode; /* the item of authorization-mode that asks for Scope, if one does */
     /* What the flags said, if they have been carried into a generated authorization config. */

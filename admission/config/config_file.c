@@ -19,6 +19,10 @@ static void take_user_entry(struct plan *plan, const struct plugin_entries *entr
     /* Left out, so that a change to a guard's config does not restart the server. */
     if (guard_find(known_plugin_short_name(name)) < GUARD_COUNT)
         return;
+    struct texts available = capabilities_list(plan->arena, plan->binary, "plugins");
+    if (!texts_has(&available, name) && !known_plugin_find(name))
+        plugin_report_unknown(plan, &(struct value){.text = arena_copy(plan->arena, name),
+                                                    .origin = plan_flag(plan, file_flag)->origin});
     FOR_EACH(entry, entries)
         if (entry->configuration.node && text_equal(entry->name, name))
             findings_add(&plan->findings, FATE_DROPPED, entry->origin,

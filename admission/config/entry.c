@@ -105,3 +105,19 @@ struct finding *plugin_report(struct plan *plan, enum fate fate, const struct va
     finding->name = fate == FATE_UNENFORCED ? known_plugin_short_name(request->text) : NULL;
     return finding;
 }
+
+void plugin_report_unknown(struct plan *plan, const struct value *request)
+{
+    struct arena *arena = plan->arena;
+    struct texts names = known_plugin_names(arena);
+    struct texts available = capabilities_list(arena, plan->binary, "plugins");
+    texts_sort(&available);
+    FOR_EACH(name, &available)
+        texts_add(arena, &names, *name);
+    plugin_report(
+        plan, FATE_INVALID, request,
+        arena_format(arena, "no such admission plugin in %s or in OpenShift%s",
+                     plan_binary_name(plan),
+                     spelling_suggest(arena, &names, known_plugin_short_name(request->text),
+                                      "; remove it")));
+}

@@ -21,3 +21,6 @@ struct plugin_entries plugin_entries_read(struct plan *plan);
 /* A finding about a request for the plugin that `request` names. */
 struct finding *plugin_report(struct plan *plan, enum fate fate, const struct value *request,
                               const char *reason);
+
+/* The same, for a name that neither the binary nor OpenShift has. */
+void plugin_report_unknown(struct plan *plan, const struct value *request);

@@ -101,6 +101,16 @@ void guard_config_read(struct guard_reader *reader, enum guard_id id, struct gua
     }
 }
 
+bool guard_config_is_idle(const struct guard_reader *reader, enum guard_id id)
+{
+    struct plan unheard = *reader->plan;
+    struct guard_entry entry = {.state = "on", .why = ""};
+    unheard.findings = (struct findings){.arena = unheard.arena};
+    guard_config_read(&(struct guard_reader){.plan = &unheard, .entries = reader->entries}, id,
+                      &entry);
+    return text_equal(entry.state, "on") && !entry.fingerprint;
+}
+
 void guard_config_report_unread(const struct guard_reader *reader)
 {
     struct plan *plan = reader->plan;

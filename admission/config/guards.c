@@ -4,12 +4,6 @@
 #include "admission/config/guard_config.h"
 #include "admission/config/known.h"
 #include "admission/plugins/scc/settings.h"
-#include "lib/net/network.h"
-
-static const struct known_plugin scope = {
-    "Scope", FATE_UNENFORCED,
-    "a token with OAuth scopes gets all of its user's rights; give such clients service accounts "
-    "with narrow RBAC roles"};
 
 struct decider {
     struct plan *plan;
@@ -18,57 +12,28 @@ struct decider {
     struct guard_reader reader;
 };
 
-static bool allows_every_address(const struct setting *networks)
+/* OpenShift has each of its admission plugins on. Its configs name the Scope authorizer. */
+static bool is_on_by_default(struct plan *plan, enum guard_id id)
 {
-    bool everything = false;
-    FOR_EACH(value, &networks->values) {
-        struct network network;
-        if (!network_parse(value->text, &network))
-            return false; /* an exclusion, or a mistake */
-        everything = everything || network_is_all_of_ipv4(network);
-    }
-    return everything;
+    if (id == GUARD_SCOPES)
+        return plan->profile == PROFILE_OPENSHIFT_TESTS && authorization_is_configurable(plan);
+    return plan->profile != PROFILE_PLAIN_TESTS && !guard_of(id)->follows;
 }
 
-/* OpenShift 3 had these plugins on without naming them. The field shows that it relied on one. */
-static void add_unnamed(struct plan *plan, struct guard_requests *requests)
+/* As a plugin, Scope is asked for only where the server can have it, so that one config suits every
+ * version. With a token webhook, whose tokens may have scopes, it is needed all the same. */
+static void add_scope_requests(struct plan *plan, struct values *on)
 {
-    static const struct {
-        const char *path;
-        enum guard_id id;
-    } implied[] = {
-        {"projectConfig.securityAllocator", GUARD_SCC},
-        {"projectConfig.defaultNodeSelector", GUARD_NODE_ENVIRONMENT},
-        {"networkConfig.externalIPNetworkCIDRs", GUARD_EXTERNAL_IPS},
-    };
-    for (size_t i = 0; i < COUNT_OF(implied); i++) {
-        enum guard_id id = implied[i].id;
-        const struct setting *setting = config_field(plan->config, implied[i].path);
-        struct value request = {.text = guard_of(id)->name, .origin = setting->origin};
-        if (!setting->node)
-            continue;
-        if (id == GUARD_EXTERNAL_IPS && requests->on[id].count == 0 &&
-            allows_every_address(setting))
-            plugin_report(plan, FATE_IGNORED, &request,
-                          "every address is allowed, as it is upstream");
-        else if (requests->off[id] && requests->on[id].count == 0)
-            plugin_report(plan, FATE_IGNORED, &request,
-                          "the plugin that reads this field is forced off");
-        else
-            LIST_APPEND(plan->arena, &requests->on[id], request);
+    if (!authorization_is_configurable(plan) &&
+        !plan_flag(plan, "authentication-token-webhook-config-file")) {
+        FOR_EACH(request, on)
+            plugin_report(plan, FATE_IGNORED, request,
+                          "this kube-apiserver cannot have it, and no token here has scopes");
+        on->count = 0;
     }
-}
-
-/* Scope matters to few tests, so an older server is not refused for the lack of it. */
-static void add_defaults(struct plan *plan, struct guard_requests *requests)
-{
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
-        bool is_default = id == GUARD_SCOPES ? authorization_is_configurable(plan)
-                                             : guard_of(id)->default_group != NULL;
-        if (is_default && requests->on[id].count == 0 && !requests->off[id])
-            LIST_APPEND(plan->arena, &requests->on[id],
-                        {.text = guard_of(id)->name, .origin = {.path = "--openshift"}});
-    }
+    struct values authorizers = authorization_find_scope(plan);
+    FOR_EACH(request, &authorizers)
+        LIST_APPEND(plan->arena, on, *request);
 }
 
 /* Why a guard that is asked for cannot be on, or NULL. */
@@ -98,18 +63,15 @@ static void turn_on(struct decider *decider, enum guard_id id, const char *why)
     decider->guards->is_on[id] = entry->fingerprint != NULL;
 }
 
-static void decide_requested(struct decider *decider, enum guard_id id)
+static void decide_wanted(struct decider *decider, enum guard_id id, const struct values *on,
+                          const char *why)
 {
     struct plan *plan = decider->plan;
-    const struct values *on = &decider->requests->on[id];
-    const struct known_plugin *known =
-        id == GUARD_SCOPES ? &scope : known_plugin_find(on->items[0].text);
+    const struct known_plugin *known = known_plugin_find(on->items[0].text);
     const char *obstacle = find_obstacle(decider, id, known);
-    const char *asked =
-        arena_format(plan->arena, "asked for by %s", origin_format(plan->arena, on->items->origin));
     bool is_waived = known_plugin_is_waived(plan->findings.without, guard_of(id)->name);
     if (!obstacle && !is_waived) {
-        turn_on(decider, id, asked);
+        turn_on(decider, id, why);
         return;
     }
     const char *loss =
@@ -117,11 +79,13 @@ static void decide_requested(struct decider *decider, enum guard_id id)
             ? obstacle
             : arena_format(plan->arena, "%s; davit can enforce this, unless --without names it",
                            known->consequence);
-    FOR_EACH(request, on)
-        plugin_report(plan, known->fate, request, loss);
+    /* Nothing is lost with one that nobody asked for, and that would have had nothing to do. */
+    if (decider->requests->on[id].count > 0 || !guard_config_is_idle(&decider->reader, id))
+        FOR_EACH(request, on)
+            plugin_report(plan, known->fate, request, loss);
     decider->guards->entries[id] = (struct guard_entry){
         .state = is_waived ? "waived" : "off",
-        .why = is_waived ? arena_format(plan->arena, "%s, but --without covers it", asked) : loss};
+        .why = is_waived ? arena_format(plan->arena, "%s, but --without covers it", why) : loss};
 }
 
 static void decide(struct decider *decider, enum guard_id id)
@@ -129,37 +93,22 @@ static void decide(struct decider *decider, enum guard_id id)
     struct arena *arena = decider->plan->arena;
     const char *leader = guard_of(id)->follows;
     const struct value *off = decider->requests->off[id];
-    bool is_requested = decider->requests->on[id].count > 0;
+    const struct values *on = &decider->requests->on[id];
+    struct value unnamed = {.text = guard_of(id)->name, .origin = {.path = "on by default"}};
     struct guard_entry *entry = &decider->guards->entries[id];
     *entry = (struct guard_entry){.state = "off", .why = "the config does not ask for it"};
-    if (off && !is_requested)
+    if (off && on->count == 0)
         entry->why = arena_format(arena, "forced off by %s", origin_format(arena, off->origin));
     else if (leader && decider->guards->is_on[guard_find(leader)])
         turn_on(decider, id, arena_format(arena, "it follows %s", leader));
-    else if (is_requested)
-        decide_requested(decider, id);
+    else if (on->count > 0)
+        decide_wanted(
+            decider, id, on,
+            arena_format(arena, "asked for by %s", origin_format(arena, on->items->origin)));
+    else if (is_on_by_default(decider->plan, id))
+        decide_wanted(decider, id, &(struct values){&unnamed, 1}, "OpenShift has it on");
     else if (leader)
         entry->why = arena_format(arena, "it follows %s", leader);
-}
-
-/* OpenShift 4 has these on whether or not its config names them. */
-static const char *describe_unnamed(struct plan *plan, const struct guard_requests *requests)
-{
-    struct texts names = {0};
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
-        const struct guard *guard = guard_of(id);
-        if (guard->default_group && requests->on[id].count == 0 && !requests->off[id] &&
-            !known_plugin_is_waived(plan->findings.without, guard->name))
-            texts_add(plan->arena, &names,
-                      arena_format(plan->arena, "%s/%s", guard->default_group, guard->name));
-    }
-    if (plan->config->kind != KIND_KUBE || names.count == 0)
-        return NULL;
-    return arena_format(plan->arena,
-                        "OpenShift has these guards on by default, but they are off here because "
-                        "the config does not name them: %s; to turn one on, add it to the argument "
-                        "enable-admission-plugins",
-                        texts_join(plan->arena, &names, ", "));
 }
 
 void guards_plan(struct plan *plan, struct guard_requests *requests,
@@ -167,16 +116,14 @@ void guards_plan(struct plan *plan, struct guard_requests *requests,
 {
     struct guard_set *guards = arena_alloc(plan->arena, sizeof *guards);
     struct decider decider = {plan, requests, guards, {.plan = plan, .entries = entries}};
-    add_unnamed(plan, requests);
-    requests->on[GUARD_SCOPES] = authorization_find_scope(plan);
-    if (plan->wants_default_guards)
-        add_defaults(plan, requests);
+    add_scope_requests(plan, &requests->on[GUARD_SCOPES]);
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         decide(&decider, id);
-        if (guards->is_on[id] && guard_of(id)->needs_sccs && !guards->sccs)
+        if (guards->is_on[id] && guard_of(id)->needs_sccs && !guards->sccs) {
             guards->sccs = scc_settings_read(plan->config, &plan->findings);
+            texts_add(plan->arena, &decider.reader.fields_read, SCC_ALLOCATOR_FIELD);
+        }
     }
     guard_config_report_unread(&decider.reader);
     plan->guards = guards;
-    plan->notice = describe_unnamed(plan, requests);
 }

@@ -11,6 +11,6 @@ struct guard_requests {
     bool lacks_webhooks;                  /* one of the two webhook plugins is off */
 };
 
-/* Adds to `requests` what the config's other fields ask for. */
+/* Adds to `requests` what the config's authorizers ask for. */
 void guards_plan(struct plan *plan, struct guard_requests *requests,
                  const struct plugin_entries *entries);

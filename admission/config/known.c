@@ -42,6 +42,9 @@ static const struct known_plugin known_plugins[] = {
      "a pod may mount any CSI driver inline; upstream's nearest is a ValidatingAdmissionPolicy"},
     {"ClusterResourceOverride", FATE_UNENFORCED,
      "pods keep the requests that they ask for; upstream's nearest is LimitRanger"},
+    {"Scope", FATE_UNENFORCED,
+     "a token with OAuth scopes gets all of its user's rights; give such clients service accounts "
+     "with narrow RBAC roles"},
     {"DenyDeleteClusterConfiguration", FATE_DROPPED, openshift_types},
     {"ManagementCPUsOverride", FATE_DROPPED, cpu_pinning},
     {"ManagedNode", FATE_DROPPED, cpu_pinning},

@@ -3,7 +3,6 @@
 #include "admission/config/guards.h"
 #include "admission/config/known.h"
 #include "admission/config/webhook.h"
-#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 
 /* One direction, on or off. An argument replaces what the typed fields ask for. */
@@ -74,20 +73,6 @@ static const struct value *find_by_short_name(const struct values *requests, con
     return NULL;
 }
 
-static void report_unknown(struct lists *lists, const struct value *request)
-{
-    struct arena *arena = lists->plan->arena;
-    struct texts names = known_plugin_names(arena);
-    FOR_EACH(name, &lists->available)
-        texts_add(arena, &names, *name);
-    plugin_report(
-        lists->plan, FATE_INVALID, request,
-        arena_format(arena, "no such admission plugin in %s or in OpenShift%s",
-                     plan_binary_name(lists->plan),
-                     spelling_suggest(arena, &names, known_plugin_short_name(request->text),
-                                      "; remove it")));
-}
-
 static bool is_overruled(const struct lists *lists, const struct values *requests,
                          const struct value *request)
 {
@@ -104,7 +89,7 @@ static void judge_absent(struct lists *lists, const struct values *requests)
             continue;
         const struct known_plugin *known = known_plugin_find(request->text);
         if (!known)
-            report_unknown(lists, request);
+            plugin_report_unknown(lists->plan, request);
         else if (!wanted || is_overruled(lists, requests, request))
             plugin_report(lists->plan, FATE_IGNORED, request,
                           "forced off, and this kube-apiserver lacks it anyway");
@@ -165,8 +150,10 @@ static void judge_quota(struct lists *lists)
         return;
     lists->plan->enforces_quota = !no_webhooks;
     lists->plan->validates_quotas = !find_named(&lists->off, "ValidateClusterResourceQuota");
-    if (no_webhooks && wanted)
-        plugin_report(lists->plan, FATE_UNENFORCED, wanted, known->consequence)->name = known->name;
+    if (no_webhooks && (wanted || lists->plan->profile != PROFILE_PLAIN_TESTS))
+        plugin_report(lists->plan, FATE_UNENFORCED, wanted ? wanted : no_webhooks,
+                      known->consequence)
+            ->name = known->name;
     else if (no_webhooks)
         plugin_report(lists->plan, FATE_DROPPED, no_webhooks, known->consequence);
 }

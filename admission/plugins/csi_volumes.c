@@ -102,7 +102,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard csi_volumes_guard = {
     .name = "CSIInlineVolumeSecurity",
-    .default_group = "storage.openshift.io",
     .rules = (const struct guard_rule[]){POD_SPEC_RESOURCES(RULE){0}},
     .needs_namespace = true,
     .validate = validate,

@@ -102,7 +102,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard external_ips_guard = {
     .name = "ExternalIPRanger",
-    .default_group = "network.openshift.io",
     .rules =
         (const struct guard_rule[]){{"", "services", OPERATION_CREATE | OPERATION_UPDATE}, {0}},
     .configure = configure,

@@ -46,9 +46,8 @@ struct guard_rule {
 };
 
 struct guard {
-    const char *name;          /* without an OpenShift prefix */
-    const char *default_group; /* its prefix, if OpenShift 4 has it on by default; else NULL */
-    const char *follows;       /* the guard with which it is on, or NULL if it is named by itself */
+    const char *name;    /* without an OpenShift prefix */
+    const char *follows; /* the guard with which it is on, or NULL if it is named by itself */
     const struct guard_rule *rules; /* up to one with no resource */
     enum exemption exemption;
     bool needs_namespace;

@@ -83,7 +83,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard node_environment_guard = {
     .name = "OriginPodNodeEnvironment",
-    .default_group = "scheduling.openshift.io",
     .rules = (const struct guard_rule[]){{"", "pods", OPERATION_CREATE}, {0}},
     .needs_namespace = true,
     .configure = configure,

@@ -152,7 +152,6 @@ static json_t *make_roles(void)
 
 const struct guard restricted_endpoints_guard = {
     .name = "RestrictedEndpointsAdmission",
-    .default_group = "network.openshift.io",
     .rules = (const struct guard_rule[]){{"", "endpoints", OPERATION_CREATE | OPERATION_UPDATE},
                                          {"discovery.k8s.io", "endpointslices",
                                           OPERATION_CREATE | OPERATION_UPDATE},

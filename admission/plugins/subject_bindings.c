@@ -188,7 +188,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard subject_bindings_guard = {
     .name = "RestrictSubjectBindings",
-    .default_group = RESTRICTION_GROUP,
     .rules = (const struct guard_rule[]){{"rbac.authorization.k8s.io", "rolebindings",
                                           OPERATION_CREATE | OPERATION_UPDATE},
                                          {0}},

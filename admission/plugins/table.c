@@ -16,7 +16,7 @@ const struct guard *guard_of(enum guard_id id)
 enum guard_id guard_find(const char *name)
 {
     enum guard_id id = 0;
-    while (id < GUARD_COUNT && (guard_of(id)->authorize || !text_equal(guard_of(id)->name, name)))
+    while (id < GUARD_COUNT && !text_equal(guard_of(id)->name, name))
         id++;
     return id;
 }

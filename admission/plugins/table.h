@@ -38,7 +38,7 @@ enum guard_id {
 
 const struct guard *guard_of(enum guard_id id);
 
-/* GUARD_COUNT if no admission plugin has this name, which has no OpenShift prefix. */
+/* GUARD_COUNT if no guard has this name, which has no OpenShift prefix. */
 enum guard_id guard_find(const char *name);
 
 /* What a config makes of one guard. */

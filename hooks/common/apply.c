@@ -307,7 +307,7 @@ static bool may_be_patient(struct applier *applier)
     if (applier->patient_until_ms == 0 || hook_companions_are_awaited(hook->context))
         applier->patient_until_ms = clock_now_ms() + PATIENCE_MS;
     bool is_first_refusal = !applier->has_deferred;
-    return hook->context->inputs.plan->is_for_tests && !hook->has_succeeded &&
+    return hook->context->inputs.plan->profile != PROFILE_LASTING && !hook->has_succeeded &&
            hook->repeats < MAX_PATIENT_REPEATS &&
            (is_first_refusal || clock_now_ms() < applier->patient_until_ms);
 }

@@ -43,8 +43,6 @@ static const struct guard_set *read_guards(struct arena *arena,
         admission_plan_guards(plan);
     if (report_log(&plan->findings, &settings->without, false).errors > 0)
         return NULL;
-    if (plan->notice)
-        log_info("%s", plan->notice);
     return plan->guards;
 }
 

@@ -24,8 +24,6 @@ static int run(struct arena *arena, const struct options *options)
     revision_check_door(revision);
     check_folder(&plan->findings, "--state-dir", options->run.folders.state);
     check_folder(&plan->findings, "--runtime-dir", options->run.folders.runtime);
-    if (plan->notice)
-        log_info("%s", plan->notice);
     struct tally tally = report_log(&plan->findings, &options->run.plan.without, true);
     const char *plural = tally.warnings == 1 ? "" : "s";
     if (tally.errors > 0)

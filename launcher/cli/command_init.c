@@ -208,10 +208,9 @@ static int run(struct arena *arena, const struct options *options)
            "  davit run -c %s%s\n"
            "  kubectl --kubeconfig %s get namespaces\n",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_CONFIG)),
-           request.has_guards ? " --controllers all" : "",
+           request.has_scope ? " --controllers all" : "",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_KUBECONFIG)));
-    if (options->run.plan.openshift)
-        puts("As in OpenShift, " SCC_EXEMPTION_NOTE ".");
+    puts("As in OpenShift, " SCC_EXEMPTION_NOTE ".");
     return STATUS_SUCCESS;
 }
 

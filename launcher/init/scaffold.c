@@ -1,6 +1,5 @@
 #include "launcher/init/scaffold.h"
 
-#include "admission/plugins/table.h"
 #include "launcher/init/production.h"
 #include "lib/base/buffer.h"
 #include "lib/base/path.h"
@@ -148,15 +147,13 @@ static const char fixed_sections[] =
     "kubernetesMasterConfig:\n"
     "  servicesSubnet: 172.30.0.0/16\n";
 
-static void add_default_guards(struct buffer *text)
-{
-    buffer_add_text(text, "\n# The guards that OpenShift has on by default.\n"
-                          "admissionConfig:\n"
-                          "  pluginConfig:\n");
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
-        if (guard_of(id)->default_group)
-            buffer_format(text, "    %s/%s: {}\n", guard_of(id)->default_group, guard_of(id)->name);
-}
+static const char scope_section[] =
+    "\n"
+    "# OpenShift's admission plugins are on unless they are forced off here. This adds its\n"
+    "# authorizer of OAuth scopes, on kube-apiserver 1.30 and later.\n"
+    "admissionConfig:\n"
+    "  pluginConfig:\n"
+    "    authorization.openshift.io/Scope: {}\n";
 
 static const char *format_config(struct arena *arena, const struct scaffold_request *request,
                                  const char *url)
@@ -197,9 +194,6 @@ static const char *format_config(struct arena *arena, const struct scaffold_requ
     if (is_local)
         buffer_add_text(&text, "    # A loopback address cannot be a service's endpoint.\n"
                                "    endpoint-reconciler-type: [none]\n");
-    if (request->has_guards)
-        buffer_add_text(&text, "    # Take Scope out for a kube-apiserver before 1.30.\n"
-                               "    authorization-mode: [Scope, RBAC, Node]\n");
     if (request->production_folder) {
         /* A folder of data can be written, where one of configs may not be. */
         bool has_own_data = *request->data_folder == '/';
@@ -209,8 +203,8 @@ static const char *format_config(struct arena *arena, const struct scaffold_requ
                 ? path_resolve(arena, path_folder(arena, request->data_folder), "audit.log")
                 : "audit.log");
     }
-    if (request->has_guards)
-        add_default_guards(&text);
+    if (request->has_scope)
+        buffer_add_text(&text, scope_section);
     return buffer_finish(arena, &text);
 }
 

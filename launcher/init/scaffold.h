@@ -42,7 +42,7 @@ struct scaffold_request {
     int ports[SCAFFOLD_PORTS];
     const char *data_folder;       /* etcd's; printable text */
     const char *production_folder; /* for a production config, where it will be; or NULL */
-    bool has_guards;               /* those that OpenShift has on by default */
+    bool has_scope;                /* the Scope authorizer */
 };
 
 bool scaffold_make(struct arena *arena, const struct scaffold_request *request,

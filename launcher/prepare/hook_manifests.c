@@ -106,6 +106,6 @@ void hook_manifests_check(const struct hook_settings *settings, const struct hoo
                          &plan->findings);
     if (!guard_set_is_empty(plan->guards) && texts_has(&settings->skipped, GUARDS_HOOK))
         findings_add(&plan->findings, FATE_INVALID, (struct origin){.path = "--skip-hook"},
-                     GUARDS_HOOK " enforces the guards that the config asks for; to run without "
+                     GUARDS_HOOK " enforces the guards that are on; to run without "
                                  "them, use --without");
 }

@@ -28,7 +28,8 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     if (!config->readable)
         return plan;
     plan->door.wanted = settings->front_door;
-    plan->wants_default_guards = settings->openshift;
+    if (settings->is_for_tests)
+        plan->profile = settings->openshift ? PROFILE_OPENSHIFT_TESTS : PROFILE_PLAIN_TESTS;
     plan->wanted_controllers = &settings->controllers;
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         plan->wants_companion[kind] = planning_wants(settings, kind);

@@ -11,7 +11,8 @@ struct plan_settings {
     struct texts without; /* the restrictions whose loss is accepted */
     struct binary_settings binaries;
     bool front_door;
-    bool openshift;           /* turn on the guards that OpenShift 4 has on by default */
+    bool is_for_tests;
+    bool openshift;           /* for a test cluster: with OpenShift's guards */
     struct texts controllers; /* no item, or just "none", for no controller manager */
     bool scheduler;
 };

@@ -1,5 +1,6 @@
 #include "launcher/supervisor/changes.h"
 
+#include "admission/plugins/table.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -36,9 +37,22 @@ static size_t log_each(const char *subject, struct texts changes)
     return changes.count;
 }
 
+static void log_restrictions(const struct plan *old, const struct plan *new)
+{
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        if (old->guards->is_on[id] && !new->guards->is_on[id])
+            log_warning("reload: turning guard %s off (%s)", guard_of(id)->name,
+                        new->guards->entries[id].why);
+        else if (!old->guards->is_on[id] && new->guards->is_on[id])
+            log_info("reload: turning guard %s on", guard_of(id)->name);
+    if (old->enforces_quota && !new->enforces_quota)
+        log_warning("reload: turning cluster quota off");
+}
+
 bool changes_log(const struct revision *old, const struct revision *new)
 {
     AUTO_ARENA struct arena arena = {0};
+    log_restrictions(old->plan, new->plan);
     log_version(old->plan, new->plan);
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         log_version(old->plan->companions[kind], new->plan->companions[kind]);

@@ -133,8 +133,6 @@ bool revision_accept(struct revision *revision, const struct texts *without,
         ports_check_free(&revision->listeners, &held, &plan->findings);
     for (size_t i = lasting; i < plan->findings.count; i++)
         plan->findings.items[i].may_pass = true;
-    if (plan->notice && !(running && running->plan->notice))
-        log_info("%s", plan->notice);
     return report_log(&plan->findings, without, true).errors == 0 ||
            error_set(err, "%s", report_first_error(&plan->findings, without));
 }

@@ -164,7 +164,6 @@ void cluster_defaults_adjust_plan(struct plan *plan, const struct cluster_spec *
     static const char is_local[] = "test cluster: it has only a loopback address";
     if (!plan->config->readable)
         return;
-    plan->is_for_tests = true;
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         if (plan->companions[kind])
             adjust_companion(plan->companions[kind]);

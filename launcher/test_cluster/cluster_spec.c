@@ -97,6 +97,7 @@ bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
 {
     *spec = (struct cluster_spec){.run = *run, .own = *own};
     struct plan_settings *plan = &spec->run.plan;
+    plan->is_for_tests = true;
     if (plan->openshift)
         add_profile_controllers(arena, plan);
     if (own->kubernetes &&

@@ -66,7 +66,7 @@ def test_a_webhook_plugins_config_may_be_in_a_file_of_its_own(davit, entry):
 
 def test_the_users_own_file_is_passed_as_it_is_when_there_is_nothing_to_add(davit):
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file="/a"),
-                       **plugins({"ClusterResourceQuota": FORCED_OFF})})
+                       **plugins({"ClusterResourceQuota": FORCED_OFF})}, words=["--without", "all"])
     assert plan[FILE] == ["/a"]
 
 
@@ -126,19 +126,8 @@ def test_a_plugin_gets_its_fate(davit, name, entry, fate, words):
     assert name not in str(plan.files)
 
 
-@pytest.mark.parametrize("path, value, plugin", [
-    ("projectConfig.defaultNodeSelector", "a=b", "OriginPodNodeEnvironment"),
-    ("networkConfig.externalIPNetworkCIDRs", ["::/0"], "ExternalIPRanger"),
-    ("networkConfig.externalIPNetworkCIDRs", ["192.0.2.0/24"], "ExternalIPRanger"),
-    ("networkConfig.externalIPNetworkCIDRs", ["0.0.0.0/0", "!10.0.0.0/8"], "ExternalIPRanger"),
-])
-def test_a_guard_that_was_on_unnamed_is_on_unless_forced_off(davit, path, value, plugin):
-    config = {**MASTER, **nested(path, value)}
-    assert davit.plan(config).findings == []
-    assert davit.plan(config, words=["--without", "all"]).only("unenforced")["without"] == plugin
-    assert set(davit.plan(config, plugins({plugin: FORCED_OFF})).fates()) == {"ignored"}
-
-
-def test_allowing_every_external_address_needs_no_guard(davit):
-    config = {**MASTER, "networkConfig": {"externalIPNetworkCIDRs": ["0.0.0.0/0"]}}
-    assert davit.plan(config).fates() == ["ignored"]
+def test_a_misspelt_plugin_in_the_users_own_file_is_invalid(davit):
+    own = davit.write({"kind": "AdmissionConfiguration", "plugins": [
+        {"name": "PodSecurty", "configuration": {"defaults": {"enforce": "restricted"}}}]})
+    plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own))})
+    assert "did you mean PodSecurity?" in plan.only("invalid")["message"]

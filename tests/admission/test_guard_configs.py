@@ -72,8 +72,7 @@ def test_a_config_is_read_from_the_users_own_admission_file(davit):
     own = davit.write({"kind": "AdmissionConfiguration", "plugins": [
         {"name": "network.openshift.io/RestrictedEndpointsAdmission", "path": "networks.yaml"}]},
         "own/admission.yaml")
-    plan = davit.plan(MASTER, arguments(admission_control_config_file=str(own)),
-                      plugins({"RestrictedEndpointsAdmission": FORCED_ON}))
+    plan = davit.plan(MASTER, arguments(admission_control_config_file=str(own)))
     assert plan.only("invalid")["file"].endswith("networks.yaml")
 
 

@@ -53,7 +53,7 @@ def with_arguments(**flags):
      "invalid", "certFile is empty"),
     (nested("servingInfo.namedCertificates", [{"certFile": "/a,b", "keyFile": "/c"}]),
      "invalid", "would split"),
-    (nested("kubernetesMasterConfig.servicesSubnet", "10.0.0.0"), "invalid", "not a network"),
+    (arguments(service_cluster_ip_range="10.0.0.0"), "invalid", "not a network"),
     (nested("kubernetesMasterConfig.masterIP", "master"), "invalid", "an IP address"),
     ({"etcdConfig": {"address": "a:1"}}, "invalid", "storageDirectory"),
 ])

@@ -192,7 +192,6 @@ static enum verdict check(struct guard_call *call)
  */
 const struct guard image_policy_guard = {
     .name = "ImagePolicy",
-    .default_group = "image.openshift.io",
     .exemption = EXEMPT_SYSTEM,
     .needs_namespace = true,
     .configure = image_policy_configure,

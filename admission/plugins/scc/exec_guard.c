@@ -27,7 +27,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard scc_exec_guard = {
     .name = "SCCExecRestrictions",
-    .default_group = "security.openshift.io",
     .rules = (const struct guard_rule[]){{"", "pods/attach", OPERATION_CONNECT},
                                          {"", "pods/exec", OPERATION_CONNECT},
                                          {0}},

@@ -77,7 +77,6 @@ static enum verdict validate(struct guard_call *call)
 
 const struct guard scc_guard = {
     .name = "SecurityContextConstraint",
-    .default_group = "security.openshift.io",
     .rules = (const struct guard_rule[]){{"", "pods", OPERATION_CREATE | OPERATION_UPDATE},
                                          {"", "pods/ephemeralcontainers", OPERATION_UPDATE},
                                          {"", "pods/resize", OPERATION_UPDATE},

@@ -13,7 +13,7 @@ const struct scc_settings *scc_settings_read(const struct config *config, struct
     static const struct record_field layout[] = {{"uidAllocatorRange", TYPE_TEXT},
                                                  {"mcsAllocatorRange", TYPE_TEXT},
                                                  {"mcsLabelsPerProject", TYPE_NUMBER}};
-    const struct setting *allocator = config_field(config, "projectConfig.securityAllocator");
+    const struct setting *allocator = config_field(config, SCC_ALLOCATOR_FIELD);
     struct scc_settings *settings = arena_alloc(findings->arena, sizeof *settings);
     struct id_pool *pool = &settings->pool;
     struct setting parts[COUNT_OF(layout)];

@@ -4,6 +4,8 @@
 #include "admission/plugins/scc/pool.h"
 #include "flags/config.h"
 
+#define SCC_ALLOCATOR_FIELD "projectConfig.securityAllocator"
+
 struct scc_settings {
     struct id_pool pool;
     bool grants_restricted; /* to everyone, as OpenShift 3 did */

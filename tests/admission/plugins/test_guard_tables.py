@@ -4,7 +4,7 @@ import pytest
 from guards import (configured, container_pod, csi_driver, csi_pod, deployment, endpoint_slice,
                     endpoints, grant, manifest, restriction, role_binding, service)
 from harness import MASTER, nested
-from sccs import admit
+from sccs import WAIVED, admit
 
 DIGEST = "sha256:" + "a" * 64
 SELECTOR = "openshift.io/node-selector"
@@ -19,7 +19,8 @@ def shop(annotations=None, labels=None):
 
 def judge(davit, configs, objects, expected):
     """The last object is the one that counts."""
-    report = admit(davit, *objects, words=["-n", "shop", *davit.layers([MASTER, *configs])])
+    report = admit(davit, *objects, words=["-n", "shop", *WAIVED,
+                                           *davit.layers([MASTER, *configs])])
     assert report["problems"] == []
     result = report["workloads"][-1]
     if isinstance(expected, str):
