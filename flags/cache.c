@@ -23,8 +23,8 @@ struct cache cache_open(struct arena *arena, const char *folder, const char *pro
         .program = program,
         .binary = binary,
         .folder = folder,
-        .path = arena_format(arena, "%s/%s-%016" PRIx64 ".json", folder,
-                             text_after(program, "kube-"), text_hash(binary)),
+        .path =
+            arena_format(arena, "%s/%s-%016" PRIx64 ".json", folder, program, text_hash(binary)),
         .stamp = arena_format(arena, "%d %s", FORMAT_VERSION, stamp),
     };
 }
@@ -38,7 +38,9 @@ static bool load(const struct cache *cache, struct capabilities *capabilities)
     json_auto_t *entry = json_loads(buffer_text(&text), 0, NULL);
     json_t *answers = json_at(entry, "facts.answers");
     if (!text_equal(json_text_at(entry, "stamp"), cache->stamp) || !json_is_object(answers) ||
-        json_object_size(answers) > MAX_ANSWERS || !json_at(entry, "facts.flags.secure-port"))
+        json_object_size(answers) > MAX_ANSWERS ||
+        !json_at(entry,
+                 text_equal(cache->program, "etcd") ? "facts.version" : "facts.flags.secure-port"))
         return false;
     capabilities->facts = json_incref(json_at(entry, "facts"));
     return true;

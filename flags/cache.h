@@ -5,7 +5,8 @@
 #include "flags/capabilities.h"
 
 struct cache {
-    const char *program; /* "kube-apiserver" or a companion */
+    const char
+        *program; /* "kube-apiserver", a companion, or "etcd", of which it has only the version */
     const char *binary;
     const char *folder; /* NULL for no cache */
     const char *path;

@@ -73,6 +73,7 @@ struct etcd_flag {
 struct embedded_etcd {
     bool wanted;
     struct origin origin; /* of the whole section */
+    const char *version;  /* of its binary; NULL if that is not known */
     struct {
         struct etcd_flag *items;
         size_t count;

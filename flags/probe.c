@@ -2,6 +2,7 @@
 
 #include "flags/image.h"
 #include "lib/base/file.h"
+#include "lib/base/json.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/kube/fatal_line.h"
@@ -12,6 +13,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define ETCD_VERSION_LABEL "etcd Version:"
 
 enum {
     RUN_TIMEOUT_MS = 60000,
@@ -58,9 +61,33 @@ static bool run_alone(const char *binary, const char *argument, struct buffer *o
                                     *words.text ? ": " : "", words.text);
 }
 
+/* It gets no ETCD_ variable, as it takes each for a flag, and refuses a bad one. */
+static bool describe_etcd(const char *binary, struct capabilities *capabilities, struct error *err)
+{
+    const int timeout_ms = 10000;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    struct texts hidden = texts_of(&arena, "ETCD_");
+    struct command_line command = {.program = binary,
+                                   .arguments = texts_of(&arena, "--version"),
+                                   .environment = process_environment(&arena, &hidden)};
+    int status = 0;
+    if (!process_capture(&command, timeout_ms, &output, &status, err))
+        return false;
+    const char *line = strstr(buffer_text(&output), ETCD_VERSION_LABEL);
+    struct texts words = texts_split(&arena, text_after(line, ETCD_VERSION_LABEL), " \n");
+    if (words.count == 0)
+        return error_set(err, "`%s --version` names no version of etcd", binary);
+    capabilities->facts =
+        json_pack("{s:o, s:{}}", "version", json_printable(words.items[0]), "answers");
+    return true;
+}
+
 bool probe_describe(const char *program, const char *binary, struct capabilities *capabilities,
                     struct error *err)
 {
+    if (text_equal(program, "etcd"))
+        return describe_etcd(binary, capabilities, err);
     AUTO_BUFFER struct buffer help = {0};
     AUTO_BUFFER struct buffer version = {0};
     if (!run_alone(binary, "--help", &help, err) || !run_alone(binary, "--version", &version, err))

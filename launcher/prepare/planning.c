@@ -10,6 +10,7 @@
 #include "launcher/prepare/credentials.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "patches/etcd_version.h"
 #include "patches/front_door/plan.h"
 #include "patches/handlers.h"
 
@@ -120,6 +121,21 @@ static bool plan_companion(struct subject subject, const struct folder_settings 
     return plan != NULL;
 }
 
+/* An etcd that is missing or does not run is reported when it is to be started. */
+static void plan_etcd(const struct subject *subject, const struct folder_settings *folders,
+                      struct planning *planning)
+{
+    struct arena *arena = subject->arena;
+    const char *path = NULL;
+    struct error err;
+    if (folders && binaries_find_etcd(arena, &subject->settings->binaries, &path, &err)) {
+        struct cache cache = cache_open(arena, folders_cache(arena, folders), "etcd", path);
+        (void)cache_describe(&cache, &planning->etcd, &err);
+    }
+    if (planning->etcd.facts)
+        etcd_version_plan(planning->plan, capabilities_version(&planning->etcd));
+}
+
 bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err)
@@ -143,12 +159,15 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
         if (planning_wants(settings, subject.kind) &&
             !plan_companion(subject, folders, planning, err))
             return false;
+    if (planning->plan->etcd.wanted)
+        plan_etcd(&subject, folders, planning);
     return true;
 }
 
 json_t *planning_save(const struct planning *planning)
 {
-    json_t *saved = json_pack("{s:O*}", "kube-apiserver", planning->capabilities.facts);
+    json_t *saved = json_pack("{s:O*, s:O*}", "kube-apiserver", planning->capabilities.facts,
+                              "etcd", planning->etcd.facts);
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         if (planning->companions[kind].capabilities.facts)
             json_object_set(saved, companion_program(kind),
@@ -160,6 +179,7 @@ bool planning_resume(struct arena *arena, const struct plan_settings *settings, 
                      struct planning *planning, struct error *err)
 {
     planning->capabilities.facts = json_incref(json_object_get(saved, "kube-apiserver"));
+    planning->etcd.facts = json_incref(json_object_get(saved, "etcd"));
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         planning->companions[kind].capabilities.facts =
             json_incref(json_object_get(saved, companion_program(kind)));
@@ -198,6 +218,7 @@ struct texts planning_sources(struct arena *arena, const struct plan *plan, bool
 void planning_clear(struct planning *planning)
 {
     capabilities_clear(&planning->capabilities);
+    capabilities_clear(&planning->etcd);
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         capabilities_clear(&planning->companions[kind].capabilities);
 }

@@ -33,6 +33,7 @@ struct planning {
     const char *apiserver;
     struct capabilities capabilities;
     struct companion_binary companions[COMPANION_KINDS];
+    struct capabilities etcd; /* only its version, if it is embedded and has told that */
 };
 
 #define AUTO_PLANNING CLEANUP(planning_clear)

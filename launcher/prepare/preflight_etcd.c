@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "patches/etcd_version.h"
 #include "patches/storage.h"
 
 static void check_etcd_side(struct plan *plan, const char *certificate_flag, const char *key_flag,
@@ -50,6 +51,11 @@ const char *preflight_check_etcd(struct plan *plan, const struct binary_settings
     struct error err;
     if (!binaries_find_etcd(plan->arena, binaries, &binary, &err))
         findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
+    if (plan->profile == PROFILE_LASTING && etcd_version_loses_writes(plan->etcd.version))
+        findings_add(&plan->findings, FATE_DROPPED, plan->etcd.origin,
+                     "%s is etcd %s, which can lose an acknowledged write in a crash; use 3.4.21, "
+                     "3.5.5 or later, as scripts/setup installs",
+                     binary, plan->etcd.version);
     planning_note_binary(plan, binaries, binary);
     return binary;
 }

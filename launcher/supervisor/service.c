@@ -97,6 +97,7 @@ static struct child_launch launch_of(const struct service *service)
     struct child_launch launch = revision_launch(service->revision, service->program);
     launch.door_folder = service->settings.door_folder;
     launch.slot = service->slot;
+    launch.etcd_version = service->settings.etcd_version;
     return launch;
 }
 

@@ -13,6 +13,7 @@ struct service_settings {
     struct http_client *http;
     int64_t liveness_timeout_ms;
     const struct runtime *door_folder; /* or NULL */
+    const char *etcd_version;          /* of an external one, as far as that is known */
     /* It is not called again for a process that has been marked as failed. `exit_status` is what
      * a shell would give. */
     void (*on_failure)(struct service *service, int exit_status, const char *reason, void *context);

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/timer.h"
+#include "lib/kube/etcd_maintenance.h"
 #include "patches/storage.h"
 
 #include <stdio.h>
@@ -28,6 +29,7 @@ struct storage_wait {
     int64_t next_report_ms;
     struct event *timer;
     struct api_call call;
+    struct etcd_maintenance maintenance; /* asks for the version */
 };
 
 static void note_up(struct storage_wait *wait)
@@ -41,9 +43,20 @@ static const struct http_peer *current_endpoint(const struct storage_wait *wait)
     return &wait->endpoints.items[wait->attempts % wait->endpoints.count];
 }
 
+/* A store that does not tell its version is served as it would be without davit. */
+static void on_status(const char *failure, void *wait)
+{
+    (void)failure;
+    note_up(wait);
+}
+
 static void on_reply(const struct api_reply *reply, void *context)
 {
     struct storage_wait *wait = context;
+    if (reply->status == 200) {
+        etcd_maintenance_start(&wait->maintenance, current_endpoint(wait), ETCD_READ_STATUS);
+        return;
+    }
     /* A failure of TLS does not pass with time, and kube-apiserver explains it best. */
     if (!reply->unreachable && reply->status != 503) {
         note_up(wait);
@@ -82,6 +95,7 @@ void storage_wait_start(struct storage_wait *wait, const struct plan *plan)
     if (!storage_read_endpoints(&wait->arena, plan, &wait->endpoints, &err))
         wait->endpoints.count = 0;
     wait->attempts = 0;
+    wait->maintenance.status = (struct etcd_status){0};
     wait->next_report_ms = 0;
     snprintf(wait->problem, sizeof wait->problem, "no answer");
     wait->timer = memory_check(evtimer_new(wait->loop, on_timer, wait));
@@ -92,6 +106,7 @@ void storage_wait_end(struct storage_wait *wait, enum storage_stage stage)
 {
     wait->stage = stage;
     api_cancel(&wait->call);
+    etcd_maintenance_cancel(&wait->maintenance);
     timer_free(&wait->timer);
     arena_clear(&wait->arena);
 }
@@ -106,11 +121,18 @@ const char *storage_wait_problem(const struct storage_wait *wait)
     return wait->problem;
 }
 
+const char *storage_wait_version(const struct storage_wait *wait)
+{
+    return wait->maintenance.status.version;
+}
+
 struct storage_wait *storage_wait_new(struct event_base *loop, struct http_client *http,
                                       void (*on_up)(void *context), void *context)
 {
     struct storage_wait *wait = memory_alloc(sizeof *wait);
     *wait = (struct storage_wait){.loop = loop, .http = http, .on_up = on_up, .context = context};
+    wait->maintenance =
+        (struct etcd_maintenance){.http = http, .on_done = on_status, .context = wait};
     return wait;
 }
 

@@ -21,3 +21,6 @@ enum storage_stage storage_wait_stage(const struct storage_wait *wait);
 
 /* What the last attempt ran into. */
 const char *storage_wait_problem(const struct storage_wait *wait);
+
+/* The version of the etcd that last answered, or "". The text stays current for the wait's life. */
+const char *storage_wait_version(const struct storage_wait *wait);

@@ -373,17 +373,18 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
     if (startup->first->plan->door.wanted &&
         !front_door_open(&door, revision_door_inputs(startup->first), &supervisor->door, err))
         return false;
+    supervisor->storage_wait = storage_wait_new(loop, supervisor->http, advance, supervisor);
     supervisor->services = services_new(
         &(struct service_settings){
             .loop = loop,
             .http = supervisor->http,
             .liveness_timeout_ms = settings->liveness_timeout_ms,
             .door_folder = supervisor->door ? front_door_folder(supervisor->door) : NULL,
+            .etcd_version = storage_wait_version(supervisor->storage_wait),
             .on_failure = on_failure,
             .on_change = advance,
             .context = supervisor},
         &supervisor->server_peer);
-    supervisor->storage_wait = storage_wait_new(loop, supervisor->http, advance, supervisor);
     supervisor->datastore = datastore_new(&(struct datastore_settings){
         loop, supervisor->http, settings, supervisor->owner ? NULL : startup->state_folder.path,
         supervisor->services, advance, supervisor});

@@ -2,9 +2,7 @@
 
 #include "flags/controllers.h"
 #include "flags/translate.h"
-#include "launcher/prepare/binaries.h"
 #include "lib/base/path.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 
 #include <limits.h>
@@ -52,26 +50,6 @@ static void add_item(struct plan *plan, const char *flag, const char *item, cons
     LIST_APPEND(plan->arena, values, {.text = item, .origin = origin});
 }
 
-/* kube-apiserver's own test: older ones cannot be asked how far a watch has got. */
-static bool etcd_reports_progress(struct arena *arena, const struct binary_settings *binaries)
-{
-    const int timeout_ms = 10000;
-    struct texts hidden = texts_of(arena, "ETCD_VERSION="); /* it would clash with the flag */
-    struct command_line command = {.arguments = texts_of(arena, "--version"),
-                                   .environment = process_environment(arena, &hidden)};
-    AUTO_BUFFER struct buffer output = {0};
-    struct error err;
-    int status = 0;
-    if (!binaries_find_etcd(arena, binaries, &command.program, &err) ||
-        !process_capture(&command, timeout_ms, &output, &status, &err))
-        return false;
-    struct texts words =
-        texts_split(arena, text_after(buffer_text(&output), "etcd Version:"), " \n");
-    const char *version = words.count > 0 ? words.items[0] : "";
-    return strverscmp(version, "3.5.13") >= 0 ||
-           (text_after(version, "3.4.") && strverscmp(version, "3.4.31") >= 0);
-}
-
 static void require_loopback(struct plan *plan, const char *host, struct origin origin)
 {
     if (!address_is_loopback(host))
@@ -102,16 +80,6 @@ static void adjust_service_account_plugin(struct plan *plan, const struct envtes
         !mentions(plan, "disable-admission-plugins", "ServiceAccount"))
         add_item(plan, "disable-admission-plugins", "ServiceAccount",
                  "test cluster: nothing makes service accounts");
-}
-
-static void adjust_watches(struct plan *plan, const struct cluster_spec *spec)
-{
-    const char *stage = capabilities_gate_stage(plan->binary, "WatchList");
-    if (stage && text_ends(stage, "default=true") && (plan->etcd.wanted || spec->own.envtest) &&
-        !plan_flag(plan, "emulated-version") && !mentions(plan, "feature-gates", "WatchList") &&
-        !etcd_reports_progress(plan->arena, &spec->run.plan.binaries))
-        add_item(plan, "feature-gates", "WatchList=false",
-                 "test cluster: watches would time out on this etcd");
 }
 
 static void add_audit_log(struct plan *plan, const char *folder)
@@ -168,7 +136,6 @@ void cluster_defaults_adjust_plan(struct plan *plan, const struct cluster_spec *
         if (plan->companions[kind])
             adjust_companion(plan->companions[kind]);
     adjust_service_account_plugin(plan, spec->own.envtest);
-    adjust_watches(plan, spec);
     if (spec->own.keeps_audit_log && !plan_flag(plan, "audit-log-path"))
         add_audit_log(plan, folder);
     if (spec->own.envtest && !plan_flag(plan, "advertise-address"))

@@ -43,11 +43,11 @@ class Gateway:
         return int(self.call("kv/range", key=b"x")["header"]["revision"])
 
 
-def start_etcd(cluster, *flags):
+def start_etcd(cluster, *flags, program=BINARIES / "etcd"):
     """Run the etcd that the config would embed, over mutual TLS, and return its gateway."""
     gateway = Gateway(cluster)
     cluster.davit.adopt(subprocess.Popen(
-        [BINARIES / "etcd", "--data-dir=../own-etcd", f"--listen-client-urls={gateway.url}",
+        [program, "--data-dir=../own-etcd", f"--listen-client-urls={gateway.url}",
          f"--advertise-client-urls={gateway.url}",
          f"--listen-peer-urls=http://127.0.0.1:{free_port()}", "--cert-file=etcd-server.crt",
          "--key-file=etcd-server.key", "--trusted-ca-file=etcd-ca.crt", "--client-cert-auth",

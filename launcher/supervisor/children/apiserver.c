@@ -7,6 +7,7 @@
 #include "launcher/supervisor/children/error_origin.h"
 #include "launcher/supervisor/children/table.h"
 #include "lib/base/text.h"
+#include "patches/etcd_version.h"
 #include "patches/front_door/plan.h"
 
 #include <string.h>
@@ -87,6 +88,8 @@ static void make_command(struct arena *arena, const struct child_launch *launch,
             *argument = arena_format(arena, "--bind-address=%s", plan->door.slots[launch->slot]);
     if (plan->etcd.socket_folder)
         command->arguments = use_etcd_socket(arena, plan->etcd.socket_folder, command->arguments);
+    if (!plan->etcd.wanted && etcd_version_breaks_watches(plan, launch->etcd_version))
+        texts_add(arena, &command->arguments, "--feature-gates=" WATCH_LIST_OFF);
     command->environment = process_environment(arena, NULL);
 }
 

@@ -16,6 +16,7 @@ struct child_launch {
     const char *folder;                /* that holds its files */
     const struct runtime *door_folder; /* NULL if there is no front door */
     int slot;                          /* which private address is its own, behind the door */
+    const char *etcd_version; /* of an external one, which only a running davit knows; or NULL */
 };
 
 /* The paths at which a child is asked how it is. */
