@@ -3,6 +3,7 @@
 #include "flags/probe.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
+#include "lib/base/privacy.h"
 #include "lib/base/text.h"
 
 #include <inttypes.h>
@@ -33,7 +34,8 @@ static bool load(const struct cache *cache, struct capabilities *capabilities)
 {
     AUTO_BUFFER struct buffer text = {0};
     struct error err;
-    if (!cache->folder || !file_read(cache->path, &text, &err))
+    if (!cache->folder || !privacy_check_owner(cache->path, &err) ||
+        !file_read(cache->path, &text, &err))
         return false;
     json_auto_t *entry = json_loads(buffer_text(&text), 0, NULL);
     json_t *answers = json_at(entry, "facts.answers");

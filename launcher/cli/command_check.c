@@ -1,8 +1,10 @@
 #include "launcher/cli/commands.h"
 #include "launcher/prepare/file_checks.h"
 #include "launcher/prepare/report.h"
+#include "launcher/state/state_folder.h"
 #include "launcher/supervisor/revision.h"
 #include "lib/base/log.h"
+#include "lib/base/privacy.h"
 
 #include <stdio.h>
 
@@ -10,6 +12,21 @@ static void check_folder(struct findings *findings, const char *option, const ch
 {
     if (path)
         file_check_writable(findings, &(struct value){.text = path, .origin = {.path = option}});
+}
+
+/* As `run` would, but it changes none of them. */
+static void check_folders(struct findings *findings, const struct folder_settings *folders)
+{
+    struct arena *arena = findings->arena;
+    struct error err;
+    check_folder(findings, "--state-dir", folders->state);
+    check_folder(findings, "--runtime-dir", folders->runtime);
+    if (!state_folder_check(folders_held_state(arena, folders), false, &err))
+        findings_add(findings, FATE_INVALID, (struct origin){.path = "state folder"},
+                     "%s, or choose another with --state-dir", err.text);
+    if (!privacy_check_owner(folders_runtime(arena, folders).path, &err))
+        findings_add(findings, FATE_INVALID, (struct origin){.path = "runtime folder"},
+                     "%s, or choose another with --runtime-dir", err.text);
 }
 
 static int run(struct arena *arena, const struct options *options)
@@ -22,8 +39,7 @@ static int run(struct arena *arena, const struct options *options)
     plan->refuses_expired = true;
     revision_inspect(revision, &options->run);
     revision_check_door(revision);
-    check_folder(&plan->findings, "--state-dir", options->run.folders.state);
-    check_folder(&plan->findings, "--runtime-dir", options->run.folders.runtime);
+    check_folders(&plan->findings, &options->run.folders);
     struct tally tally = report_log(&plan->findings, &options->run.plan.without, true);
     const char *plural = tally.warnings == 1 ? "" : "s";
     if (tally.errors > 0)

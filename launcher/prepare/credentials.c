@@ -2,6 +2,7 @@
 
 #include "admission/plugins/table.h"
 #include "flags/companion.h"
+#include "launcher/state/state_folder.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/kube/kubeconfig.h"
@@ -14,7 +15,6 @@
 #define CERTIFICATE_FILE "davit.crt"
 #define KEY_FILE "davit.key"
 #define TOKEN_FILE "tokens.csv"
-#define DOOR_AUTHORITY_FILE "front-door-ca.pem"
 
 /* Most die with the run, but none must expire during one. */
 enum {

@@ -65,6 +65,8 @@ struct subject {
     enum companion_kind kind;
     const char *path;
     struct capabilities *capabilities;
+    bool may_ask;      /* if not, the capabilities must be there */
+    const char *cache; /* or NULL */
 };
 
 static struct plan *assemble(const struct subject *subject)
@@ -74,22 +76,19 @@ static struct plan *assemble(const struct subject *subject)
                                            subject->settings);
 }
 
-/* With no `folders` it asks nothing, and the capabilities must be there. */
-static struct plan *ask_and_plan(const struct subject *subject,
-                                 const struct folder_settings *folders, struct error *err)
+static struct plan *ask_and_plan(const struct subject *subject, struct error *err)
 {
     /* An answer can raise a question: a hidden flag is found first, and then its value is tried. */
     const int max_rounds = 4;
     int runs_left = 200; /* what is unanswered by then is left for the server to judge */
     struct capabilities *capabilities = subject->capabilities;
-    if (!folders && !capabilities->facts)
+    if (!subject->may_ask && !capabilities->facts)
         error_write(err, "the config changed while it was being read; try again");
-    if (!folders)
+    if (!subject->may_ask)
         return capabilities->facts ? assemble(subject) : NULL;
 
     const char *program = subject->server ? companion_program(subject->kind) : "kube-apiserver";
-    struct cache cache =
-        cache_open(subject->arena, folders_cache(subject->arena, folders), program, subject->path);
+    struct cache cache = cache_open(subject->arena, subject->cache, program, subject->path);
     if (!cache_describe(&cache, capabilities, err))
         return NULL;
     bool learned = false;
@@ -105,8 +104,7 @@ static struct plan *ask_and_plan(const struct subject *subject,
     return plan;
 }
 
-static bool plan_companion(struct subject subject, const struct folder_settings *folders,
-                           struct planning *planning, struct error *err)
+static bool plan_companion(struct subject subject, struct planning *planning, struct error *err)
 {
     struct companion_binary *binary = &planning->companions[subject.kind];
     if (!binaries_find_companion(subject.arena, &subject.settings->binaries, subject.kind,
@@ -115,21 +113,20 @@ static bool plan_companion(struct subject subject, const struct folder_settings 
     subject.server = planning->plan;
     subject.path = binary->path;
     subject.capabilities = &binary->capabilities;
-    struct plan *plan = ask_and_plan(&subject, folders, err);
+    struct plan *plan = ask_and_plan(&subject, err);
     if (plan)
         companion_add(planning->plan, subject.kind, plan);
     return plan != NULL;
 }
 
 /* An etcd that is missing or does not run is reported when it is to be started. */
-static void plan_etcd(const struct subject *subject, const struct folder_settings *folders,
-                      struct planning *planning)
+static void plan_etcd(const struct subject *subject, struct planning *planning)
 {
     struct arena *arena = subject->arena;
     const char *path = NULL;
     struct error err;
-    if (folders && binaries_find_etcd(arena, &subject->settings->binaries, &path, &err)) {
-        struct cache cache = cache_open(arena, folders_cache(arena, folders), "etcd", path);
+    if (subject->may_ask && binaries_find_etcd(arena, &subject->settings->binaries, &path, &err)) {
+        struct cache cache = cache_open(arena, subject->cache, "etcd", path);
         (void)cache_describe(&cache, &planning->etcd, &err);
     }
     if (planning->etcd.facts)
@@ -143,24 +140,24 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     struct subject subject = {
         arena,
         config_load(arena, &settings->configs, &settings->apiserver_flags, &settings->without),
-        settings, .capabilities = &planning->capabilities};
+        settings, .capabilities = &planning->capabilities, .may_ask = folders != NULL};
     if (!subject.config->readable) {
         planning->plan = assemble(&subject);
         return true;
     }
-    if (!binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
+    if ((folders && !folders_open_cache(arena, folders, &subject.cache, err)) ||
+        !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
     subject.path = planning->apiserver;
-    planning->plan = ask_and_plan(&subject, folders, err);
+    planning->plan = ask_and_plan(&subject, err);
     if (!planning->plan)
         return false;
     planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
     for (subject.kind = 0; subject.kind < COMPANION_KINDS; subject.kind++)
-        if (planning_wants(settings, subject.kind) &&
-            !plan_companion(subject, folders, planning, err))
+        if (planning_wants(settings, subject.kind) && !plan_companion(subject, planning, err))
             return false;
     if (planning->plan->etcd.wanted)
-        plan_etcd(&subject, folders, planning);
+        plan_etcd(&subject, planning);
     return true;
 }
 

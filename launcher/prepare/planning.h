@@ -39,7 +39,8 @@ struct planning {
 #define AUTO_PLANNING CLEANUP(planning_clear)
 
 /* Loads the config, asks the binary what it must, and plans. It fails only for lack of a usable
- * binary: a bad config gives a plan with findings. `planning` starts zeroed and must not move. */
+ * binary or cache folder: a bad config gives a plan with findings. `planning` starts zeroed and
+ * must not move. */
 bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err);

@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/privacy.h"
 #include "lib/base/texts.h"
 
 #include <stdlib.h>
@@ -48,15 +49,26 @@ const char *folders_temporary_state(struct arena *arena, const struct folder_set
     return path_resolve(arena, folders_runtime(arena, settings).path, "davit-state");
 }
 
-const char *folders_cache(struct arena *arena, const struct folder_settings *settings)
+static const char *find_cache(struct arena *arena, const struct folder_settings *settings)
 {
     const char *path = settings->cache ? settings->cache : systemd_folder(arena, "CACHE_DIRECTORY");
     if (path)
         return path;
-    /* A service that was given a state folder often has no home that it can write to. */
-    if (settings->state || systemd_folder(arena, "STATE_DIRECTORY"))
-        return path_resolve(arena, folders_state(arena, settings), "cache");
-    return xdg_folder(arena, "XDG_CACHE_HOME", ".cache");
+    if (!settings->state && !systemd_folder(arena, "STATE_DIRECTORY"))
+        return xdg_folder(arena, "XDG_CACHE_HOME", ".cache");
+    /* A service that was given a state folder often has no home that it can write to. root may name
+     * that folder too, as for a backup, and then does without its cache. */
+    const char *state = folders_state(arena, settings);
+    struct error err;
+    return privacy_check_owner(state, &err) ? path_resolve(arena, state, "cache") : NULL;
+}
+
+bool folders_open_cache(struct arena *arena, const struct folder_settings *settings,
+                        const char **path, struct error *err)
+{
+    *path = find_cache(arena, settings);
+    return !*path || privacy_ensure(*path, err) ||
+           error_set(err, "cache folder: %s, or choose another with CACHE_DIRECTORY", err->text);
 }
 
 const char *folders_data(struct arena *arena)

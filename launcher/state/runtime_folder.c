@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/privacy.h"
 #include "lib/base/text.h"
 
 #include <libgen.h>
@@ -46,13 +47,7 @@ bool runtime_prepare_base(struct runtime_base base, struct error *err)
 {
     if (!runtime_path_is_usable(base.path))
         return error_set(err, "%s has a comma or a colon in its path", base.path);
-    if (!file_make_folders(base.path, 0700, err))
-        return false;
-    struct stat status;
-    if (base.is_ours && (lstat(base.path, &status) != 0 || !S_ISDIR(status.st_mode) ||
-                         status.st_uid != geteuid() || status.st_mode & 022))
-        return error_set(err, "%s is not a folder that only this user can write to", base.path);
-    return true;
+    return file_make_folders(base.path, 0700, err) && privacy_ensure(base.path, err);
 }
 
 static bool try_create(struct runtime_base base, struct runtime *runtime, struct error *err)

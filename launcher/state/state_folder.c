@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
+#include "lib/base/privacy.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
 #include "lib/net/local.h"
@@ -36,9 +37,23 @@ static bool check_format(struct state_folder *folder, struct error *err)
                      path);
 }
 
+/* The entries too, as one may have been put there while the folder was open, or a pod's fsGroup may
+ * have opened it. */
+bool state_folder_check(const char *path, bool tightens, struct error *err)
+{
+    static const char *const names[] = {FORMAT_FILE, DATA_RECORD_FILE, DOOR_AUTHORITY_FILE,
+                                        CLUSTERS_FOLDER};
+    bool (*check)(const char *, struct error *) = tightens ? privacy_ensure : privacy_check_owner;
+    AUTO_ARENA struct arena arena = {0};
+    bool is_private = check(path, err);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        is_private = is_private && check(path_resolve(&arena, path, names[i]), err);
+    return is_private;
+}
+
 static bool lock(struct state_folder *folder, const char *path, struct error *err)
 {
-    if (!file_make_folders(path, 0700, err))
+    if (!file_make_folders(path, 0700, err) || !state_folder_check(path, true, err))
         return false;
     folder->lock = file_lock_folder(path, false);
     if (folder->lock < 0)

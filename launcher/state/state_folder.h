@@ -10,6 +10,8 @@
 #define STATUS_ROUTE "/status"
 #define BACKUP_SOURCE_ROUTE "/backup-source"
 #define DATA_RECORD_FILE "last-served.json"
+#define DOOR_AUTHORITY_FILE "front-door-ca.pem"
+#define CLUSTERS_FOLDER "clusters"
 
 /* Starts zeroed. */
 struct state_folder {
@@ -20,6 +22,10 @@ struct state_folder {
     bool is_temporary;        /* there is no lasting place for it, so it goes with the run */
     bool was_abandoned;       /* its last owner was killed */
 };
+
+/* Fails if another user owns the folder, or anything in it that davit believes. With `tightens`, it
+ * also makes those private. */
+bool state_folder_check(const char *path, bool tightens, struct error *err);
 
 bool state_folder_claim(struct state_folder *folder, const struct folder_settings *settings,
                         struct error *err);

@@ -58,7 +58,7 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
         planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err);
     if (!is_planned || !state_folder_claim(&startup->state_folder, &settings->folders, &err)) {
         log_error("%s", err.text);
-        /* Planning fails only for lack of a usable binary. */
+        /* Planning fails only for lack of a usable binary or cache folder. */
         return fail(startup, err.text, !is_planned && !err.is_timeout);
     }
     if (adjuster)

@@ -77,7 +77,6 @@ bool cluster_files_write(struct arena *arena, const struct cluster *cluster,
                          struct error *err)
 {
     *settings = spec->run;
-    settings->folders.cache = folders_cache(arena, &spec->run.folders);
     settings->folders.state = cluster_file(arena, cluster, "state");
     if (runtime_path_is_usable(cluster->folder))
         settings->folders.runtime = cluster->folder;

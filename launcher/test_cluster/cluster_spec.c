@@ -100,9 +100,9 @@ bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
     plan->is_for_tests = true;
     if (plan->openshift)
         add_profile_controllers(arena, plan);
-    if (own->kubernetes &&
-        !installed_choose(arena, own->kubernetes, folders_cache(arena, &run->folders),
-                          &plan->binaries, err))
+    if (!folders_open_cache(arena, &run->folders, &spec->run.folders.cache, err) ||
+        (own->kubernetes &&
+         !installed_choose(arena, own->kubernetes, spec->run.folders.cache, &plan->binaries, err)))
         return false;
     FOR_EACH(path, &plan->configs) {
         struct overlay overlay;

@@ -1,12 +1,14 @@
 #include "launcher/test_cluster/registry.h"
 
 #include "launcher/state/runtime_folder.h"
+#include "launcher/state/state_folder.h"
 #include "launcher/test_cluster/cluster_log.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
+#include "lib/base/privacy.h"
 #include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/kube/kubeconfig_merge.h"
@@ -134,6 +136,8 @@ static bool list(struct registry *registry, bool sweeps, struct error *err)
         struct cluster cluster;
         if (!text_after(name, "cluster-") || strlen(name) != strlen(FOLDER_TEMPLATE))
             continue;
+        if (!privacy_check_owner(*folder, err))
+            return false;
         enum record_state state = read_record(arena, *folder, &cluster);
         AUTO_CLOSE int lock =
             state == RECORD_NEWER || !sweeps ? -1 : file_lock_folder(*folder, false);
@@ -155,7 +159,7 @@ static bool take_lock(struct registry *registry, const char *path, bool is_tempo
     for (int attempt = 0; attempt < 100; attempt++) {
         if ((is_temporary &&
              !runtime_prepare_base(folders_runtime(registry->arena, registry->settings), err)) ||
-            !file_make_folders(path, 0700, err))
+            !file_make_folders(path, 0700, err) || !privacy_ensure(path, err))
             continue;
         registry->lock = file_lock_folder(path, true);
         if (registry->lock >= 0)
@@ -170,10 +174,10 @@ static bool enter(struct registry *registry, struct arena *arena,
 {
     const char *state = folders_state(arena, settings);
     const char *path =
-        state ? path_resolve(arena, state, "clusters")
+        state ? path_resolve(arena, state, CLUSTERS_FOLDER)
               : path_resolve(arena, folders_runtime(arena, settings).path, "davit-clusters");
     *registry = (struct registry){.arena = arena, .settings = settings};
-    if (!take_lock(registry, path, !state, err))
+    if ((state && !state_folder_check(state, true, err)) || !take_lock(registry, path, !state, err))
         return error_set(err, "state folder: %s; choose another with --state-dir", err->text);
     registry->path = path;
     return true;
