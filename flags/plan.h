@@ -80,6 +80,7 @@ struct embedded_etcd {
     } flags;
     struct etcd_listener clients;
     struct etcd_listener peers;
+    bool has_own_certificate;  /* davit's, for a listener to which the config gives no clientCA */
     const char *socket_folder; /* or NULL; a private one, for a socket that kube-apiserver uses */
 };
 

@@ -47,7 +47,7 @@ const struct value *storage_find_embedded(struct arena *arena, const struct plan
     return NULL;
 }
 
-static struct texts list_named(struct arena *arena, const struct plan *plan)
+struct texts storage_list_named(struct arena *arena, const struct plan *plan)
 {
     struct values servers = plan_items(arena, plan, "etcd-servers");
     struct texts urls = {0};
@@ -67,7 +67,8 @@ static const char *embedded_url(struct arena *arena, const struct plan *plan)
 
 struct texts storage_list_urls(struct arena *arena, const struct plan *plan)
 {
-    return plan->etcd.wanted ? texts_of(arena, embedded_url(arena, plan)) : list_named(arena, plan);
+    return plan->etcd.wanted ? texts_of(arena, embedded_url(arena, plan))
+                             : storage_list_named(arena, plan);
 }
 
 const char *storage_embedded_address(struct arena *arena, const struct plan *plan)
@@ -101,7 +102,7 @@ static bool read_peers(struct arena *arena, const struct plan *plan, struct text
 bool storage_read_endpoints(struct arena *arena, const struct plan *plan,
                             struct etcd_endpoints *endpoints, struct error *err)
 {
-    return read_peers(arena, plan, list_named(arena, plan), NULL, endpoints, err);
+    return read_peers(arena, plan, storage_list_named(arena, plan), NULL, endpoints, err);
 }
 
 bool storage_read_members(struct arena *arena, const struct plan *plan,

@@ -22,6 +22,9 @@ bool storage_read_members(struct arena *arena, const struct plan *plan,
 struct texts storage_list_urls(struct arena *arena, const struct plan *plan);
 const char *storage_embedded_address(struct arena *arena, const struct plan *plan);
 
+/* The URLs that kube-apiserver is given, but for Unix sockets. */
+struct texts storage_list_named(struct arena *arena, const struct plan *plan);
+
 /* The item of --etcd-servers that points at the embedded etcd, or NULL. */
 const struct value *storage_find_embedded(struct arena *arena, const struct plan *plan,
                                           struct url *url);

@@ -23,18 +23,24 @@ static const struct inlined_file *user_file(const struct plan *plan)
     return config_inlined(plan->config, plan_text(plan, file_flag));
 }
 
-struct values authorization_find_scope(struct plan *plan)
+/* Adds each authorizer of this type that the user's file has. */
+static void find_in_file(struct plan *plan, const char *type, struct values *found)
 {
     const struct inlined_file *file = user_file(plan);
     const struct node *list = file ? node_get(file->root, "authorizers") : NULL;
+    for (size_t i = 0; list && list->kind == NODE_LIST && i < list->count; i++)
+        if (text_equal(node_text(node_get(list->items[i].value, "type")), type))
+            LIST_APPEND(
+                plan->arena, found,
+                {.text = type, .origin = {list->source->name, list->items[i].line, "authorizers"}});
+}
+
+struct values authorization_find_scope(struct plan *plan)
+{
     struct values requests = {0};
     if (plan->scope_mode.text)
         LIST_APPEND(plan->arena, &requests, plan->scope_mode);
-    for (size_t i = 0; list && list->kind == NODE_LIST && i < list->count; i++)
-        if (text_equal(node_text(node_get(list->items[i].value, "type")), "Scope"))
-            LIST_APPEND(plan->arena, &requests,
-                        {.text = "Scope",
-                         .origin = {list->source->name, list->items[i].line, "authorizers"}});
+    find_in_file(plan, "Scope", &requests);
     return requests;
 }
 
@@ -171,8 +177,24 @@ static void remove_unused_webhook_flags(struct plan *plan)
     }
 }
 
+/* A test cluster is confined to loopback in any case. */
+static void check_always_allow(struct plan *plan)
+{
+    struct address address = plan_serving_address(plan);
+    struct values modes = plan_items(plan->arena, plan, mode_flag);
+    find_in_file(plan, "AlwaysAllow", &modes);
+    const struct value *mode = values_find(&modes, "AlwaysAllow");
+    if (mode && plan->profile == PROFILE_LASTING && !address_is_loopback(address.host))
+        findings_add(&plan->findings, FATE_UNENFORCED, mode->origin,
+                     "with AlwaysAllow, whoever is let in on %s may do anything; use RBAC, or bind "
+                     "the server to loopback",
+                     address_format(plan->arena, address))
+            ->name = "authorization";
+}
+
 void authorization_plan(struct plan *plan)
 {
+    check_always_allow(plan);
     const struct value *path = plan_value(plan, file_flag);
     bool is_on = plan->guards->is_on[GUARD_SCOPES];
     struct values requests = authorization_find_scope(plan);

@@ -10,6 +10,7 @@
 #include "launcher/prepare/credentials.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "patches/etcd_protection.h"
 #include "patches/etcd_version.h"
 #include "patches/front_door/plan.h"
 #include "patches/handlers.h"
@@ -40,6 +41,7 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     vet_flags(plan);
     vet_unset_names(plan, &config->command_line);
     vet_unset_names(plan, &config->arguments);
+    etcd_protection_plan(plan);
     authorization_plan(plan);
     if (settings->front_door)
         door_plan(plan);

@@ -23,6 +23,8 @@ static void check_pairs(struct plan *plan)
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         const struct value *certificate = plan_value(plan, pairs[i].certificate);
         const struct value *key = plan_value(plan, pairs[i].key);
+        if (certificate && certificate->generated)
+            continue;
         if (certificate && key)
             file_check_pair(plan, certificate, key);
         else if (certificate || key)

@@ -15,6 +15,8 @@ static void check_etcd_side(struct plan *plan, const char *certificate_flag, con
     const struct value *certificate = plan_etcd_value(plan, certificate_flag);
     const struct value *key = plan_etcd_value(plan, key_flag);
     const struct value *authority = plan_etcd_value(plan, authority_flag);
+    if (certificate && certificate->generated)
+        return;
     if (certificate && key)
         file_check_pair(plan, certificate, key);
     if (authority)
@@ -43,8 +45,11 @@ const char *preflight_check_etcd(struct plan *plan, const struct binary_settings
             &plan->findings, FATE_INVALID, authority->origin,
             "makes etcd ask for a client certificate; set etcdClientInfo.certFile and keyFile");
     if (!server && plan_flag(plan, "etcd-servers"))
-        findings_add(&plan->findings, FATE_DROPPED, plan_flag(plan, "etcd-servers")->origin,
-                     "no URL has port %d, so the embedded etcd may go unused",
+        findings_add(&plan->findings,
+                     plan->profile == PROFILE_LASTING ? FATE_INVALID : FATE_DROPPED,
+                     plan_flag(plan, "etcd-servers")->origin,
+                     "no URL has port %d, so davit would run and back up an etcd that is not the "
+                     "cluster's; name that port, or remove etcdConfig",
                      plan->etcd.clients.bound.port);
 
     const char *binary = NULL;

@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "patches/etcd_protection.h"
 
 #include <stdlib.h>
 
@@ -33,10 +34,10 @@ bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, 
 {
     const char *folder = data_folder_of(plan);
     if (!datastore->parts.state_folder)
-        return true;
+        return etcd_protection_install(plan, err);
     file_close(&datastore->lock);
     if (!data_folder_check(folder, datastore->parts.run->requires_data, err) ||
-        !data_folder_lock(folder, &datastore->lock, err)) {
+        !data_folder_lock(folder, &datastore->lock, err) || !etcd_protection_install(plan, err)) {
         AUTO_ARENA struct arena arena = {0};
         return error_prefix(err, "%s",
                             origin_format(&arena, plan_etcd_value(plan, "data-dir")->origin));

@@ -119,7 +119,7 @@ bool pem_lacks_host(const char *certificate_pem, const char *host)
 {
     AUTO_X509 X509 *certificate = openssl_read_certificate(certificate_pem);
     ERR_clear_error();
-    return certificate &&
+    return certificate && X509_check_ip_asc(certificate, host, 0) != 1 &&
            X509_check_host(certificate, host, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) == 0;
 }
 

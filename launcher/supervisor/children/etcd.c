@@ -55,7 +55,7 @@ static struct texts list_read_once(struct arena *arena, const struct child_launc
 {
     struct texts paths = {0};
     FOR_EACH(flag, &launch->plan->etcd.flags)
-        if (strstr(flag->name, "trusted-ca-file"))
+        if (strstr(flag->name, "trusted-ca-file") && !flag->value.generated)
             texts_add_once(arena, &paths, flag->value.text);
     return paths;
 }
