@@ -32,27 +32,27 @@ void agreement_check_token_key(struct plan *plan, const struct value *signer)
     }
     struct texts paths = values_to_texts(plan->arena, &verifiers->values);
     findings_add(
-        &plan->findings, FATE_DROPPED, signer->origin,
+        &plan->findings, FATE_INVALID, signer->origin,
         "%s matches no key in %.2000s, so every token that it signs gets 401; add its public "
         "key to %s",
         signer->text, texts_join(plan->arena, &paths, ", "), verifiers->origin.path);
 }
 
 static void check_issuer(struct plan *plan, const struct value *certificate, const char *pem,
-                         const struct value *authority, const char *consequence)
+                         const struct value *authority, enum fate fate, const char *consequence)
 {
     const char *bundle = read_pem(plan, authority);
     if (pem && bundle && pem_is_foreign_to(pem, bundle))
         findings_add(
-            &plan->findings, FATE_DROPPED, certificate->origin,
+            &plan->findings, fate, certificate->origin,
             "the certificate of %s is from no authority in %s (%s), so %s; make them agree",
             certificate->text, authority->text, authority->origin.path, consequence);
 }
 
 void agreement_check_issuer(struct plan *plan, const struct value *certificate,
-                            const struct value *authority, const char *consequence)
+                            const struct value *authority, enum fate fate, const char *consequence)
 {
-    check_issuer(plan, certificate, read_pem(plan, certificate), authority, consequence);
+    check_issuer(plan, certificate, read_pem(plan, certificate), authority, fate, consequence);
 }
 
 static void check_proxy_client(struct plan *plan)
@@ -65,7 +65,7 @@ static void check_proxy_client(struct plan *plan)
     check_issuer(plan, certificate, pem,
                  plan->door.wanted ? &plan->door.proxy_authority
                                    : plan_value(plan, "requestheader-client-ca-file"),
-                 consequence);
+                 FATE_DROPPED, consequence);
     if (name && allowed.count > 0 && !allowed.items->generated && !values_find(&allowed, name))
         findings_add(&plan->findings, FATE_DROPPED, certificate->origin,
                      "%s has the common name \"%.100s\", which is not in %s, so %s; add it there",
@@ -78,9 +78,11 @@ static void check_embedded_etcd(struct plan *plan)
     if (!storage_find_embedded(plan->arena, plan, &url))
         return;
     agreement_check_issuer(plan, plan_etcd_value(plan, "cert-file"),
-                           plan_value(plan, "etcd-cafile"), "kube-apiserver does not trust etcd");
+                           plan_value(plan, "etcd-cafile"), FATE_INVALID,
+                           "kube-apiserver does not trust etcd");
     agreement_check_issuer(plan, plan_value(plan, "etcd-certfile"),
-                           plan_etcd_value(plan, "trusted-ca-file"), "etcd refuses kube-apiserver");
+                           plan_etcd_value(plan, "trusted-ca-file"), FATE_INVALID,
+                           "etcd refuses kube-apiserver");
 }
 
 static void check_loopback(struct plan *plan)
@@ -90,7 +92,7 @@ static void check_loopback(struct plan *plan)
     FOR_EACH(path, &config_field(plan->config, "kubeClientConfig.kubeConfig")->values)
         if (kubeconfig_read_credential(plan->arena, path->text, &peer, &err) && !peer.token)
             check_issuer(plan, path, peer.certificate, plan_value(plan, "client-ca-file"),
-                         "kube-apiserver refuses davit");
+                         FATE_INVALID, "kube-apiserver refuses davit");
 }
 
 /* An address or a wildcard may rightly stand for names that the certificate spells otherwise. */

@@ -39,6 +39,18 @@ static void note_certificate(struct plan *plan, struct plan_certificate certific
     LIST_APPEND(plan->arena, &plan->certificates, certificate);
 }
 
+/* Whether the cluster is of no use without it: davit's own, etcd's, or the only one that is served.
+ * With a named certificate, a client may still get in to renew the default one. */
+static bool is_vital(const struct plan *plan, const struct value *path, enum certificate_form form)
+{
+    const struct flag *named = plan_flag(plan, "tls-sni-cert-key");
+    bool has_named = named && !named->values.items->generated;
+    return form == FORM_KUBECONFIG || path == plan_etcd_value(plan, "cert-file") ||
+           (path == plan_value(plan, "etcd-certfile") &&
+            plan_etcd_value(plan, "trusted-ca-file")) ||
+           (path == plan_value(plan, "tls-cert-file") && !has_named);
+}
+
 /* False if there is no certificate at all. */
 static bool check_certificate(struct plan *plan, const struct value *path, const char *pem,
                               enum certificate_form form)
@@ -51,15 +63,18 @@ static bool check_certificate(struct plan *plan, const struct value *path, const
     if (!pem_read_validity(pem, form == FORM_BUNDLE, now, &valid, &err))
         return refuse(findings, path, &err);
     note_certificate(plan, (struct plan_certificate){*path, form, valid.from, valid.until});
-    /* davit cannot do its own work without the one in the kubeconfig. */
-    enum fate fate = plan->refuses_expired || form == FORM_KUBECONFIG ? FATE_INVALID : FATE_DROPPED;
+    enum fate fate =
+        plan->refuses_expired || is_vital(plan, path, form) ? FATE_INVALID : FATE_DROPPED;
+    /* Something else may be about to renew it, or to set the clock. */
     if (valid.until < now)
         findings_add(findings, fate, path->origin, "%s%s expired on %s; renew it", lead, path->text,
-                     clock_date(valid.until).text);
+                     clock_date(valid.until).text)
+            ->may_pass = true;
     else if (valid.from > now)
         findings_add(findings, fate, path->origin,
                      "%s%s is not valid before %s; check this machine's clock", lead, path->text,
-                     clock_date(valid.from).text);
+                     clock_date(valid.from).text)
+            ->may_pass = true;
     else if (pem_ends_soon(valid, now))
         findings_add(findings, FATE_DROPPED, path->origin, "%s%s expires on %s; renew it soon",
                      lead, path->text, clock_date(valid.until).text);

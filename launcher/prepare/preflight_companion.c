@@ -108,5 +108,6 @@ void preflight_check_companion(struct plan *server, struct plan *companion)
     }
     agreement_check_issuer(
         server, plan_value(server, "tls-cert-file"), plan_value(companion, "root-ca-file"),
+        FATE_DROPPED,
         "pods do not trust kube-apiserver, unless serviceAccountConfig.masterCA names another");
 }

@@ -26,7 +26,8 @@ def redate(cluster, path, days):
     """Give one of the cluster's certificates other dates."""
     old = x509.load_pem_x509_certificate(path.read_bytes())
     path.write_bytes(sign(cluster, old.subject, old.public_key(),
-                          [extension.value for extension in old.extensions], days))
+                          [extension.value for extension in old.extensions], days,
+                          "etcd-ca" if path.name.startswith("etcd") else "ca"))
 
 
 def issue(cluster, name, *, groups=(), hosts=(), days=(-1, 365), common_name=None, authority="ca",

@@ -16,17 +16,34 @@ def named(path, name):
 
 
 @pytest.mark.parametrize("field, file, words", [
-    ("serviceAccountConfig.publicKeyFiles", "server.crt",
-     ["service-accounts.key matches no key in", "pki/server.crt"]),
     ("authConfig.requestHeader.clientCA", "ca.crt", ["proxy-client.crt is from no", "pki/ca.crt"]),
     ("authConfig.requestHeader.clientCommonNames", "x", ['common name "aggregator"']),
-    ("etcdClientInfo.ca", "ca.crt", ["etcd-server.crt is from no authority"]),
-    ("etcdConfig.servingInfo.clientCA", "ca.crt", ["etcd-client.crt is from no authority"]),
 ])
-def test_a_pair_that_disagrees_is_a_warning_that_names_both(cluster, field, file, words):
+def test_a_proxy_client_that_disagrees_is_a_warning_that_names_both(cluster, field, file, words):
     result = cluster.command("check", nested(field, str(cluster.pki / file)))
     assert result.returncode == 0 and "with 1 warning" in result.stdout
     assert all(each in result.stderr for each in words)
+
+
+@pytest.mark.parametrize("field, file, words", [
+    ("serviceAccountConfig.publicKeyFiles", "server.crt",
+     ["service-accounts.key matches no key in", "pki/server.crt"]),
+    ("etcdClientInfo.ca", "ca.crt", ["etcd-server.crt is from no authority"]),
+    ("etcdConfig.servingInfo.clientCA", "ca.crt", ["etcd-client.crt is from no authority"]),
+])
+def test_a_pair_without_which_nothing_works_must_agree(cluster, field, file, words):
+    for command in ("check", "run"):
+        result = cluster.command(command, nested(field, str(cluster.pki / file)))
+        assert result.returncode == 1 and all(each in result.stderr for each in words)
+    assert not (cluster.folder / "etcd").exists()
+
+
+@pytest.mark.parametrize("name", ["server", "etcd-server", "etcd-client"])
+def test_a_start_is_refused_with_an_expired_certificate_that_every_request_needs(cluster, name):
+    certificates.redate(cluster, cluster.pki / f"{name}.crt", days=(-9, -1))
+    result = cluster.command("run")
+    assert result.returncode == 1 and f"{name}.crt expired on" in result.stderr
+    assert not (cluster.folder / "etcd").exists()
 
 
 def test_a_signing_key_may_be_anywhere_among_the_public_ones(cluster, davit):
@@ -40,13 +57,15 @@ def test_a_signing_key_may_be_anywhere_among_the_public_ones(cluster, davit):
 def test_a_loopback_client_and_a_named_certificate_must_fit_too(cluster, davit):
     loopback = nested("masterClients.openshiftLoopbackKubeConfig",
                       str(davit.init("other").kubeconfig))
-    assert "kube-apiserver refuses davit" in cluster.command("check", loopback).stderr
+    result = cluster.command("check", loopback)
+    assert result.returncode == 1 and "kube-apiserver refuses davit" in result.stderr
     path = certificates.issue(cluster, "apps", hosts=["*.apps.test"])
     assert cluster.command("check", named(path, "a.apps.test")).stderr == ""
-    assert "not valid for it" in cluster.command("check", named(path, "api.test")).stderr
+    result = cluster.command("check", named(path, "api.test"))
+    assert result.returncode == 0 and "not valid for it" in result.stderr
 
 
-def test_an_expired_certificate_fails_check_but_not_a_start_or_a_reload(cluster, davit):
+def test_an_expired_named_certificate_fails_check_but_not_a_start_or_a_reload(cluster, davit):
     def spare(name):
         return named(certificates.issue(cluster, name, hosts=["a.test"], days=(-9, -1)), "a.test")
 
