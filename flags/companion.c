@@ -226,7 +226,8 @@ static void check_skew(struct plan *plan)
     if (own > 0 && server > 0 && (own > server || own < server - 1))
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){0},
                      "%s is not supported with %s; use one of the same minor version, with --%s",
-                     plan_binary_name(plan), plan_binary_name(plan->server), plan->program);
+                     plan_binary_name(plan), plan_binary_name(plan->server), plan->program)
+            ->is_version_skew = true;
 }
 
 struct plan *companion_plan(const struct plan *server, enum companion_kind kind,

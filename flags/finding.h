@@ -24,10 +24,11 @@ struct origin {
 struct finding {
     enum fate fate;
     struct origin origin;
-    const char *subject; /* the item meant, where the path names a list; may be NULL */
-    const char *reason;  /* findings with equal reasons share a line in the log */
-    const char *name;    /* what --without takes, to accept it; or NULL */
-    bool may_pass;       /* with no change to the config, as a busy port may */
+    const char *subject;  /* the item meant, where the path names a list; may be NULL */
+    const char *reason;   /* findings with equal reasons share a line in the log */
+    const char *name;     /* what --without takes, to accept it; or NULL */
+    bool may_pass;        /* with no change to the config, as a busy port may */
+    bool is_version_skew; /* which `run` refuses, unless it is told to allow it */
 };
 
 struct findings {

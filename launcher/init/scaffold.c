@@ -2,6 +2,7 @@
 
 #include "launcher/init/production.h"
 #include "lib/base/buffer.h"
+#include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/kube/kubeconfig.h"
@@ -232,6 +233,9 @@ bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
     LIST_APPEND(arena, &files,
                 {SCAFFOLD_KUBECONFIG, kubeconfig_format(arena, SCAFFOLD_CONTEXT, &admin), true});
     LIST_APPEND(arena, &files, {SCAFFOLD_FORMAT_FILE, SCAFFOLD_FORMAT, false});
+    LIST_APPEND(
+        arena, &files,
+        {SCAFFOLD_TIME_FILE, arena_format(arena, "%jd\n", (intmax_t)clock_wall_ms()), false});
     LIST_APPEND(arena, &files, {SCAFFOLD_CONFIG, format_config(arena, request, admin.url), false});
     *scaffold = files;
     return true;

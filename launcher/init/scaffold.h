@@ -13,6 +13,8 @@
 #define SCAFFOLD_ETCD_FOLDER "etcd"
 #define SCAFFOLD_FORMAT_FILE ".davit-format"
 #define SCAFFOLD_FORMAT "1\n"
+/* Milliseconds since 1970, which tell this cluster from an earlier one in the same place. */
+#define SCAFFOLD_TIME_FILE ".davit-created"
 
 enum {
     SCAFFOLD_LEAF_DAYS = 10 * 365

@@ -3,8 +3,6 @@
 #include "launcher/prepare/binaries.h"
 #include "launcher/prepare/file_checks.h"
 #include "launcher/prepare/planning.h"
-#include "lib/base/file.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "patches/etcd_version.h"
 #include "patches/storage.h"
@@ -63,16 +61,4 @@ const char *preflight_check_etcd(struct plan *plan, const struct binary_settings
                      binary, plan->etcd.version);
     planning_note_binary(plan, binaries, binary);
     return binary;
-}
-
-void preflight_check_data_move(struct plan *plan, const struct plan *running)
-{
-    const struct value *data = plan_etcd_value(plan, "data-dir");
-    const struct value *old = plan_etcd_value(running, "data-dir");
-    if (data && !(old && text_equal(old->text, data->text)) &&
-        !file_is_folder(path_resolve(plan->arena, data->text, "member")))
-        findings_add(
-            &plan->findings, FATE_INVALID, data->origin,
-            "%s holds no etcd data, so the cluster would be empty; if you mean that, restart davit",
-            data->text);
 }

@@ -6,6 +6,3 @@
 
 /* Adds findings to the plan, and returns the etcd binary, or NULL if there is none. */
 const char *preflight_check_etcd(struct plan *plan, const struct binary_settings *binaries);
-
-/* For a reload, which a slip of the pen must not turn into an empty cluster. */
-void preflight_check_data_move(struct plan *plan, const struct plan *running);

@@ -1,5 +1,6 @@
 #include "launcher/storage/data_record.h"
 
+#include "launcher/init/scaffold.h"
 #include "launcher/state/state_folder.h"
 #include "launcher/storage/data_folder.h"
 #include "lib/base/file.h"
@@ -7,8 +8,10 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/net/pki.h"
+#include "patches/key_layout.h"
 #include "patches/storage.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define NO_ID "00000000"
@@ -17,47 +20,121 @@ enum {
     RECORD_VERSION = 1
 };
 
+static const char *printable(struct arena *arena, const char *text)
+{
+    return arena_take(arena, text_printable(text));
+}
+
+static const char *prefix_of(const struct plan *plan)
+{
+    const char *prefix = plan_text(plan, "etcd-prefix");
+    return prefix ? prefix : "/registry";
+}
+
 /* One state folder may see several clusters in turn. */
 static const char *name_data(struct arena *arena, const struct plan *plan)
 {
-    const char *prefix = plan_text(plan, "etcd-prefix");
     struct texts urls = storage_list_urls(arena, plan);
     texts_sort(&urls);
-    return arena_take(
-        arena, text_printable(data_folder_of(plan)
-                                  ? path_absolute(arena, data_folder_of(plan))
-                                  : arena_format(arena, "%s %s", texts_join(arena, &urls, ","),
-                                                 prefix ? prefix : "/registry")));
+    return printable(
+        arena, data_folder_of(plan)
+                   ? path_absolute(arena, data_folder_of(plan))
+                   : arena_format(arena, "%s %s", texts_join(arena, &urls, ","), prefix_of(plan)));
 }
 
+/* The file that names the data folder, or NULL. */
+static const char *name_config(struct arena *arena, const struct plan *plan)
+{
+    const struct value *folder = plan_etcd_value(plan, "data-dir");
+    const char *file = folder ? folder->origin.file : NULL;
+    return file && file_is_regular(file) && !file_is_stream(file)
+               ? printable(arena, path_absolute(arena, file))
+               : NULL;
+}
+
+int64_t data_record_init_ms(const struct plan *plan)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *folder = path_folder(&arena, plan->config->name);
+    const char *text = NULL;
+    int64_t init_ms = 0;
+    struct error err;
+    if (file_read_text(&arena, path_resolve(&arena, folder, SCAFFOLD_TIME_FILE), &text, &err))
+        init_ms = strtoll(text, NULL, 10);
+    return init_ms;
+}
+
+struct data_record data_record_of(struct arena *arena, const struct plan *plan)
+{
+    const char *emulated = plan_text(plan, "emulated-version");
+    const char *minor = emulated ? text_after(strstr(emulated, "1."), "1.") : NULL;
+    return (struct data_record){
+        .place = name_data(arena, plan),
+        .server =
+            printable(arena, minor ? arena_format(arena, "%s (as %s)",
+                                                  capabilities_version(plan->binary), emulated)
+                                   : capabilities_version(plan->binary)),
+        .minor = minor ? (int)strtol(minor, NULL, 10) : capabilities_minor_version(plan->binary),
+        .etcd = plan->etcd.version ? plan->etcd.version : "",
+        .prefixes = texts_of(
+            arena,
+            printable(arena, arena_format(arena, "%s/", key_layout_root(arena, prefix_of(plan))))),
+    };
+}
+
+/* A new object with the entries of a folder's record, by name. NULL if it has a later format. */
 static json_t *load(struct arena *arena, const char *folder)
 {
-    return json_load_file(path_resolve(arena, folder, DATA_RECORD_FILE), 0, NULL);
+    json_auto_t *record = json_load_file(path_resolve(arena, folder, DATA_RECORD_FILE), 0, NULL);
+    if (!record)
+        return json_object();
+    return json_integer_value(json_at(record, "version")) == RECORD_VERSION
+               ? json_incref(json_open_object(record, "data"))
+               : NULL;
 }
 
-static bool is_known(const json_t *record)
+/* The name of the entry whose data this config named, or NULL. */
+static const char *find_by_config(json_t *entries, const char *config)
 {
-    return json_integer_value(json_at(record, "version")) == RECORD_VERSION;
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(entries, name, entry)
+        if (config && text_equal(json_text_at(entry, "config"), config))
+            return name;
+    return NULL;
 }
 
 /* A record of a later format is left as it is. */
 static bool store(struct arena *arena, const char *folder, const char *name, json_t *entry,
                   struct error *err)
 {
-    json_auto_t *record = load(arena, folder);
-    if (!record)
-        record = json_pack("{s:i}", "version", RECORD_VERSION);
-    if (!is_known(record) || json_equal(json_object_get(json_at(record, "data"), name), entry))
+    json_auto_t *entries = load(arena, folder);
+    if (!entries || json_equal(json_object_get(entries, name), entry))
         return true;
-    json_object_set(json_open_object(record, "data"), name, entry);
+    const char *former = find_by_config(entries, json_string_value(json_at(entry, "config")));
+    if (former)
+        json_object_del(json_object_get(entries, former), "config");
+    json_object_set(entries, name, entry);
+    json_auto_t *record = json_pack("{s:i, s:O}", "version", RECORD_VERSION, "data", entries);
     return file_rewrite(path_resolve(arena, folder, DATA_RECORD_FILE),
                         json_to_pretty(arena, record), err);
 }
 
-static json_t *recall(struct arena *arena, const char *folder, const char *name)
+static struct data_record read_entry(struct arena *arena, const char *place, const json_t *entry)
 {
-    json_auto_t *record = load(arena, folder);
-    return is_known(record) ? json_incref(json_object_get(json_at(record, "data"), name)) : NULL;
+    if (!entry)
+        return (struct data_record){0};
+    struct data_record record = {
+        .place = arena_copy(arena, place),
+        .server = arena_copy(arena, json_text_at(entry, "server")),
+        .minor = (int)json_integer_value(json_at(entry, "minor")),
+        .etcd = arena_copy(arena, json_text_at(entry, "etcd")),
+        .had_new_cluster = json_is_true(json_at(entry, "newCluster")),
+    };
+    struct texts prefixes = json_to_texts(arena, json_at(entry, "prefixes"));
+    FOR_EACH(prefix, &prefixes)
+        texts_add(arena, &record.prefixes, arena_copy(arena, *prefix));
+    return record;
 }
 
 /* Inside etcd's own folder, so that it is moved, copied and set aside with the data. */
@@ -66,60 +143,55 @@ static const char *member_folder(struct arena *arena, const struct plan *plan)
     return path_resolve(arena, data_folder_of(plan), DATA_MEMBER);
 }
 
+static json_t *load_own(struct arena *arena, const struct plan *plan)
+{
+    json_auto_t *entries = data_folder_of(plan) ? load(arena, member_folder(arena, plan)) : NULL;
+    return json_incref(json_object_get(entries, "."));
+}
+
+struct data_record data_record_read_own(struct arena *arena, const struct plan *plan)
+{
+    json_auto_t *entry = load_own(arena, plan);
+    return read_entry(arena, name_data(arena, plan), entry);
+}
+
+struct data_record data_record_recall(struct arena *arena, const struct plan *plan,
+                                      const char *state_folder)
+{
+    json_auto_t *entries = load(arena, state_folder);
+    const char *name = name_data(arena, plan);
+    const char *former = find_by_config(entries, name_config(arena, plan));
+    name = former && !json_object_get(entries, name) ? former : name;
+    const json_t *entry = json_object_get(entries, name);
+    bool is_of_another = data_folder_of(plan) &&
+                         json_integer_value(json_at(entry, "initMs")) < data_record_init_ms(plan);
+    return read_entry(arena, name, is_of_another ? NULL : entry);
+}
+
 const char *data_record_id(struct arena *arena, const struct plan *plan)
 {
-    json_auto_t *entry =
-        data_folder_of(plan) ? recall(arena, member_folder(arena, plan), ".") : NULL;
+    json_auto_t *entry = load_own(arena, plan);
     const char *id = json_text_at(entry, "id");
     return strlen(id) == strlen(NO_ID) && id[strspn(id, "0123456789abcdef")] == '\0'
                ? arena_copy(arena, id)
                : NO_ID;
 }
 
-bool data_record_write(const struct plan *plan, const char *state_folder, struct error *err)
+bool data_record_write(const struct plan *plan, const char *state_folder, bool has_new_cluster,
+                       struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
+    struct data_record now = data_record_of(&arena, plan);
+    struct texts prefixes = data_record_read_own(&arena, plan).prefixes;
     const char *id = data_record_id(&arena, plan);
     unsigned char fresh[(sizeof NO_ID - 1) / 2];
     if (data_folder_of(plan) && text_equal(id, NO_ID) && pki_make_random(fresh, sizeof fresh, err))
         id = text_hexadecimal(&arena, fresh, sizeof fresh);
-    json_auto_t *entry =
-        json_pack("{s:o, s:i, s:s}", "server", json_printable(capabilities_version(plan->binary)),
-                  "minor", capabilities_minor_version(plan->binary), "id", id);
+    texts_add_once(&arena, &prefixes, now.prefixes.items[0]);
+    json_auto_t *entry = json_pack(
+        "{s:s, s:i, s:s, s:s, s:o, s:b, s:s*, s:I}", "server", now.server, "minor", now.minor, "id",
+        id, "etcd", now.etcd, "prefixes", json_from_texts(&prefixes), "newCluster", has_new_cluster,
+        "config", name_config(&arena, plan), "initMs", (json_int_t)data_record_init_ms(plan));
     return (!data_folder_of(plan) || store(&arena, member_folder(&arena, plan), ".", entry, err)) &&
-           store(&arena, state_folder, name_data(&arena, plan), entry, err);
-}
-
-static void check_skew(struct plan *plan, const json_t *entry, const char *doubt)
-{
-    json_int_t last = json_integer_value(json_at(entry, "minor"));
-    int next = capabilities_minor_version(plan->binary);
-    if (last <= 0 || next <= 0 || (next >= last && next <= last + 1))
-        return;
-    findings_add(&plan->findings, FATE_DROPPED, (struct origin){0},
-                 "this data was last served by kube-apiserver %s, so %s%s is %s",
-                 json_text_at(entry, "server"), doubt, capabilities_version(plan->binary),
-                 next < last ? "a downgrade, and may not read it; restore a backup from before the "
-                               "upgrade instead"
-                             : "a jump of more than one minor version, which Kubernetes does not "
-                               "support; upgrade one at a time");
-}
-
-void data_record_check(struct plan *plan, const char *state_folder)
-{
-    struct arena *arena = plan->arena;
-    const struct value *folder = plan_etcd_value(plan, "data-dir");
-    bool has_data = folder && data_folder_has_data(folder->text);
-    json_auto_t *own = has_data ? recall(arena, member_folder(arena, plan), ".") : NULL;
-    json_auto_t *entry = recall(arena, state_folder, name_data(arena, plan));
-    if (entry && folder && !has_data)
-        findings_add(&plan->findings, FATE_DROPPED, folder->origin,
-                     "THE CLUSTER'S DATA IS GONE: %s had data when davit last ran, and is empty "
-                     "now; unless you removed it, mount its volume or use `davit restore`, and set "
-                     "--require-data",
-                     folder->text);
-    else
-        check_skew(plan, own ? own : entry,
-                   has_data && !own ? "unless you have restored a backup of another version, "
-                                    : "");
+           store(&arena, state_folder, now.place, entry, err);
 }

@@ -1,16 +1,37 @@
-/* What davit remembers of a cluster's data: that there was some, and which kube-apiserver last
- * served it. The state folder has a record, and so has an embedded etcd's data folder, as either
- * may be lost without the other. */
+/* What davit remembers of a cluster's data: that there was some, and which servers last served it.
+ * The state folder has a record, and so has an embedded etcd's data folder, as either may be lost
+ * without the other. */
 #pragma once
 
 #include "flags/plan.h"
 
+struct data_record {
+    const char *place;     /* of the data; NULL if there is no record */
+    const char *server;    /* kube-apiserver's version */
+    int minor;             /* the one that it had, or emulated */
+    const char *etcd;      /* the embedded etcd's version, or "" */
+    struct texts prefixes; /* each under which a cluster has been served; may be empty */
+    bool had_new_cluster;  /* the run had --new-cluster */
+};
+
+/* What the record would say of this plan. */
+struct data_record data_record_of(struct arena *arena, const struct plan *plan);
+
+/* The one that is kept with the embedded etcd's data. */
+struct data_record data_record_read_own(struct arena *arena, const struct plan *plan);
+
+/* The state folder's, for this data or else for the folder that this config named before. One from
+ * before `davit init` made the config is of another cluster, and is passed over. */
+struct data_record data_record_recall(struct arena *arena, const struct plan *plan,
+                                      const char *state_folder);
+
+/* When `davit init` made the config, or 0. */
+int64_t data_record_init_ms(const struct plan *plan);
+
 /* For a plan whose server is ready. */
-bool data_record_write(const struct plan *plan, const char *state_folder, struct error *err);
+bool data_record_write(const struct plan *plan, const char *state_folder, bool has_new_cluster,
+                       struct error *err);
 
 /* Eight hexadecimal digits, which a new, empty cluster and a restored one each get afresh. They are
  * all 0 for an external etcd, and for data that has not been served yet. */
 const char *data_record_id(struct arena *arena, const struct plan *plan);
-
-/* Warns of data that is gone, and of a version that must not follow the last one. */
-void data_record_check(struct plan *plan, const char *state_folder);

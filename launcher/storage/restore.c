@@ -77,7 +77,7 @@ static bool check_backup(const struct plan *plan, const char *path, struct resto
     return is_good || error_prefix(err, "%s cannot be restored", path);
 }
 
-/* For an etcd that holds no lock of davit's: an older davit's, or one whose folder was removed. */
+/* For an etcd that holds no lock of davit's: one run by hand, or one whose folder was removed. */
 static bool check_unused(const struct plan *plan, const char *folder, struct error *err)
 {
     AUTO_CLOSE int database =

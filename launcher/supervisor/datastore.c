@@ -30,27 +30,31 @@ struct datastore {
     bool is_moved;
 };
 
+/* The data may have gone since the plan was checked. */
+static bool check_not_lost(const struct datastore *datastore, const char *folder, struct error *err)
+{
+    return !datastore->identity || data_folder_has_data(folder) ||
+           error_set(err,
+                     "THE CLUSTER'S DATA IS GONE: %s is empty; put it back, or stop davit and use "
+                     "`davit restore` or --new-cluster",
+                     folder);
+}
+
 bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, struct error *err)
 {
     const char *folder = data_folder_of(plan);
     if (!datastore->parts.state_folder)
         return etcd_protection_install(plan, err);
     file_close(&datastore->lock);
-    if (!data_folder_check(folder, datastore->parts.run->requires_data, err) ||
+    if (!data_folder_check(folder, datastore->parts.run->data.is_required, err) ||
+        !check_not_lost(datastore, folder, err) ||
         !data_folder_lock(folder, &datastore->lock, err) || !etcd_protection_install(plan, err)) {
         AUTO_ARENA struct arena arena = {0};
         return error_prefix(err, "%s",
                             origin_format(&arena, plan_etcd_value(plan, "data-dir")->origin));
     }
-    if (data_folder_has_data(folder))
-        return true;
-    bool has_backups = datastore->backups && backup_schedule_history(datastore->backups)->last_path;
-    if (datastore->identity || has_backups)
-        log_warning("THE CLUSTER'S DATA IS GONE: %s is empty; unless you removed it, stop davit, "
-                    "and mount its volume or use `davit restore`%s%s",
-                    folder, has_backups ? " with a backup from before the loss, in " : "",
-                    has_backups ? datastore->parts.run->backups.folder : "");
-    log_info("starting a new, empty cluster in %s", folder);
+    if (!data_folder_has_data(folder))
+        log_info("starting a new, empty cluster in %s", folder);
     return true;
 }
 
@@ -91,7 +95,8 @@ static void note_served(struct datastore *datastore)
     struct error err;
     datastore->has_served = true;
     if (datastore->parts.state_folder &&
-        !data_record_write(plan, datastore->parts.state_folder, &err))
+        !data_record_write(plan, datastore->parts.state_folder,
+                           datastore->parts.run->data.is_new_cluster, &err))
         log_warning("cannot record which version serves the data: %s", err.text);
     if (datastore->backups)
         backup_schedule_set_source(datastore->backups, backup_source(plan));

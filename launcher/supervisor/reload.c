@@ -193,7 +193,6 @@ static void poll_sources(const struct reload *reload, const struct plan *plan, b
     file_poller_add(reload->poller, &paths);
 }
 
-/* Any new binary of etcd counts, as only running it would tell its version. */
 static bool needs_backup(const struct reload *reload, const struct revision *new)
 {
     const struct revision *old = reload->current;

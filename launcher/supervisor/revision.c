@@ -3,10 +3,7 @@
 #include "hooks/runner.h"
 #include "launcher/prepare/file_checks.h"
 #include "launcher/prepare/preflight.h"
-#include "launcher/prepare/preflight_etcd.h"
 #include "launcher/prepare/report.h"
-#include "launcher/storage/data_folder.h"
-#include "launcher/storage/data_record.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -30,24 +27,15 @@ static void prepare_child(struct revision *revision, enum role role,
     child->stamp = file_content_stamp(&revision->arena, child->path);
 }
 
-static void check_data(struct plan *plan, const struct run_settings *settings)
+/* A broken disk of backups must not keep the cluster down. */
+static void check_backup_folder(struct findings *findings, const char *folder)
 {
-    const struct value *folder = plan_etcd_value(plan, "data-dir");
-    size_t first = plan->findings.count;
-    struct error err;
-    if (settings->backups.folder)
-        file_check_writable(&plan->findings, &(struct value){.text = settings->backups.folder,
-                                                             .origin = {.path = "--backup-dir"}});
-    /* A broken disk of backups must not keep the cluster down. */
-    for (size_t i = first; i < plan->findings.count && !findings_are_full(&plan->findings); i++)
-        plan->findings.items[i].fate = FATE_DROPPED;
-    if (!folder && settings->requires_data)
-        findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
-                     "has no effect, as the config embeds no etcd");
-    if (folder && !data_folder_check(folder->text, settings->requires_data, &err))
-        findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
-    else
-        data_record_check(plan, folders_held_state(plan->arena, &settings->folders));
+    size_t first = findings->count;
+    if (folder)
+        file_check_writable(findings,
+                            &(struct value){.text = folder, .origin = {.path = "--backup-dir"}});
+    for (size_t i = first; i < findings->count && !findings_are_full(findings); i++)
+        findings->items[i].fate = FATE_DROPPED;
 }
 
 /* Whoever requires data expects it on a volume, and that may not be mounted yet. */
@@ -71,11 +59,13 @@ void revision_inspect(struct revision *revision, const struct run_settings *sett
         revision->listeners =
             ports_list(plan, settings->status_address, revision->hooks.webhook_port);
         preflight_check(plan);
-        check_data(plan, settings);
+        check_backup_folder(&plan->findings, settings->backups.folder);
+        data_check(plan, &settings->data, folders_held_state(plan->arena, &settings->folders),
+                   settings->backups.folder);
         ports_check_distinct(&revision->listeners, &plan->findings);
         for (enum role role = 0; role < ROLE_SPARE; role++)
             prepare_child(revision, role, &settings->plan.binaries);
-        if (settings->requires_data)
+        if (settings->data.is_required)
             excuse_data_folder(plan);
     }
     struct hook_manifests read = hook_manifests_read(&settings->hooks, &plan->findings);
@@ -127,7 +117,7 @@ bool revision_accept(struct revision *revision, const struct texts *without,
     struct plan *plan = revision->planning.plan;
     struct listeners held = running ? running->listeners : (struct listeners){0};
     if (running && running->children[ROLE_APISERVER].is_proven)
-        preflight_check_data_move(plan, running->plan);
+        data_check_reload(plan);
     size_t lasting = plan->findings.count;
     if (findings_count(&plan->findings, FATE_INVALID) == 0)
         ports_check_free(&revision->listeners, &held, &plan->findings);

@@ -4,6 +4,7 @@
 #include "launcher/prepare/hook_manifests.h"
 #include "launcher/prepare/planning.h"
 #include "launcher/storage/backup_schedule.h"
+#include "launcher/storage/data_check.h"
 #include "launcher/supervisor/restart_policy.h"
 
 struct run_settings {
@@ -16,6 +17,6 @@ struct run_settings {
     int config_exit_status;      /* for a start that can never work; 0 for the usual one */
     int64_t liveness_timeout_ms; /* 0 never to take a child for dead */
     bool watch_config;
-    bool requires_data;
+    struct data_settings data;
     struct backup_settings backups;
 };

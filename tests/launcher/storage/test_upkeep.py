@@ -105,7 +105,7 @@ def test_an_external_etcd_is_only_reported(cluster, davit):
     assert "is a downgrade" in older.stderr
 
 
-def test_lost_data_is_said_loudly_and_can_be_refused(cluster, davit):
+def test_require_data_refuses_an_empty_folder_of_which_nothing_is_remembered(cluster, davit):
     state = {"DAVIT_STATE_DIR": str(davit.folder / "state")}
     for result in (cluster.command("check", words=["--require-data"]).stderr,
                    cluster.start(words=["--require-data"]).failure()):
@@ -123,12 +123,9 @@ def test_lost_data_is_said_loudly_and_can_be_refused(cluster, davit):
     shutil.rmtree(cluster.folder / "etcd")
     os.kill(second.pid("etcd"), signal.SIGKILL)
     assert "holds no etcd data" in second.failure()
-    assert "DATA IS GONE" in cluster.command("check", env=state).stderr
-    assert "warning" in next(line for line in cluster.run(env=state).own_lines if "GONE" in line)
 
 
-@pytest.mark.parametrize("swap", ["older copy", "nothing"])
-def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, davit, swap):
+def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, davit):
     data = cluster.folder / "etcd"
     server = cluster.run(nested("kubernetesMasterConfig.controllerArguments.leader-elect", "false"),
                          words=["--controllers", "serviceaccount"])
@@ -144,29 +141,13 @@ def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, dav
         "POST", CONFIG_MAPS, {"metadata": {"name": "later"}})[0] == 201), "a write")
     with server.recovering():
         data.rename(davit.folder / "gone")
-        if swap == "older copy":
-            copy.rename(data)
+        copy.rename(data)
         assert "its data folder was moved or replaced" in server.snapshot()["summary"]
         os.kill(server.pid("etcd"), signal.SIGKILL)
     assert server.pid("kube-apiserver") != before[0]
     assert server.pid("kube-controller-manager") != before[1]
-    assert ("GONE" in server.log) == (swap == "nothing")
     assert "later" not in stored_names(cluster)
     assert cluster.request("GET", f"{CONFIG_MAPS}/later?resourceVersion=0")[0] == 404
-
-
-def test_a_downgrade_or_a_jump_is_a_warning(cluster):
-    def warning(version):
-        result = cluster.command("check", words=["--apiserver", apiserver(version)])
-        assert result.returncode == 0
-        return result.stderr
-
-    cluster.run(words=["--apiserver", apiserver("1.29")]).stop()
-    assert "last served" not in warning("1.29")
-    assert "v1.29.4, so v1.25.3 is a downgrade" in warning("1.25")
-    assert "v1.29.4, so v1.34.3 is a jump" in warning("1.34")
-    assert "is a jump" in cluster.run().log
-    assert "last served" not in warning("1.34")
 
 
 @pytest.mark.parametrize("version, mistake", [("1.34", "another key"), ("1.34", "no key"),

@@ -1,0 +1,162 @@
+"""Data that is gone, and versions that must not follow each other."""
+import os
+import shutil
+import signal
+
+import pytest
+
+from cluster_commands import succeed
+from harness import OLD_ETCD, TOOLS, apiserver, arguments, script
+
+GONE = "THE CLUSTER'S DATA IS GONE"
+
+
+def files(*folders):
+    """But for the cache, which a refusal may fill."""
+    return {path: path.is_file() and path.read_bytes() for folder in folders
+            for path in folder.rglob("*") if "cache" not in path.relative_to(folder).parts}
+
+
+class Served:
+    """A cluster with a state folder that lasts from one run to the next."""
+
+    def __init__(self, davit):
+        self.davit, self.cluster = davit, davit.init()
+        self.data, self.state = self.cluster.folder / "etcd", davit.folder / "state"
+        self.env = {"DAVIT_STATE_DIR": str(self.state)}
+
+    def run(self, *overlays, words=()):
+        return self.cluster.run(*overlays, words=words, env=self.env)
+
+    def check(self, *overlays, words=()):
+        return self.cluster.command("check", *overlays, words=words, env=self.env)
+
+    def refusal(self, *overlays, words=()):
+        """What `run` says. `check` refuses too, and neither changes anything."""
+        before = files(self.cluster.folder, self.state)
+        assert self.check(*overlays, words=words).returncode == 1
+        result = self.cluster.command("run", *overlays, words=words, env=self.env)
+        assert result.returncode == 1 and files(self.cluster.folder, self.state) == before
+        return result.stderr
+
+
+@pytest.fixture
+def served(davit):
+    return Served(davit)
+
+
+def test_lost_data_is_refused_until_a_new_cluster_is_asked_for_which_counts_once(served):
+    served.run().stop()
+    shutil.rmtree(served.data)
+    said = served.refusal()
+    assert all(words in said for words in (GONE, "davit restore", "--new-cluster"))
+    assert "--require-data" in served.refusal(words=["--new-cluster", "--require-data"])
+
+    server = served.run(words=["--new-cluster"])
+    served.cluster.kubectl("create", "configmap", "kept")
+    server.stop()
+    result = served.check(words=["--new-cluster"])
+    assert result.returncode == 0 and "take it out" in result.stderr
+    aside = served.data.rename(served.davit.folder / "aside")
+    assert "counts only once" in served.refusal(words=["--new-cluster"])
+
+    aside.rename(served.data)
+    server = served.run()
+    served.cluster.kubectl("get", "configmap", "kept")
+    server.stop()
+    shutil.rmtree(served.data)
+    assert served.check(words=["--new-cluster"]).returncode == 0
+
+
+def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(served, davit):
+    backups = ["--backup-dir", davit.folder / "backups"]
+    served.run(words=backups).wait_for_log("backed up etcd").stop()
+    shutil.rmtree(served.data)
+    forgetful = served.cluster.command("check", words=backups)
+    assert forgetful.returncode == 1 and "there is a backup" in forgetful.stderr
+
+    shutil.rmtree(served.cluster.folder)
+    again = Served(davit)
+    assert again.check(words=[*backups, "--strict"]).returncode == 0
+    again.run(words=backups).stop()
+    shutil.rmtree(again.data)
+    succeed(davit, "init", again.cluster.folder, "--rotate-authorities", "begin")
+    succeed(davit, "init", again.cluster.folder, "--rotate-authorities", "finish")
+    assert GONE in again.refusal()
+
+
+def test_a_slip_in_the_folder_or_the_prefix_does_not_start_an_empty_cluster(served):
+    served.run().stop()
+    assert "none under /other/" in served.refusal(arguments(etcd_prefix="other"))
+    assert served.check(arguments(etcd_prefix="/kubernetes.io/")).returncode == 0
+    config = served.cluster.config
+    config.write_text(config.read_text().replace('storageDirectory: "etcd"', "storageDirectory: e"))
+    assert f"this config last ran on {served.data}" in served.refusal()
+    served.data.rename(served.cluster.folder / "e")
+    assert served.check(words=["--strict"]).returncode == 0
+
+
+def test_etcd_is_not_restarted_on_a_folder_that_was_emptied_under_it(served):
+    server = served.run(words=["--new-cluster"])
+    shutil.rmtree(served.data)
+    server.process.send_signal(signal.SIGHUP)
+    server.wait_for_log("reload refused")
+    served.cluster.kubectl("get", "namespace", "default")
+    os.kill(server.pid("etcd"), signal.SIGKILL)
+    assert GONE in server.failure() and server.log.count("started etcd") == 1
+    assert not served.data.exists()
+
+
+def test_a_downgrade_needs_an_option_or_a_restore_and_a_jump_needs_the_option(served, davit):
+    def using(version):
+        return ["--apiserver", apiserver(version)]
+
+    link = davit.folder / "kube-apiserver"
+    link.symlink_to(apiserver("1.33"))
+    server = served.run(words=["--apiserver", link])
+    succeed(davit, "backup", "before.db", env=server.env)
+    link.unlink()
+    link.symlink_to(apiserver("1.29"))
+    children, outcome = server.children, server.reload()
+    assert outcome["result"] == "refused" and "a downgrade" in outcome["reason"]
+    assert server.children == children
+    server.stop()
+
+    served.run(words=using("1.34")).stop()
+    said = served.refusal(words=using("1.33"))
+    assert "v1.34.3, so v1.33.4 is a downgrade" in said and "--allow-version-skew" in said
+    assert served.cluster.command("check", words=using("1.33")).returncode == 1, "no state folder"
+    assert served.check(words=[*using("1.33"), "--allow-version-skew"]).returncode == 0
+    succeed(davit, "restore", "before.db", "-c", served.cluster.config)
+    assert served.check(words=[*using("1.33"), "--strict"]).returncode == 0
+    served.run(words=using("1.33")).stop()
+
+    shutil.rmtree(served.data)
+    served.run(words=[*using("1.29"), "--new-cluster"]).stop()
+    assert "a jump of more than one" in served.refusal(words=using("1.34"))
+
+
+def test_an_emulated_version_counts_as_that_version(served):
+    served.run(arguments(emulated_version="1.33"), words=["--etcd", OLD_ETCD]).stop()
+    assert served.check(words=["--apiserver", apiserver("1.33"), "--strict"]).returncode == 0
+
+
+def test_etcd_goes_up_one_minor_version_at_a_time_and_never_down(served, davit):
+    server = served.run(words=["--etcd", OLD_ETCD])
+    served.cluster.kubectl("create", "configmap", "kept")
+    server.stop()
+    newer = ["--etcd", script(davit.folder / "etcd-3.6", "echo etcd Version: 3.6.4")]
+    assert "etcd 3.4.16, so 3.6.4 is a jump" in served.refusal(words=newer)
+    server = served.run()
+    served.cluster.kubectl("get", "configmap", "kept")
+    server.stop()
+    assert "so 3.4.16 is a downgrade" in served.refusal(words=["--etcd", OLD_ETCD])
+    assert served.check(words=newer).returncode == 0
+
+
+def test_controllers_of_an_unsupported_version_need_the_option_too(served):
+    words = ["--controllers", "all", "--kube-controller-manager",
+             TOOLS / "1.25/kube-controller-manager"]
+    result = served.check(words=words)
+    assert result.returncode == 1 and "is not supported with" in result.stderr
+    assert served.check(words=[*words, "--allow-version-skew"]).returncode == 0
