@@ -129,7 +129,6 @@ static void start(struct hook *hook)
                                                   .metadata_only = true,
                                                   .on_change = on_apiservice,
                                                   .context = hook});
-    hook_show_problems(hook, &hook->context->inputs.manifests);
     state->applier = applier_new(hook, &hook->context->inputs.manifests);
 }
 
@@ -142,7 +141,7 @@ static void stop(struct hook *hook)
 }
 
 const struct hook_type bootstrap_hook = {
-    .name = "openshift.io-bootstrap",
+    .name = BOOTSTRAP_HOOK,
     .state_size = sizeof(struct state),
     .start = start,
     .stop = stop,

@@ -311,7 +311,6 @@ static void start(struct hook *hook)
     controller->policy = policy;
     controller->wanted = json_object();
     controller->repairs = json_object();
-    hook_show_problems(hook, &hook->context->inputs.apiservices);
     FOR_EACH(manifest, &hook->context->inputs.apiservices)
         json_object_set_new(controller->wanted, manifest->name, manifest_to_json(manifest));
     if (json_object_size(controller->wanted) == 0)
@@ -336,7 +335,7 @@ static void stop(struct hook *hook)
 }
 
 const struct hook_type apiservices_hook = {
-    .name = "openshift.io-apiservices",
+    .name = APISERVICES_HOOK,
     .state_size = sizeof(struct controller),
     .start = start,
     .stop = stop,

@@ -6,8 +6,6 @@
 static void add_manifests(struct digest *digest, const char *name,
                           const struct manifests *manifests)
 {
-    FOR_EACH(problem, &manifests->problems)
-        digest_add(digest, name, *problem);
     FOR_EACH(manifest, manifests) {
         json_auto_t *object = manifest_to_json(manifest);
         digest_add_json(digest, name, object);

@@ -6,6 +6,10 @@
 #include "lib/kube/api.h"
 #include "lib/kube/manifest.h"
 
+/* The hooks that apply the user's manifests. */
+#define BOOTSTRAP_HOOK "openshift.io-bootstrap"
+#define APISERVICES_HOOK "openshift.io-apiservices"
+
 /* What comes from one reading of the config. It stays valid for a hook until that is stopped; but
  * one that uses the webhook runs on through a reload, so it must keep no pointer into it. */
 struct hook_inputs {

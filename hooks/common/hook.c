@@ -172,14 +172,6 @@ void hook_notice(struct hook *hook, const char *subject, const char *problem)
     json_object_set(hook->notices, key, notice);
 }
 
-void hook_show_problems(struct hook *hook, const struct manifests *manifests)
-{
-    FOR_EACH(problem, &manifests->problems) {
-        AUTO_FREE char *key = text_printable(*problem);
-        json_object_set_new(hook->notices, key, json_string("left out"));
-    }
-}
-
 void hook_keep_notices(struct hook *hook, const json_t *subjects)
 {
     const char *subject = NULL;

@@ -86,9 +86,6 @@ void hook_unsettle(struct hook *hook);
  * until it is replaced, or withdrawn by a NULL `problem`. */
 void hook_notice(struct hook *hook, const char *subject, const char *problem);
 
-/* Puts on show what could not be read, which was logged at the time. */
-void hook_show_problems(struct hook *hook, const struct manifests *manifests);
-
 /* Withdraws every notice whose subject, made printable, is not a key of `subjects`. */
 void hook_keep_notices(struct hook *hook, const json_t *subjects);
 

@@ -8,8 +8,10 @@
 #include "lib/base/foreground.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* envtest throws away what its servers say, so all that can be known now is said now. */
 static bool check_spec(struct arena *arena, const struct cluster_spec *spec)
@@ -36,6 +38,19 @@ static bool check_spec(struct arena *arena, const struct cluster_spec *spec)
     return tally.errors == 0 && !(spec->own.is_strict && tally.warnings > 0);
 }
 
+/* With either of these, envtest starts no server from the folder, and the suite runs unguarded. */
+static bool check_not_outranked(struct arena *arena, const char *folder, struct error *err)
+{
+    const char *server = getenv("TEST_ASSET_KUBE_APISERVER");
+    if (server && !text_equal(server, path_resolve(arena, folder, "kube-apiserver")))
+        return error_set(err,
+                         "TEST_ASSET_KUBE_APISERVER outranks this folder, so envtest would run "
+                         "without davit; unset it, and name that binary with --apiserver");
+    return !text_equal_any_case(getenv("USE_EXISTING_CLUSTER"), "true") ||
+           error_set(err, "with USE_EXISTING_CLUSTER, envtest would not use this folder; unset it, "
+                          "or run the suite under `davit exec`");
+}
+
 static int write_folder(struct arena *arena, const struct options *options, const char *folder)
 {
     struct run_settings run = options->run;
@@ -47,7 +62,8 @@ static int write_folder(struct arena *arena, const struct options *options, cons
             return STATUS_USAGE;
         }
     }
-    if (!server_flags_fix(arena, &run.plan.apiserver_flags, &err) ||
+    if (!check_not_outranked(arena, folder, &err) ||
+        !server_flags_fix(arena, &run.plan.apiserver_flags, &err) ||
         !cluster_spec_read(arena, &run, &options->cluster, &spec, &err))
         return command_fail(&err);
     if (!check_spec(arena, &spec))

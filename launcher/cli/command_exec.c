@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-static bool warn_if_ended(struct cluster_session *session)
+static bool report_if_ended(struct cluster_session *session)
 {
     enum control_event event = CONTROL_STATE;
     while (event == CONTROL_STATE)
@@ -18,8 +18,8 @@ static bool warn_if_ended(struct cluster_session *session)
     bool has_failed = cluster_log_has_error(&session->client.log);
     if (has_failed)
         cluster_log_repeat_failure(&session->client.log);
-    log_warning("the cluster %s while the command ran",
-                has_failed ? "failed" : "was removed or killed");
+    log_error("the cluster %s while the command ran",
+              has_failed ? "failed" : "was removed or killed");
     return true;
 }
 
@@ -62,13 +62,14 @@ static int run(struct arena *arena, const struct options *options)
     if (!foreground_run(texts_to_vector(arena, &options->command), &session.first_mask, &status,
                         &err))
         return command_fail(&err);
-    bool has_ended = warn_if_ended(&session);
-    if (status != 0)
+    bool has_ended = report_if_ended(&session);
+    if (status != 0 || has_ended)
         leave_artifacts(&session, options->artifacts, !has_ended);
     /* The command has had its say on every signal, so none that is left may change the status. */
     sigfillset(&session.first_mask);
     cluster_session_end(&session);
-    return foreground_end_likewise(status);
+    /* A test that expects a refusal also passes on a cluster that has gone. */
+    return status == 0 && has_ended ? STATUS_FAILURE : foreground_end_likewise(status);
 }
 
 const struct command command_exec = {

@@ -1,4 +1,5 @@
 #include "launcher/cli/commands.h"
+#include "launcher/test_cluster/cluster_key.h"
 #include "launcher/test_cluster/cluster_session.h"
 #include "launcher/test_cluster/control_server.h"
 #include "lib/base/clock.h"
@@ -85,16 +86,42 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
     return true;
 }
 
+static bool is_shaped(const struct options *options)
+{
+    const struct plan_settings *plan = &options->run.plan;
+    const struct hook_settings *hooks = &options->run.hooks;
+    return plan->openshift || plan->scheduler || plan->binaries.apiserver || plan->binaries.etcd ||
+           options->cluster.kubernetes ||
+           plan->configs.count + plan->apiserver_flags.count + plan->controllers.count +
+                   hooks->manifests.count + hooks->apiservices.count +
+                   options->cluster.kustomizations.count >
+               0;
+}
+
+/* A bare `up` asks only for some cluster of that name. */
+static bool check_same(const struct cluster_session *session, const struct options *options,
+                       struct error *err)
+{
+    const struct cluster *cluster = &session->cluster;
+    struct texts parts = cluster_key_compare(session->arena, session->spec.key, cluster->key);
+    bool matters = parts.count > (texts_has(&parts, CLUSTER_KEY_VARIABLES) ? 1 : 0);
+    if (parts.count == 0)
+        return true;
+    error_write(
+        err, "cluster %s is running, but differs in: %s; to use these, run `davit down %s` first",
+        cluster->name, texts_join(session->arena, &parts, "; "), cluster->name);
+    if (matters && is_shaped(options))
+        return false;
+    log_warning("%s", err->text);
+    return true;
+}
+
 static void report(const struct cluster_session *session, const struct options *options,
                    bool is_new)
 {
     struct arena *arena = session->arena;
     const struct cluster *cluster = &session->cluster;
     const char *context = cluster_context(arena, cluster);
-    if (!is_new && !text_equal(cluster->key, session->spec.key))
-        log_warning("cluster %s was made with other binaries, configs, manifests or surroundings; "
-                    "to use these, run `davit down %s` first",
-                    cluster->name, cluster->name);
     if (options_want_json(options)) {
         json_auto_t *result = control_client_describe(&session->client, cluster);
         json_object_set_new(result, "created", json_boolean(is_new));
@@ -128,6 +155,8 @@ static int run(struct arena *arena, const struct options *options)
         !cluster_session_obtain(&session, name, &err))
         return command_fail(&err);
     bool is_new = session.is_held;
+    if (!is_new && !check_same(&session, options, &err))
+        return command_fail(&err);
     if (!cluster_session_await_ready(&session))
         return STATUS_FAILURE;
     if (is_new ? !hand_over(&session, kubeconfig, &err) : !await_hand_over(&session, &err))

@@ -90,7 +90,7 @@ const struct option option_table[] = {
     {"kubectl", 0, TAKES_CLUSTER, SHAPE_TEXT, AT(run.plan.binaries.kubectl), "DAVIT_KUBECTL",
      "PATH", "the kubectl binary, for --kustomize and envtest"},
     {"strict", 0, TAKES_CLUSTER, SHAPE_SWITCH, AT(cluster.is_strict), "DAVIT_STRICT", NULL,
-     "fail if a manifest is refused, or the config has a warning"},
+     "fail on warnings too"},
     {"fast", 0, TAKES_FAST, SHAPE_SWITCH, AT(cluster.is_fast), "DAVIT_FAST", NULL,
      "do not wait for kube-apiserver to recheck the roles and priority classes of the seed"},
     {"artifacts", 0, TAKES_ARTIFACTS, SHAPE_TEXT, AT(artifacts), "DAVIT_ARTIFACTS", "DIR",

@@ -93,27 +93,38 @@ static bool find(struct arena *arena, struct program program, const char *given,
     return true;
 }
 
-const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,
-                           const char *path)
+/* KUBEBUILDER_ASSETS, if the program is to come from there and does not; or NULL. */
+static const char *find_lacking_assets(struct arena *arena, struct program program,
+                                       const char *given)
 {
     const char *assets = getenv("KUBEBUILDER_ASSETS");
-    const char *name = basename(path);
-    bool is_etcd = text_equal(name, etcd_program.name);
-    const struct program *program = is_etcd ? &etcd_program : &apiserver_program;
     struct texts folders = texts_of(arena, assets);
-    if (folders.count == 0 || is_envtest_folder(assets) || !text_equal(name, program->name) ||
-        (is_etcd ? binaries->etcd : binaries->apiserver) ||
-        text_is_set(getenv(program->variable)) || search(arena, &folders, name))
-        return NULL;
-    return arena_format(arena,
-                        "KUBEBUILDER_ASSETS: %s has no %s that can be run, so %s is used; correct "
-                        "or unset the variable",
-                        assets, name, path);
+    bool lacks = folders.count > 0 && !is_envtest_folder(assets) && !text_is_set(given) &&
+                 !text_is_set(getenv(program.variable)) && !search(arena, &folders, program.name);
+    return lacks ? assets : NULL;
 }
 
+const char *binaries_doubt_etcd(struct arena *arena, const struct binary_settings *binaries,
+                                const char *path)
+{
+    const char *assets = find_lacking_assets(arena, etcd_program, binaries->etcd);
+    return assets ? arena_format(arena,
+                                 "KUBEBUILDER_ASSETS: %s has no etcd that can be run, so %s is "
+                                 "used; correct or unset the variable",
+                                 assets, path)
+                  : NULL;
+}
+
+/* One from elsewhere would be of another version, and the tests would pass on that. */
 bool binaries_find_apiserver(struct arena *arena, const struct binary_settings *binaries,
                              const char **path, struct error *err)
 {
+    const char *assets = find_lacking_assets(arena, apiserver_program, binaries->apiserver);
+    if (assets)
+        return error_set(err,
+                         "KUBEBUILDER_ASSETS: %s has no kube-apiserver that can be run; correct or "
+                         "unset the variable, or name one with --apiserver",
+                         assets);
     return find(arena, apiserver_program, binaries->apiserver, path, err);
 }
 

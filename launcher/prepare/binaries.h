@@ -42,6 +42,6 @@ bool binaries_find_kubectl(struct arena *arena, const struct binary_settings *bi
 bool binaries_find_etcd_tool(struct arena *arena, const struct binary_settings *binaries,
                              const char **path, struct error *err);
 
-/* A warning if KUBEBUILDER_ASSETS should have had the binary that was found at `path`; or NULL. */
-const char *binaries_doubt(struct arena *arena, const struct binary_settings *binaries,
-                           const char *path);
+/* A warning if KUBEBUILDER_ASSETS should have had the etcd that was found at `path`; or NULL. */
+const char *binaries_doubt_etcd(struct arena *arena, const struct binary_settings *binaries,
+                                const char *path);

@@ -1,6 +1,7 @@
 #include "launcher/prepare/hook_manifests.h"
 
 #include "admission/plugins/table.h"
+#include "hooks/common/context.h"
 #include "lib/base/log.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
@@ -18,14 +19,14 @@ static struct manifests read_paths(const char *option, const struct texts *paths
         if (!manifests_read(findings->arena, *path, &manifests, &err))
             findings_add(findings, FATE_INVALID, origin, "%s", err.text);
         else if (manifests.kustomization && manifests.count + manifests.problems.count == before)
-            findings_add(findings, FATE_DROPPED, origin,
+            findings_add(findings, FATE_INVALID, origin,
                          "%s has no object but through %s; " KUSTOMIZATION_REMEDY, *path,
                          STEAL(manifests.kustomization));
         if (earlier)
             manifests.kustomization = earlier;
     }
     FOR_EACH(problem, &manifests.problems)
-        findings_add(findings, FATE_DROPPED, origin, "%s", *problem);
+        findings_add(findings, FATE_INVALID, origin, "%s", *problem);
     FOR_EACH(warning, &manifests.warnings)
         findings_add(findings, FATE_DROPPED, origin, "%s", *warning);
     return manifests;
@@ -39,7 +40,7 @@ static struct manifests keep_apiservices(struct manifests all, struct findings *
     FOR_EACH(manifest, &all) {
         if (!text_equal(manifest->kind, "APIService") ||
             !text_after(manifest->api_version, "apiregistration.k8s.io/")) {
-            findings_add(findings, FATE_DROPPED, origin,
+            findings_add(findings, FATE_INVALID, origin,
                          "%s: not an APIService; give it to --manifests instead", manifest->label);
             continue;
         }
@@ -52,12 +53,13 @@ static struct manifests keep_apiservices(struct manifests all, struct findings *
     return kept;
 }
 
-static void warn_if_unused(const struct hook_settings *settings, const char *option,
-                           const struct texts *paths, const char *hook, struct findings *findings)
+static void refuse_if_unused(const struct hook_settings *settings, const char *option,
+                             const struct texts *paths, const char *hook, struct findings *findings)
 {
     if (paths->count > 0 && texts_has(&settings->skipped, hook))
-        findings_add(findings, FATE_DROPPED, (struct origin){.path = option},
-                     "has no effect, because hook %s is skipped", hook);
+        findings_add(findings, FATE_INVALID, (struct origin){.path = option},
+                     "would not be applied, because hook %s is skipped; take one of the two out",
+                     hook);
 }
 
 struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
@@ -67,10 +69,8 @@ struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
     read.manifests = read_paths("--manifests", &settings->manifests, findings);
     read.apiservices =
         keep_apiservices(read_paths("--apiservices", &settings->apiservices, findings), findings);
-    warn_if_unused(settings, "--manifests", &settings->manifests, "openshift.io-bootstrap",
-                   findings);
-    warn_if_unused(settings, "--apiservices", &settings->apiservices, "openshift.io-apiservices",
-                   findings);
+    refuse_if_unused(settings, "--manifests", &settings->manifests, BOOTSTRAP_HOOK, findings);
+    refuse_if_unused(settings, "--apiservices", &settings->apiservices, APISERVICES_HOOK, findings);
     return read;
 }
 
@@ -96,11 +96,11 @@ static void check_hidden_crd(const struct manifests *apiservices, const char *na
 void hook_manifests_check(const struct hook_settings *settings, const struct hook_manifests *read,
                           struct plan *plan)
 {
-    if (plan->guards->sccs && !texts_has(&settings->skipped, "openshift.io-apiservices"))
+    if (plan->guards->sccs && !texts_has(&settings->skipped, APISERVICES_HOOK))
         check_hidden_crd(&read->apiservices, "v1.security.openshift.io",
                          "SCCs, and every pod would be refused", &plan->findings);
     if (plan->guards->is_on[GUARD_SUBJECT_BINDINGS] &&
-        !texts_has(&settings->skipped, "openshift.io-apiservices"))
+        !texts_has(&settings->skipped, APISERVICES_HOOK))
         check_hidden_crd(&read->apiservices, "v1.authorization.openshift.io",
                          "RoleBindingRestrictions, and role bindings could be refused",
                          &plan->findings);

@@ -15,7 +15,7 @@ struct hook_manifests {
     struct manifests apiservices;
 };
 
-/* A path that is not there is an `invalid` finding. A bad file or object is only a warning. */
+/* A path, a file or an object that cannot be read is an `invalid` finding. */
 struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
                                           struct findings *findings);
 

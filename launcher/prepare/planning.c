@@ -50,14 +50,6 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     return plan;
 }
 
-void planning_note_binary(struct plan *plan, const struct binary_settings *binaries,
-                          const char *path)
-{
-    const char *doubt = path ? binaries_doubt(plan->arena, binaries, path) : NULL;
-    if (doubt)
-        findings_add(&plan->findings, FATE_DROPPED, (struct origin){0}, "%s", doubt);
-}
-
 /* One binary, and what its plan is made from. */
 struct subject {
     struct arena *arena;
@@ -154,7 +146,6 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     planning->plan = ask_and_plan(&subject, err);
     if (!planning->plan)
         return false;
-    planning_note_binary(planning->plan, &settings->binaries, planning->apiserver);
     for (subject.kind = 0; subject.kind < COMPANION_KINDS; subject.kind++)
         if (planning_wants(settings, subject.kind) && !plan_companion(subject, planning, err))
             return false;

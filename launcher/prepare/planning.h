@@ -52,10 +52,6 @@ json_t *planning_save(const struct planning *planning);
 bool planning_resume(struct arena *arena, const struct plan_settings *settings, const json_t *saved,
                      struct planning *planning, struct error *err);
 
-/* Adds a warning if the binary at `path`, which may be NULL, may not be the one that was meant. */
-void planning_note_binary(struct plan *plan, const struct binary_settings *binaries,
-                          const char *path);
-
 /* The files beside the configs that a plan was made from. With `and_named`, also those that it only
  * names: after a refusal they matter, as a Secret may arrive after the ConfigMap that needs it. */
 struct texts planning_sources(struct arena *arena, const struct plan *plan, bool and_named);

@@ -2,7 +2,6 @@
 
 #include "launcher/prepare/binaries.h"
 #include "launcher/prepare/file_checks.h"
-#include "launcher/prepare/planning.h"
 #include "lib/base/text.h"
 #include "patches/etcd_version.h"
 #include "patches/storage.h"
@@ -19,6 +18,23 @@ static void check_etcd_side(struct plan *plan, const char *certificate_flag, con
         file_check_pair(plan, certificate, key);
     if (authority)
         file_check_authorities(plan, authority);
+}
+
+static const char *find_binary(struct plan *plan, const struct binary_settings *binaries)
+{
+    const char *binary = NULL;
+    struct error err;
+    if (!binaries_find_etcd(plan->arena, binaries, &binary, &err))
+        findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
+    if (plan->profile == PROFILE_LASTING && etcd_version_loses_writes(plan->etcd.version))
+        findings_add(&plan->findings, FATE_DROPPED, plan->etcd.origin,
+                     "%s is etcd %s, which can lose an acknowledged write in a crash; use 3.4.21, "
+                     "3.5.5 or later, as scripts/setup installs",
+                     binary, plan->etcd.version);
+    const char *doubt = binary ? binaries_doubt_etcd(plan->arena, binaries, binary) : NULL;
+    if (doubt)
+        findings_add(&plan->findings, FATE_DROPPED, (struct origin){0}, "%s", doubt);
+    return binary;
 }
 
 const char *preflight_check_etcd(struct plan *plan, const struct binary_settings *binaries)
@@ -50,15 +66,5 @@ const char *preflight_check_etcd(struct plan *plan, const struct binary_settings
                      "cluster's; name that port, or remove etcdConfig",
                      plan->etcd.clients.bound.port);
 
-    const char *binary = NULL;
-    struct error err;
-    if (!binaries_find_etcd(plan->arena, binaries, &binary, &err))
-        findings_add(&plan->findings, FATE_INVALID, plan->etcd.origin, "%s", err.text);
-    if (plan->profile == PROFILE_LASTING && etcd_version_loses_writes(plan->etcd.version))
-        findings_add(&plan->findings, FATE_DROPPED, plan->etcd.origin,
-                     "%s is etcd %s, which can lose an acknowledged write in a crash; use 3.4.21, "
-                     "3.5.5 or later, as scripts/setup installs",
-                     binary, plan->etcd.version);
-    planning_note_binary(plan, binaries, binary);
-    return binary;
+    return find_binary(plan, binaries);
 }

@@ -135,7 +135,7 @@ static void add_surroundings(struct builder *key)
             texts_add(key->arena, &variables, *entry);
     texts_sort(&variables);
     add_all(&key->facts, "variable", &variables);
-    end_part(key, "ETCD_, KUBE_ or Go variables");
+    end_part(key, CLUSTER_KEY_VARIABLES);
 }
 
 bool cluster_key_make(struct arena *arena, const struct key_sources *sources, const char **key,

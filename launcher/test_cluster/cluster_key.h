@@ -16,6 +16,8 @@ struct key_sources {
 bool cluster_key_make(struct arena *arena, const struct key_sources *sources, const char **key,
                       struct error *err);
 
+#define CLUSTER_KEY_VARIABLES "ETCD_, KUBE_ or Go variables"
+
 /* The names of the parts of `key` that `other` has differently, or lacks. */
 struct texts cluster_key_compare(struct arena *arena, const char *key, const char *other);
 

@@ -106,20 +106,34 @@ static bool has_warnings(const struct supervisor_loan *loan)
     return findings_count(&loan->plan->findings, FATE_DROPPED) > 0;
 }
 
+static bool has_refused_objects(const struct supervisor_loan *loan)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct hook_statuses hooks = runner_status(&arena, loan->runner);
+    FOR_EACH(hook, &hooks)
+        if (json_object_size(hook->notices) > 0 &&
+            (text_equal(hook->name, BOOTSTRAP_HOOK) || text_equal(hook->name, APISERVICES_HOOK)))
+            return true;
+    return false;
+}
+
 /* Nobody is told of readiness before the seed is saved, so that no test's object gets into it. */
 static void on_state(const json_t *state, void *context)
 {
     AUTO_ARENA struct arena arena = {0};
     struct owner *owner = context;
+    bool is_refused = has_refused_objects(&owner->loan);
     if (text_equal(json_text_at(state, "state"), "ready")) {
+        if (!owner->was_ready && !is_refused)
+            seeding_save(owner->seeding);
         owner->was_ready = true;
-        seeding_save(owner->seeding);
         if (seeding_stage(owner->seeding) == SEED_SAVING)
             return;
     }
     const char *audit_log = plan_text(owner->loan.plan, "audit-log-path");
     json_auto_t *told = json_deep_copy(state);
     json_object_set_new(told, "hasWarnings", json_boolean(has_warnings(&owner->loan)));
+    json_object_set_new(told, "hasRefusedObjects", json_boolean(is_refused));
     if (audit_log)
         json_object_set_new(told, "auditLog", json_string(path_absolute(&arena, audit_log)));
     control_server_publish(owner->server, told);

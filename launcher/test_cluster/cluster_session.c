@@ -108,16 +108,26 @@ static enum control_event wait_until_ready(struct cluster_session *session)
     return event;
 }
 
+/* Why a cluster that is ready is not the one that was asked for, or NULL. */
+static const char *find_refusal(const struct cluster_session *session)
+{
+    const json_t *state = session->client.state;
+    if (json_is_true(json_at(state, "hasRefusedObjects")))
+        return "the server has refused a manifest; mend it, or leave it out";
+    if (session->spec.own.is_strict && json_is_true(json_at(state, "hasWarnings")))
+        return "the cluster has warnings, and --strict allows none";
+    return NULL;
+}
+
 enum outcome cluster_session_await(struct cluster_session *session)
 {
     enum control_event event = wait_until_ready(session);
     const struct cluster_log *log = &session->client.log;
-    bool is_refused = event == CONTROL_STATE && session->spec.own.is_strict &&
-                      json_is_true(json_at(session->client.state, "hasWarnings"));
-    if (event == CONTROL_STATE && (session->is_held || is_refused))
+    const char *refusal = event == CONTROL_STATE ? find_refusal(session) : NULL;
+    if (event == CONTROL_STATE && (session->is_held || refusal))
         cluster_log_repeat_problems(log);
-    if (is_refused) {
-        log_error("the cluster has warnings, and --strict allows none");
+    if (refusal) {
+        log_error("%s", refusal);
         return OUTCOME_FAILED;
     }
     if (event == CONTROL_STATE || event == CONTROL_INTERRUPTED)

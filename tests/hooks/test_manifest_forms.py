@@ -1,6 +1,10 @@
 """Manifests are read as kubectl reads them, and what may be a slip is named."""
 import json
 
+import pytest
+
+from guards import manifest
+
 ODD = """\
 apiVersion: v1
 kind: ConfigMap
@@ -21,18 +25,7 @@ data:
   0.1: i
   1.2.3: j
 """
-JOINED = """\
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: first}
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: second}
-data:
-  a: one
-  a: two
-  b:\xa0three: x
-"""
+MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: first}\n"
 
 
 def test_tags_and_keys_become_what_kubectl_makes_of_them(cluster, davit):
@@ -43,10 +36,43 @@ def test_tags_and_keys_become_what_kubectl_makes_of_them(cluster, davit):
     assert stored["data"] == theirs["data"] and stored["data"]["true"] == "a"
 
 
-def test_a_repeated_key_is_reported_with_its_line(cluster, davit):
-    path = davit.write(JOINED)
+@pytest.mark.parametrize("text, words", [
+    (MAP + MAP.replace("first", "second"), "6: metadata repeats line 3"),
+    (MAP + MAP.replace("ConfigMap", "Secret"), "5: kind repeats line 2"),
+    (MAP + "data: {a: b}\n" + MAP + "data: {a: c}\n", "8: data repeats line 4"),
+    (MAP + "metadata: {name: second}\n", "4: metadata repeats line 3"),
+    ("kind: List\nitems: [{kind: Pod}]\nitems: []\n", "3: items repeats line 2"),
+    ("kind: List\nitems:\n- {kind: Pod,\n  kind: Service}\n", "4: kind repeats line 3"),
+])
+def test_a_repeat_that_loses_an_object_is_an_error_with_both_lines(cluster, davit, text, words):
+    path = davit.write(text)
     result = cluster.command("check", words=["--manifests", path])
-    assert result.returncode == 0
-    for line, words in ((5, "kind is repeated, so an object is lost"), (9, "a is repeated"),
-                        (10, "this line has a no-break space")):
-        assert f"{path}:{line}: {words}" in result.stderr
+    assert result.returncode == 1 and f"{path}:{words}, so an object is lost" in result.stderr
+
+
+@pytest.mark.parametrize("more, words", [
+    ("data:\n  a: one\n  a: two\n", "6: a is repeated"),
+    ("data: {kind: one, kind: two}\n", "4: kind is repeated"),
+    ("kind: ConfigMap\n", "4: kind is repeated"),
+    ("metadata: {name: first, labels: {a: b}}\n", "4: metadata is repeated"),
+    ("data:\n  b:\xa0three: x\n", "5: this line has a no-break space"),
+])
+def test_a_lesser_slip_is_a_warning_with_its_line(cluster, davit, more, words):
+    path = davit.write(MAP + more)
+    result = cluster.command("check", words=["--manifests", path])
+    assert result.returncode == 0 and f"warning: --manifests: {path}:{words}" in result.stderr
+
+
+def test_check_a_start_and_a_reload_refuse_a_manifest_that_does_not_parse(cluster, davit):
+    path = davit.write("kind: [\n")
+    words = ["--manifests", path]
+    for command in ("check", "run"):
+        result = cluster.command(command, words=words)
+        assert result.returncode == 1 and f"{path}:" in result.stderr
+    assert not (cluster.folder / "etcd").exists()
+    davit.write(manifest("v1", "ConfigMap"), path.name)
+    server = cluster.run(words=words)
+    children = server.children
+    davit.write("kind: [\n", path.name)
+    assert server.reload()["result"] == "refused" and server.children == children
+    server.stop()
