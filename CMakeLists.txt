@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(davit VERSION 0.2.0 LANGUAGES C)
+project(davit VERSION 0.3.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests, which need cmocka and pytest" ON)
 option(DAVIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

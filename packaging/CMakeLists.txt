@@ -24,7 +24,8 @@ install(FILES ${made}/davit.zsh RENAME _davit
 install(FILES davit.service DESTINATION lib/systemd/system)
 install(FILES davit.sysusers RENAME davit.conf DESTINATION lib/sysusers.d)
 # With the tree's own layout, so that the links between the pages work.
-install(FILES ../README.md ../CONTRIBUTING.md debian/copyright ${made}/changelog.gz TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md debian/copyright ${made}/changelog.gz
+        TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(FILES Containerfile davit.service hosted-deployment.yaml static-pod.yaml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)

@@ -12,7 +12,7 @@ spec:
   hostNetwork: true
   priorityClassName: system-node-critical
   automountServiceAccountToken: false
-  # 70 s for kube-apiserver, 30 s for etcd, and a margin. Add the config's shutdown-delay-duration.
+  # A shutdown-delay-duration of 10 s, 70 s for kube-apiserver, 30 s for etcd, and a margin.
   terminationGracePeriodSeconds: 120
   securityContext:
     runAsNonRoot: true

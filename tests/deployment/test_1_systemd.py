@@ -66,13 +66,13 @@ def test_the_service_reads_only_what_it_serves_with_and_writes_none_of_it(machin
 
 
 def test_a_reload_applies_a_change_and_the_journal_knows_warnings(machine):
-    machine(f"echo 'noSuchField: 1' >>{CONFIG}")
+    machine(f"echo 'assetConfig: {{publicURL: x}}' >>{CONFIG}")
     before = status(machine)["children"][1]["pid"]
     machine.follow(PAGE, "Change the config")
     wait_for(lambda: (status(machine).get("lastReload") or {}).get("result") == "applied", "reload")
     assert status(machine)["children"][1]["pid"] != before
     warnings = journal(machine, "-p warning")
-    assert "noSuchField" in warnings and "kube-apiserver: W" in warnings
+    assert "assetConfig" in warnings and "kube-apiserver: W" in warnings
     assert "davit: ready" not in warnings and "kube-apiserver: I" not in warnings
     assert "davit: ready" in journal(machine) and "<6>" not in journal(machine)
 
@@ -135,17 +135,27 @@ def test_removal_stops_it_and_a_purge_keeps_the_data_and_the_keys(machine):
     machine(f"apt install ./build/release/davit_*.deb; {KUBECTL} get configmap kept")
 
 
-def test_an_upgrade_from_the_released_package_restarts_it_on_its_data(machine):
-    shutil.copy(released_package("0.1.0"), machine.root / "srv/released.deb")
+def test_an_upgrade_restarts_it_on_its_data_but_only_if_the_new_check_passes(machine):
+    shutil.copy(released_package("0.2.0"), machine.root / "srv/released.deb")
     machine("dpkg --purge davit; rm -r /etc/davit /var/lib/davit; apt install /srv/released.deb;"
             "davit init /etc/davit --data-dir /var/lib/davit/etcd --host api.example.com;"
-            "chown -R davit: /etc/davit; systemctl enable --now davit;"
-            f"{KUBECTL} create configmap kept")
-    old = json.loads(machine("davit status --state-dir /var/lib/davit -o json"))
+            "chown -R davit: /etc/davit; echo 'newerField: 1' >/etc/davit/more.yaml")
+    machine.write("/etc/systemd/system/davit.service.d/more.conf",
+                  f"[Service]\nExecStart=\nExecStart=/usr/bin/davit run -c {CONFIG} \\\n"
+                  "    -c /etc/davit/more.yaml\n")
+    machine(f"systemctl daemon-reload; systemctl enable --now davit; {KUBECTL} create cm kept")
+    old = status(machine)
+    refused = machine.run("apt install ./build/release/davit_*.deb", check=False)
+    said = refused.stdout + refused.stderr
+    assert refused.returncode != 0 and "newerField: no such field" in said and "runs on" in said
+    assert (status(machine)["pid"], old["version"]) == (old["pid"], "0.2.0")
+    assert machine("find /run/systemd/system -name 'davit*'; systemctl list-units --failed -q") == ""
+
+    machine("echo DAVIT_WITHOUT=newerField >/etc/default/davit")
     machine.follow(PAGE, "Upgrade")
-    assert (old["version"], f"davit {status(machine)['version']}") == (
-        "0.1.0", machine("davit --version"))
+    assert f"davit {status(machine)['version']}" == machine("davit --version")
     assert unit(machine, "UnitFileState") == "enabled"
     machine.follow(PAGE, "Use a config of your own")
     assert_rights_are_limited(machine)
     machine(f"systemctl restart davit; {KUBECTL} get configmap kept")
+    machine("rm -r /etc/default/davit /etc/systemd/system/davit.service.d")

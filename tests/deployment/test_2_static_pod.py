@@ -48,7 +48,8 @@ def test_the_pod_starts_and_passes_its_probes(machine, image):
 
 
 def test_an_edit_of_the_config_is_applied_inside_the_container(machine):
-    machine("echo '    runtime-config: [batch/v1=false]' >>/etc/davit/master-config.yaml")
+    machine("sed -i '/apiServerArguments:/a\\    runtime-config: [batch/v1=false]'"
+            " /etc/davit/master-config.yaml")
     wait_for(lambda: (now := status(machine)).get("ready") and now["lastReload"], "the reload")
     assert status(machine)["lastReload"]["result"] == "applied"
     assert "batch/v1" not in machine(f"{KUBECTL} api-versions")

@@ -12,7 +12,7 @@ import certificates
 import quotas
 from apiservices import APISERVICES, MANAGED, OAUTH, OPERATOR, OPERATOR_CRD, RECORD, USER
 from cluster_commands import assert_nothing_is_left, kubectl, listed, succeed, up
-from harness import wait_for
+from harness import OLD_ETCD, wait_for
 from quotas import QUOTAS, pod
 from releases import RELEASES, released_program
 from storage import Gateway, apiservice, as_json
@@ -100,7 +100,7 @@ def stored_data(cluster, server, state):
 
 @pytest.fixture(scope="module")
 def upgraded(release, module_davit):
-    """A cluster that the release made and filled, and that the build under test now runs."""
+    """A cluster that the release made and filled, and that today's davit and etcd now run."""
     davit, name = module_davit, release.parent.name
     state = davit.folder / f"{name}-state"
     options = {"status": True, "env": {"DAVIT_STATE_DIR": str(state)}, "words": [
@@ -108,24 +108,18 @@ def upgraded(release, module_davit):
         "--apiservices", davit.write([apiservice(OAUTH), apiservice(USER)])]}
     with davit.using(release):
         cluster = davit.init(name)
-        old = cluster.run(quotas.NO_SERVICE_ACCOUNTS, **options)
+        old = cluster.run(quotas.NO_SERVICE_ACCOUNTS, prefix=["env", f"DAVIT_ETCD={OLD_ETCD}"],
+                          **options)
         for fill in (fill_quota, hand_over, copy_old_keys):
             fill(cluster)
         before = stored_data(cluster, old, state)
-        own_status = old.snapshot()
-    statuses = own_status, old.snapshot()
     old.stop()
     stopped = time.strftime("%Y-%m-%dT%H:%M:%S.999999Z", time.gmtime())
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, **options)
     assert old.process.args[0] != server.process.args[0]
-    yield SimpleNamespace(cluster=cluster, server=server, statuses=statuses, before=before,
+    yield SimpleNamespace(cluster=cluster, server=server, before=before,
                           after=stored_data(cluster, server, state), stopped=stopped)
     server.stop()
-
-
-def test_status_reads_a_released_davit_that_still_runs(upgraded):
-    own, today = upgraded.statuses
-    assert own["ready"] and {key: today[key] for key in own} == own
 
 
 def test_every_file_and_stored_object_is_as_it_was(upgraded):

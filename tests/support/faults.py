@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import DAVIT, quietly
+from harness import quietly
 
 RENAMES = "rename renameat renameat2"
 SMALL_QUOTA = {"ETCD_QUOTA_BACKEND_BYTES": str(32 << 20)}
@@ -41,8 +41,8 @@ def killed_at(davit, calls, count, *words):
     """Run davit, and kill it as it enters one of these calls for the count-th time, if it does."""
     pattern = ",".join(f"?{call}" for call in calls.split())
     result = subprocess.run(
-        ["strace", "-o", "/dev/null", "-e", f"inject={pattern}:signal=KILL:when={count}", DAVIT,
-         *map(str, words)], cwd=davit.folder, capture_output=True, text=True,
+        ["strace", "-o", "/dev/null", "-e", f"inject={pattern}:signal=KILL:when={count}",
+         davit.program, *map(str, words)], cwd=davit.folder, capture_output=True, text=True,
         env={**davit.env, "ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode in (0, -9), result.stderr
     return result.returncode != 0

@@ -11,6 +11,7 @@ from harness import ROOT
 # A new release is one more row.
 RELEASES = {
     "0.1.0": "fc8d91b1aef004865cb66acba039f423415e8b23",
+    "0.2.0": "6204099b9f49ebda83d22aa1531f4480fb4b89cb",
 }
 
 

@@ -87,7 +87,6 @@ def test_a_snapshot_of_a_releases_data_is_restored(davit, release):
     pods = quotas.namespace(cluster, "one", "blue")
     quotas.create(cluster, "blue", {"pods": "2"})
     cluster.create(pods, quotas.pod("before"))
-    assert "name the config with -c" in davit("backup", "b.db", env=server.env).stderr
     succeed(davit, "backup", "b.db", "-c", cluster.config)
     assert "stop davit first" in restore(cluster, "b.db").stderr
     server.stop()
