@@ -36,7 +36,7 @@ struct prefix {
 struct lookup {
     const struct fact_sources *sources;
     const char *namespace;
-    void (*on_done)(const char *failure, void *context);
+    lookup_callback *on_done;
     void *context;
 
     struct fetch *fetches;
@@ -63,12 +63,18 @@ static void release(struct fetch *fetch)
     free(fetch);
 }
 
-static void finish(struct fetch *fetch, const char *failure)
+/* A server says so when it is busy, and while it fills its cache of a kind that is first read. */
+static bool asks_to_wait(const struct api_reply *reply)
+{
+    return reply->status == 429;
+}
+
+static void finish(struct fetch *fetch, const struct api_reply *reply, const char *failure)
 {
     struct lookup *lookup = fetch->lookup;
     release(fetch);
     if (failure || !lookup->fetches)
-        lookup->on_done(failure, lookup->context);
+        lookup->on_done(failure, asks_to_wait(reply), lookup->context);
 }
 
 static bool is_under_way(const struct lookup *lookup, const char *key)
@@ -93,14 +99,14 @@ static void on_read(const struct api_reply *reply, void *context)
     struct fetch *fetch = context;
     /* 400 is for a name that nothing can have. */
     bool is_absent = reply->status == 404 || reply->status == 400 ||
-                     (reply->failure && fetch->need == READ_IF_SERVED);
+                     (reply->failure && !asks_to_wait(reply) && fetch->need == READ_IF_SERVED);
     json_t *object = is_absent ? json_null() : reply->object;
     if (!is_absent && (reply->failure || !json_is_object(object))) {
-        finish(fetch, reply->failure ? reply->failure : "the answer is not JSON");
+        finish(fetch, reply, reply->failure ? reply->failure : "the answer is not JSON");
         return;
     }
     json_object_set_nocheck(fetch->lookup->objects, fetch->key, object);
-    finish(fetch, NULL);
+    finish(fetch, reply, NULL);
 }
 
 static json_t *read_object(const char *path, enum read_need need, void *context)
@@ -154,7 +160,7 @@ static void on_reviewed(const struct api_reply *reply, void *context)
         json_object_set_nocheck(lookup->answers, fetch->key, json_boolean(is_allowed));
         access_cache_put(lookup->sources->access, fetch->key, is_allowed, fetch->asked_ms);
     }
-    finish(fetch, reply->failure);
+    finish(fetch, reply, reply->failure);
 }
 
 static void review_access(struct lookup *lookup, const char *key, const struct access *access)
@@ -254,7 +260,7 @@ void lookup_distrust(struct lookup *lookup)
 }
 
 struct lookup *lookup_new(const struct fact_sources *sources, const char *namespace,
-                          void (*on_done)(const char *failure, void *context), void *context)
+                          lookup_callback *on_done, void *context)
 {
     struct lookup *lookup = memory_alloc(sizeof *lookup);
     *lookup = (struct lookup){

@@ -18,10 +18,13 @@ struct fact_sources {
 
 struct lookup;
 
-/* Borrows the sources and the namespace. `on_done` is called when no request is under way any more,
- * or as soon as one fails. It may free the lookup. */
+/* Called when no request is under way any more, or as soon as one fails. `may_pass` says that the
+ * server has asked for another try, which the next run makes. It may free the lookup. */
+typedef void lookup_callback(const char *failure, bool may_pass, void *context);
+
+/* Borrows the sources and the namespace. */
 struct lookup *lookup_new(const struct fact_sources *sources, const char *namespace,
-                          void (*on_done)(const char *failure, void *context), void *context);
+                          lookup_callback *on_done, void *context);
 void lookup_free(struct lookup *lookup);
 
 /* For one run of the guards. */

@@ -139,17 +139,18 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     judge(pending);
 }
 
-static void on_looked_up(const char *failure, void *context)
+static void on_looked_up(const char *failure, bool may_pass, void *context)
 {
     struct pending *pending = context;
-    AUTO_FREE char *message = failure
-                                  ? memory_format("%s cannot judge the request: %s",
-                                                  guard_of(pending->judgement.guard)->name, failure)
-                                  : NULL;
-    if (message)
-        refuse(pending, RESULT_ERROR, 503, message);
-    else
+    if (!failure) {
         judge(pending);
+    } else if (may_pass && time_left_ms(pending) > 2 * (int64_t)MAX_PAUSE_MS) {
+        wait_for_facts(pending);
+    } else {
+        AUTO_FREE char *message = memory_format("%s cannot judge the request: %s",
+                                                guard_of(pending->judgement.guard)->name, failure);
+        refuse(pending, RESULT_ERROR, 503, message);
+    }
 }
 
 static void add(struct pending given, const json_t *request)

@@ -29,6 +29,8 @@ def test_a_plain_config_has_sccs_and_a_reload_says_when_they_go_off(cluster, dav
     pods = sccs.namespace(cluster, "shop")
     assert sccs.REFUSAL in sccs.verdict(cluster, pods, ON_HOST)
     assert sccs.verdict(cluster, pods, sccs.pod()) == "restricted-v2"
+    # The server answers the first read of the restrictions with "try again".
+    cluster.kubectl("-n", "shop", "create", "rolebinding", "r", "--clusterrole=view", "--user=ann")
 
     davit.write(plugins(dict.fromkeys(["ServiceAccount", "SecurityContextConstraint"], FORCED_OFF)),
                 overlay.name)
