@@ -77,13 +77,16 @@ def test_a_flag_that_the_command_line_takes_from_the_config_is_a_warning(davit):
     assert "in OpenShift the config would win" in plan.only("dropped")["message"]
 
 
-def test_assets_that_lack_a_binary_are_a_warning(cluster, davit):
-    assets = {"KUBEBUILDER_ASSETS": str(davit.folder / "absent")}
-    result = cluster.command("check", words=["--strict"], env=assets)
-    assert result.returncode == 1
-    for name in ("kube-apiserver", "etcd"):
-        assert f"absent has no {name} that can be run, so {apiserver('1.34').parent}/{name} is" in (
-            result.stderr)
-    assert "KUBEBUILDER_ASSETS" in davit("exec", "--", "true", env=assets).stderr
+def test_assets_that_lack_the_server_are_refused_and_those_that_lack_etcd_are_named(cluster, davit):
+    assets = {"KUBEBUILDER_ASSETS": str(davit.folder / "assets")}
+    for result in (cluster.command("check", env=assets), davit("exec", "--", "true", env=assets)):
+        assert result.returncode == 1 and "KUBEBUILDER_ASSETS" in result.stderr
+        assert "assets has no kube-apiserver that can be run" in result.stderr
+    (davit.folder / "assets").mkdir()
+    (davit.folder / "assets/kube-apiserver").symlink_to(apiserver("1.34"))
+    result = cluster.command("check", env=assets)
+    assert result.returncode == 0
+    assert f"assets has no etcd that can be run, so {apiserver('1.34').parent}/etcd is" in (
+        result.stderr)
     whole = {"KUBEBUILDER_ASSETS": str(apiserver("1.34").parent)}
     assert cluster.command("check", words=["--strict"], env=whole).returncode == 0

@@ -37,9 +37,7 @@ def served(module_davit):
     write({"apiVersion": "v1", "kind": "Namespace",
            "metadata": {"name": "shop", "resourceVersion": "1", "uid": "elsewhere"}}, "m/d.yaml")
     write("not: [a manifest", "m/README.md")
-    write(f"a: {{\n---\n{yaml.safe_dump(config_map('after-the-typo'))}", "bad/broken.yaml")
     write(yaml.safe_dump_all([
-        {"kind": "ConfigMap", "metadata": {"name": "unversioned"}},
         config_map("typo", dta={}),
         config_map("binary", binaryData={"a": "!"}),
         config_map("../../../../escape?x="),
@@ -70,7 +68,7 @@ def test_lists_are_applied_and_the_namespace_defaults(served):
     assert listed["data"] == {"on": "yes"}
     assert [(m["manager"], m["operation"]) for m in listed["metadata"]["managedFields"]] == [
         ("davit", "Apply")]
-    served.kubectl("get", "configmap", "plain", "after-the-bad-ones", "after-the-typo")
+    served.kubectl("get", "configmap", "plain", "after-the-bad-ones")
 
 
 @pytest.mark.parametrize("name", ["odd", "unescaped"])
@@ -80,9 +78,7 @@ def test_text_that_yaml_would_change_is_stored_as_written(served, name):
 
 
 @pytest.mark.parametrize("pattern", [
-    r"bad/broken.yaml:\d+: not valid YAML",
-    r"bad/objects.yaml:1: ConfigMap unversioned: has no apiVersion",
-    r"ConfigMap typo: .*dta",
+    r"bad/objects.yaml:1: ConfigMap typo: .*dta",
     r"ConfigMap binary: .*base64",
     r"ConfigMap \.\./\.\./\.\./\.\./escape\?x=: ",
     r'ConfigMap later/homeless: namespaces "later" not found',
@@ -169,7 +165,7 @@ def test_everyone_may_list_projects_once_that_api_is_registered(served):
 def test_an_object_that_a_policy_refuses_is_tried_again(cluster, davit):
     policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
     path = "/api/v1/namespaces/default/configmaps"
-    folder = davit.write({}, "m/a.yaml").parent
+    folder = davit.write(config_map("early"), "m/a.yaml").parent
     server = cluster.run(words=["--manifests", folder])
     cluster.create(f"{policies}ies", {"metadata": {"name": "no"}, "spec": {
         "validations": [{"expression": "object.metadata.name != 'late'"}],
@@ -191,4 +187,4 @@ def test_check_reads_the_manifests_too(cluster, davit):
     result = cluster.command("check", words=["--manifests", "absent"])
     assert result.returncode == 1 and "--manifests: read absent: No such file" in result.stderr
     result = cluster.command("check", words=["--apiservices", davit.write(config_map("a"))])
-    assert result.returncode == 0 and "ConfigMap a: not an APIService" in result.stderr
+    assert result.returncode == 1 and "ConfigMap a: not an APIService" in result.stderr

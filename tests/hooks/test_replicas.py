@@ -52,7 +52,8 @@ def test_two_replicas_settle_and_then_write_nothing_more(cluster, davit):
                    for line in server.output_file.read_text().split("\n")[:-1]]
         by_api = [entry["requestURI"] for entry in entries
                   if entry["user"].get("username") == "system:davit"
-                  and entry["verb"] not in ("get", "list", "watch")]
+                  and entry["verb"] not in ("get", "list", "watch")
+                  and "/leases/davit-guards" not in entry["requestURI"]]
         records = gateway("range", key=b"/kubernetes.io/davit/", range_end=b"/kubernetes.io/davit0")
         return by_api, json.loads(records)["kvs"]
 

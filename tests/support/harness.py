@@ -31,7 +31,9 @@ OLD_ETCD = TOOLS / "old-etcd/etcd"
 VERSIONS = ["1.25", "1.29", "1.34"]
 SANITIZER_STATUS = 99
 HOOKS = ["apiregistration.k8s.io-etcdprefix", "openshift.io-bootstrap", "openshift.io-apiservices",
-         "openshift.io-webconsolepublicurl", "quota.openshift.io-clusterquotamapping"]
+         "openshift.io-webconsolepublicurl", "quota.openshift.io-clusterquotamapping",
+         "openshift.io-guards", "security.openshift.io-allocation"]
+UNGUARDED = ["--without", "all"]
 # Each worker has its own, below those of `davit init --free-ports` and of outgoing connections.
 # The odd ones are left for the quota webhook.
 FIRST_PORT = 10000 - 1500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])

@@ -143,7 +143,7 @@ def least(**minimum):
 ])
 def test_resource_override(davit, others, limits, cpu_limit, requests):
     report = admit(davit, *others, container_pod(resources={"limits": limits, "requests": {}}),
-                   words=["-n", "shop",
+                   words=["-n", "shop", *WAIVED,
                           *davit.layers([MASTER, configured("ClusterResourceOverride")])])
     found = {}
     for each in report["workloads"][0]["sets"]:

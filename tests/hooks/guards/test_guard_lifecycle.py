@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import quotas
-from harness import HOOKS, WEBHOOKS, apiserver, arguments, nested, quietly, wait_for
+from harness import (FORCED_OFF, HOOKS, UNGUARDED, WEBHOOKS, apiserver, arguments, nested, plugins,
+                     quietly, wait_for)
 from namespaces import reach, two_hosts
-from sccs import (DEV, HOOK, MUTATING, ON, REFUSAL, SCCS, VALIDATING, WAIVED,
-                  let_everyone_make_pods, namespace, pod, privileged, ranges, scc, verdict)
+from sccs import (DEV, HOOK, MUTATING, ON, REFUSAL, SCCS, VALIDATING, let_everyone_make_pods,
+                  namespace, pod, privileged, ranges, scc, verdict)
 
 APISERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
@@ -52,12 +53,12 @@ def test_no_privileged_pod_gets_through_a_crash_a_reload_or_a_restart(cluster, d
 
 @pytest.mark.smoke
 def test_a_waiver_leaves_no_trace_and_a_reload_turns_guards_on_and_off(cluster, davit):
-    server = cluster.run(ON, words=["--without", "all"])
+    server = cluster.run(ON, words=UNGUARDED)
     pods = namespace(cluster, "a")
     assert verdict(cluster, pods, privileged(), None) == "unjudged"
     assert [cluster.request("GET", path)[0] for path in (SCCS, MUTATING, VALIDATING)] == [404] * 3
     assert not any(ranges(cluster).values())
-    assert [hook["name"] for hook in server.snapshot()["hooks"]] == HOOKS
+    assert [hook["name"] for hook in server.snapshot()["hooks"]] == HOOKS[:-2]
     assert "davit can enforce this" in server.log
     server.stop()
 
@@ -70,22 +71,21 @@ def test_a_waiver_leaves_no_trace_and_a_reload_turns_guards_on_and_off(cluster, 
     let_everyone_make_pods(cluster)
     assert verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True})) != "restricted"
 
-    for overlay, outcome in (({}, "unjudged"),
-                             (nested("projectConfig.securityAllocator.mcsLabelsPerProject", 5),
-                              "restricted")):
+    off = plugins({"SecurityContextConstraint": FORCED_OFF, "SCCExecRestrictions": FORCED_OFF})
+    for overlay, outcome in ((off, "unjudged"), ({}, "restricted")):
         davit.write(overlay, "overlay.yaml")
         assert server.reload()["result"] == "applied" and len(server.children) == 2
         assert verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True})) == outcome
     server.stop()
 
     # With nothing on, there is no port, and so a rule that stayed would refuse every pod.
-    cluster.run(ON, words=[*WAIVED, "--skip-hook", quotas.HOOK])
+    cluster.run(ON, words=[*UNGUARDED, "--skip-hook", quotas.HOOK])
     assert cluster.request("GET", WEBHOOKS)[1]["items"] == []
     assert verdict(cluster, pods, privileged()) == "unjudged"
 
 
 def test_an_apiservice_that_hides_the_crd_is_named_and_stops_only_pods(cluster):
-    server = cluster.run()
+    server = cluster.run(words=UNGUARDED)
     pods = namespace(cluster, "a")
     name = "v1.security.openshift.io"
     cluster.create(APISERVICES, {"metadata": {"name": name}, "spec": {
@@ -124,7 +124,7 @@ def test_replicas_whose_configs_differ_do_not_fight(cluster, davit, heavy):
     server = start(1, [])
     let_everyone_make_pods(enforcing)
     pods = namespace(enforcing, "a")
-    start(2, WAIVED)
+    start(2, UNGUARDED)
     before = versions()
     # For longer than a silent replica is waited for.
     for _ in range(10):

@@ -11,7 +11,7 @@ import pytest
 from guards import (ALL, CONFIGS, configured, container_pod, csi_driver, csi_pod, deployment,
                     endpoint_slice, endpoints, grant, manifest, restriction, role_binding, service)
 from harness import BINARIES, apiserver, crd, nested, wait_for
-from sccs import DEV, RBAC, namespace
+from sccs import DEV, RBAC, WAIVED, namespace
 from webhooks import Caller
 
 NETWORKS = "networkConfig.externalIPNetworkCIDRs"
@@ -48,7 +48,8 @@ def open_shop(cluster):
 def guarded(module_davit, request):
     cluster = module_davit.init(f"cluster-{request.param}")
     cluster.server = cluster.run(*ALL, nested("projectConfig.defaultNodeSelector", "tier=app"),
-                                 words=["--apiserver", apiserver(request.param)], status=True)
+                                 words=["--apiserver", apiserver(request.param), *WAIVED],
+                                 status=True)
     open_shop(cluster)
     apply(cluster, csi_driver("safe", "restricted"),
           restriction("r", userrestriction={"users": ["ann"]}))
@@ -142,6 +143,7 @@ def test_status_lists_the_guards(guarded):
     states = {guard["name"]: guard["state"] for guard in guarded.server.snapshot()["guards"]}
     assert {name for name in states if states[name] == "on"} == {
         *CONFIGS, "ValidateRoleBindingRestriction"}
+    assert states["SecurityContextConstraint"] == "waived"
     text = guarded.davit("status", env=guarded.server.env).stdout
     assert ["Scope", "off"] in [line.split()[:2] for line in text.splitlines()]
 

@@ -47,8 +47,8 @@ def test_a_pod_in_a_brand_new_namespace_gets_its_ranges_and_a_privileged_one_is_
 
     events = [json.loads(line) for line in served.audit.open() if '/new/pods"' in line]
     notes = next(event["annotations"] for event in events if event["stage"] == "ResponseComplete")
-    assert notes["validate-scc.guards.davit.invalid/scc"] == "restricted-v2"
-    assert "the requester may use it" in notes["validate-scc.guards.davit.invalid/scc-reason"]
+    assert notes["validate.guards.davit.invalid/scc"] == "restricted-v2"
+    assert "the requester may use it" in notes["validate.guards.davit.invalid/scc-reason"]
     metrics = served.server.status("/metrics")[1]
     labels = '{guard="SecurityContextConstraint",phase="mutate",result="denied"}'
     assert f"davit_guard_decisions_total{labels} 1\n" in metrics

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import quotas
-from harness import FORCED_OFF, FORCED_ON, WEBHOOKS, arguments, dead_webhook, plugins, quietly
+from harness import (FORCED_OFF, FORCED_ON, UNGUARDED, WEBHOOKS, arguments, dead_webhook, plugins,
+                     quietly)
 from harness import wait_for
 from quotas import QUOTAS, namespace, pod, quota, used
 from webhooks import SECRET
@@ -90,7 +91,7 @@ def test_the_cause_of_a_failed_write_reaches_the_user(served):
 
 
 def test_a_watch_that_a_verdict_does_not_rest_on_may_fail(cluster, davit):
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
+    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=UNGUARDED)
     pods = namespace(cluster, "a", "a")
     quotas.create(cluster, "a", {"pods": "1"})
     rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": [
@@ -105,7 +106,7 @@ def test_a_watch_that_a_verdict_does_not_rest_on_may_fail(cluster, davit):
         "token": "secret"}}], "contexts": [{"name": "c", "context": {"user": "n"}}]})
     server = cluster.start(
         quotas.NO_SERVICE_ACCOUNTS, arguments(token_auth_file=str(davit.write("secret,n,n\n"))),
-        {"masterClients": {"openshiftLoopbackKubeConfig": str(kubeconfig)}})
+        {"masterClients": {"openshiftLoopbackKubeConfig": str(kubeconfig)}}, words=UNGUARDED)
     server.wait_for_log(f"hook {quotas.HOOK} failed")
     cluster.create(pods, pod("a"))
     assert "exceeded quota" in cluster.request("POST", pods, pod("b"))[1]["message"]
@@ -154,7 +155,7 @@ def test_a_clean_stop_gives_the_lease_back_and_a_secret_of_another_version_is_re
         "metadata": {"name": "davit-cluster-quota"},
         "data": {**secret["data"], "version": b64encode(b"2").decode()}})
     server.stop()
-    server = cluster.run(words=["--skip-hook", quotas.HOOK])
+    server = cluster.run(words=["--skip-hook", quotas.HOOK, *UNGUARDED])
     assert cluster.request("GET", LEASE)[1]["spec"]["holderIdentity"] == ""
     server.stop()
     cluster.start().wait_for_log("its Secret is not of version 1")

@@ -4,7 +4,8 @@ import json
 import pytest
 
 import quotas
-from harness import FORCED_OFF, FORCED_ON, MASTER, arguments, free_port, plugins, wait_for
+from harness import (FORCED_OFF, FORCED_ON, MASTER, UNGUARDED, arguments, free_port, plugins,
+                     wait_for)
 from quotas import QUOTAS, REGISTRATION, namespace, pod, quota
 
 NAMES = ["openshift.io/ClusterResourceQuota", "quota.openshift.io/ClusterResourceQuota",
@@ -18,14 +19,16 @@ def test_the_plugin_is_davits_own_under_each_name(davit, name):
                for entry in (FORCED_ON, FORCED_OFF))
     assert (on.args, on.findings) == (davit.plan(MASTER).args, [])
     assert (off["disable-admission-plugins"], off.findings) == ([], [])
-    assert bool(off[FILE]) == ("Validate" in name)
+    assert bool(davit.plan({**MASTER, **plugins({name: FORCED_OFF})}, words=UNGUARDED)[FILE]) == (
+        "Validate" in name)
 
 
 def test_without_webhooks_the_quota_is_lost(davit):
     config = {**MASTER, **plugins({"ValidatingAdmissionWebhook": FORCED_OFF})}
-    assert davit.plan(config).fates() == ["dropped"]
-    finding = davit.plan(config, plugins({NAMES[0]: FORCED_ON})).only("unenforced")
-    assert finding["without"] == "ClusterResourceQuota"
+    for overlay in ({}, plugins({NAMES[0]: FORCED_ON})):
+        assert "ClusterResourceQuota" in [
+            finding["without"] for finding in davit.plan(config, overlay).findings
+            if finding["fate"] == "unenforced"]
 
 
 def test_the_users_webhook_kubeconfig_is_kept_beside_davits_user(cluster, davit):

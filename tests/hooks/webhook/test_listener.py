@@ -6,7 +6,7 @@ import socket
 import pytest
 
 import quotas
-from harness import apiserver, script, wait_for
+from harness import UNGUARDED, apiserver, script, wait_for
 from webhooks import Caller
 
 
@@ -40,7 +40,8 @@ def test_it_takes_only_the_apiserver_and_only_valid_reviews(cluster):
 def test_it_is_bound_before_the_server_starts_and_refuses_until_the_server_has_gone(cluster, davit):
     wrapper = script(davit.folder / "wrapper", 'case "$*" in *--etcd-servers=https*) '
                      f'until [ -e go ]; do sleep 0.05; done;; esac; exec {apiserver("1.34")} "$@"')
-    server = cluster.start(words=["--apiserver", wrapper]).wait_for_log("started kube-apiserver")
+    server = cluster.start(words=["--apiserver", wrapper, *UNGUARDED])
+    server.wait_for_log("started kube-apiserver")
     assert is_open(cluster.port + 1)
     davit.write("", "go")
     server.wait_ready()
@@ -62,5 +63,5 @@ def test_it_is_bound_before_the_server_starts_and_refuses_until_the_server_has_g
 
 
 def test_no_port_is_opened_when_no_hook_needs_one(cluster):
-    cluster.run(words=["--skip-hook", quotas.HOOK])
+    cluster.run(words=["--skip-hook", quotas.HOOK, *UNGUARDED])
     assert not is_open(cluster.port + 1)

@@ -128,9 +128,9 @@ def test_a_kill_or_a_failure_ends_the_server_and_leaves_nothing(davit):
     wait_for(lambda: not processes(davit), "the cluster to end")
 
     manifest = davit.write({"apiVersion": "v1", "kind": "Absent", "metadata": {"name": "a"}})
-    env = Environment(assets(davit, "--strict", "--manifests", manifest), davit.env)
+    env = Environment(assets(davit, "--manifests", manifest), davit.env)
     assert not env.start() and env.stop() == 1
-    assert "does not serve kind Absent" in env.log and "--strict allows none" in env.log
+    assert "does not serve kind Absent" in env.log and "has refused a manifest" in env.log
     assert_nothing_is_left(davit)
 
 
@@ -163,7 +163,10 @@ def test_what_cannot_work_is_refused_before_envtest_would_hide_it(davit):
     assert "must be a file" in refusal("new", "-c", "-", input="{}")
     assert "envtest starts the etcd" in refusal(
         "new", "-c", davit.write(nested("etcdConfig.storageDirectory", "data")))
-    assert "--strict allows none" in refusal("new", "--strict", "--manifests", davit.write("a: b"))
+    assert "has no apiVersion" in refusal("new", "--manifests", davit.write("a: b"))
+    for name, value in [("TEST_ASSET_KUBE_APISERVER", str(apiserver("1.34"))),
+                        ("USE_EXISTING_CLUSTER", "True")]:
+        assert name in refusal("new", env={name: value})
     assert not (davit.folder / "new").exists()
     davit.write("2\n", "newer/.davit-envtest")
     assert "a newer davit" in refusal("newer")

@@ -148,7 +148,8 @@ def test_a_slow_request_is_drained_and_a_rule_changes_no_server(cluster, davit):
     connection.send(body[1:])
     assert connection.getresponse().status == 201
     assert server.wait() == 0
-    assert '"code":201' in [line for line in audit.open() if '"name":"slow"' in line][-1]
+    assert any('"code":201' in line for line in audit.open()
+               if '"resource":"namespaces","name":"slow"' in line)
 
 
 @pytest.mark.smoke

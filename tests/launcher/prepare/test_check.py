@@ -78,8 +78,7 @@ def test_a_file_that_this_user_cannot_read_is_found(cluster):
     (arguments(audit_policy_file="/"), "Is a directory"),
     (arguments(encryption_provider_config="/absent"), "encryption-provider-config: read /absent"),
     (nested("etcdConfig.peerServingInfo.clientCA", "/absent"), "peerServingInfo.clientCA: read"),
-    (nested("etcdConfig.servingInfo", {"certFile": "", "keyFile": "", "clientCA": ""}),
-     "is https, but etcdConfig.servingInfo has no certFile"),
+    (nested("etcdClientInfo.urls", ["https://127.0.0.1:9"]), "no URL has port"),
     (nested("masterClients.openshiftLoopbackKubeConfig", "/absent"), "makes its own credential"),
 ])
 def test_a_bad_reference_is_found(cluster, overlay, words):

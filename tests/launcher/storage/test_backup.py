@@ -59,7 +59,7 @@ def test_a_backup_under_a_writer_restores_its_writes_quota_and_ranges(davit):
         writer.await_more()
     assert "pki/encryption.yaml (the encryption key" in output.splitlines()[2]
     assert stat.S_IMODE((davit.folder / "b.db").stat().st_mode) == 0o600
-    subprocess.run([BINARIES / "etcdctl", "snapshot", "status", davit.folder / "b.db"], check=True)
+    subprocess.run([BINARIES / "etcdutl", "snapshot", "status", davit.folder / "b.db"], check=True)
     cluster.create(pods, sccs.pod("after"))
     server.stop()
 
@@ -185,12 +185,16 @@ def test_a_restore_can_be_run_again_after_a_kill(cluster, davit, good):
 
 
 def test_the_revision_is_raised_where_the_tool_can(cluster, davit, good):
-    """No etcd that can is packaged for this system, so a wrapper stands in for those two flags."""
-    assert "restart every client" in restore(cluster, good).stdout
-    tool = script(davit.folder / "etcdutl", f"""[ "$3" != --help ] || exec echo --bump-revision
-        echo "$@" > words; exec {BINARIES}/etcdctl "$1" "$2" "$3" "$4" """)
-    assert "revision was raised" in restore(cluster, good, words=["--etcdutl", tool]).stdout
-    assert "--bump-revision=1000000000 --mark-compacted" in (davit.folder / "words").read_text()
+    def revision():
+        status = subprocess.check_output([BINARIES / "etcdutl", "snapshot", "status", "-w", "json",
+                                          cluster.folder / "etcd/member/snap/db"])
+        return json.loads(status)["revision"]
+
+    older = script(davit.folder / "older", f'[ "$3" = --help ] || exec {BINARIES}/etcdutl "$@"')
+    assert "restart every client" in restore(cluster, good, words=["--etcdutl", older]).stdout
+    before = revision()
+    assert "revision was raised" in restore(cluster, good).stdout
+    assert revision() == before + 1000000000
 
 
 def test_root_restores_for_the_folders_owner(cluster, good):

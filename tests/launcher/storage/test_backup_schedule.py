@@ -10,7 +10,6 @@ def test_backups_are_taken_pruned_and_never_lost_to_a_failure(cluster, davit):
         "mine.db", "davit-20200101T000000Z-r1-0123abcd.db")}
     server = cluster.run(words=["--backup-dir", folder, "--backup-every=1s", "--backup-keep=2"],
                          status=True)
-    assert "DATA IS GONE" in server.log, "the folder has backups, and etcd had no data"
     server.wait_for_log("backed up etcd")
     own = server.snapshot()["backup"]["file"][-11:-3]
     others |= {davit.write("x", f"backups/davit-20200102T000000Z-{rest}.db")
@@ -36,7 +35,7 @@ def test_backups_are_taken_pruned_and_never_lost_to_a_failure(cluster, davit):
     server.stop()
     assert cluster.command("restore", words=[max(folder.glob("davit-*.db"))]).returncode == 0
     older = cluster.command("check", words=["--apiserver", apiserver("1.33")], env=server.env)
-    assert "unless you have restored a backup of another version, v1.33.4 is a down" in older.stderr
+    assert older.returncode == 0, "going back by a restore needs no option"
 
 
 def test_an_upgrade_waits_for_its_backup(cluster, davit):

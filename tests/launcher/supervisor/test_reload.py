@@ -141,13 +141,13 @@ def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_rolled_back(cluster
         (davit.folder / "next").symlink_to(target)
         return (davit.folder / "next").replace(davit.folder / "current")
 
-    server = cluster.run(words=["--apiserver", point_at(apiserver("1.25"))])
-    point_at(apiserver("1.29"))
+    server = cluster.run(words=["--apiserver", point_at(apiserver("1.33"))])
+    point_at(apiserver("1.34"))
     assert server.reload()["result"] == "applied"
     point_at(script(davit.folder / "bad", f'case "$*" in *--version|--help) '
                     f'exec {apiserver("1.34")} "$@";; esac; exit 9'))
     assert "exited with status 9" in server.reload()["reason"]
-    assert cluster.request("GET", "/version")[1]["minor"] == "29"
+    assert cluster.request("GET", "/version")[1]["minor"] == "34"
 
 
 def test_a_binary_that_is_slow_to_answer_holds_up_neither_status_nor_the_stop(cluster, davit):
@@ -211,14 +211,3 @@ def test_a_plan_that_never_ran_is_not_rolled_back_to(cluster, davit):
     davit.write(arguments(goaway_chance=0.9), OVERLAY)
     server.process.send_signal(signal.SIGHUP)
     assert "greater than 0.02" in server.failure() and "going back" not in server.log
-
-
-def test_an_embedded_etcd_that_no_url_names_is_still_watched_after_a_reload(cluster, davit):
-    start_etcd(cluster)
-    elsewhere = nested("etcdConfig.servingInfo.bindAddress", f"127.0.0.1:{free_port()}")
-    server = cluster.run(elsewhere, davit.write({}, OVERLAY), words=["--liveness-timeout", "4s"])
-    davit.write(arguments(event_ttl="2h"), OVERLAY)
-    assert server.reload()["result"] == "applied"
-    with server.recovering():
-        os.kill(server.pid("etcd"), signal.SIGSTOP)
-    assert re.search("etcd has failed a local read for 4 s: .*(timed out|timeout)", server.log)

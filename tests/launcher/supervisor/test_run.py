@@ -12,6 +12,7 @@ import yaml
 import certificates
 from harness import (BINARIES, FORCED_ON, SHARED, DAVIT, TOOLS, VERSIONS, apiserver, arguments,
                      free_port, is_running, nested, plugins, quietly, script, wait_for)
+from storage import start_etcd
 
 LOOPBACK_KUBECONFIG = "masterClients.openshiftLoopbackKubeConfig"
 
@@ -59,7 +60,8 @@ def test_the_loopback_kubeconfig_gives_only_its_credential(cluster, davit):
 
 
 def test_a_refused_credential_is_tied_to_its_field(cluster, davit):
-    stranger = davit.init("other").kubeconfig
+    stranger = davit.write({"current-context": "c", "users": [{"name": "n", "user": {
+        "token": "unknown"}}], "contexts": [{"name": "c", "context": {"user": "n"}}]})
     server = cluster.start(nested(LOOPBACK_KUBECONFIG, str(stranger)))
     assert f":2: {LOOPBACK_KUBECONFIG}: kube-apiserver refuses" in server.failure()
     server.assert_nothing_is_left()
@@ -121,7 +123,9 @@ def test_a_file_in_place_of_the_data_folder_is_tied_to_its_line(cluster):
 
 
 def test_an_etcd_that_is_not_trusted_is_tied_to_its_url(cluster):
-    server = cluster.start(nested("etcdClientInfo.ca", str(cluster.pki / "ca.crt")))
+    start_etcd(cluster)
+    server = cluster.start({"etcdConfig": None, "etcdClientInfo": {
+        "ca": str(cluster.pki / "ca.crt")}})
     assert "etcdClientInfo.urls: no TLS connection to etcd: " in server.failure()
 
 
@@ -184,11 +188,12 @@ def test_a_log_that_nobody_reads_holds_up_neither_the_server_nor_the_stop(cluste
         assert b"davit: stopped" not in process.stderr.read(), "the pipe was to be full"
 
 
-def test_a_runtime_folder_that_others_can_write_to_is_refused(cluster, davit):
-    planted = davit.folder / f"tmp/davit-{os.geteuid()}"
-    planted.mkdir()
-    planted.chmod(0o777)
-    assert "choose another with --runtime-dir" in cluster.start().failure()
+def test_the_default_runtime_folder_is_closed_to_others(cluster, davit):
+    folder = davit.folder / f"tmp/davit-{os.geteuid()}"
+    folder.mkdir()
+    folder.chmod(0o777)
+    cluster.start({"etcdConfig": None}).wait_for_log("waiting for etcd")
+    assert folder.stat().st_mode & 0o777 == 0o700
 
 
 def boot_configs(davit, version, configs):

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 import certificates
-from harness import HOOKS, KUBE, free_port, nested, wait_for
+from harness import HOOKS, KUBE, UNGUARDED, free_port, nested, wait_for
 
 CONFIG_MAPS = "/api/v1/namespaces/openshift-web-console/configmaps"
 CONFIG_MAP = f"{CONFIG_MAPS}/webconsole-config"
@@ -49,7 +49,8 @@ def test_metrics_are_in_prometheus_text(served):
     assert headers["Content-Type"].startswith("text/plain; version=0.0.4")
     for line in text.splitlines():
         if not line.startswith("#"):
-            name = re.fullmatch(r'(\w+?)(_bucket|_sum|_count)?(\{\w+="[^"]+"\})? [\d.]+', line)[1]
+            name = re.fullmatch(r'(\w+?)(_bucket|_sum|_count)?(\{(\w+="[^"]+",?)+\})? [\d.]+',
+                                line)[1]
             assert re.search(rf"^# TYPE {name} (gauge|counter|histogram)$", text, re.M)
     assert "\ndavit_ready 1\n" in text
     assert [served.server.metric("davit_hook_ready", name) for name in HOOKS] == [1] * len(HOOKS)
@@ -141,7 +142,7 @@ def test_a_failing_hook_shows_its_reason_is_retried_and_leaves_the_server_up(clu
 
 
 def test_readyz_follows_the_apiservers_own(cluster):
-    server = cluster.run(status=True, words=["--skip-hook", ",".join(HOOKS)])
+    server = cluster.run(status=True, words=["--skip-hook", ",".join(HOOKS), *UNGUARDED])
     os.kill(server.pid("etcd"), signal.SIGSTOP)
     wait_for(lambda: "[-]kube-apiserver failed: " in server.status("/readyz")[1], "the outage")
     os.kill(server.pid("etcd"), signal.SIGCONT)

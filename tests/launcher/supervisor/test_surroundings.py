@@ -99,7 +99,8 @@ def test_every_listener_obeys_the_limits_on_tls(cluster, davit):
 
     old = ssl.TLSVersion.TLSv1_2
     suites = nested("servingInfo.cipherSuites", ["TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"])
-    server = cluster.run(davit.write(suites, "overlay.yaml"), words=["--front-door"])
+    server = cluster.run(davit.write(suites, "overlay.yaml"),
+                         words=["--front-door", "--without", "tls-curve-preferences"])
     caller = Caller(cluster)
     assert each(version=old, ciphers="ECDHE-ECDSA-AES128-GCM-SHA256") == [True] * 2
     assert each(version=old, ciphers="ECDHE-ECDSA-AES256-GCM-SHA384") == [False] * 2

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import quotas
-from harness import DAVIT, ROOT, arguments
+from harness import UNGUARDED, DAVIT, ROOT, arguments
 from webhooks import SECRET
 
 UNIT = ROOT / "packaging/davit.service"
@@ -50,7 +50,7 @@ def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, dav
     manager = Manager(name)
     overlay = davit.write({})
     # A hook that cannot read the webhook's certificate keeps davit from being ready.
-    earlier = cluster.run(words=["--skip-hook", quotas.HOOK])
+    earlier = cluster.run(words=["--skip-hook", quotas.HOOK, *UNGUARDED])
     collection, _, secret = SECRET.rpartition("/")
     cluster.create(collection, {"metadata": {"name": secret}})
     earlier.stop()

@@ -37,7 +37,8 @@ def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(clus
 def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
     log = davit.write("", "server-0.log").stat()
     journal = {"JOURNAL_STREAM": f"{log.st_dev}:{log.st_ino}"}
-    server = cluster.start({"noSuchField": 1}, env=journal).wait_for_log("<6>davit: try")
+    server = cluster.start({"noSuchField": 1}, words=["--without", "noSuchField"], env=journal)
+    server.wait_for_log("<6>davit: try")
     server.stop()
     lines = server.log.splitlines()
     assert all(re.match(r"<[2346]>", line) for line in lines)

@@ -44,9 +44,16 @@ def test_the_short_election_fits_what_the_user_has_set(davit, given, heartbeat, 
             f"ETCD_ELECTION_TIMEOUT={timeout}"} <= set(environment.split("\0"))
 
 
-def test_a_watch_with_no_version_works_on_this_etcd(davit):
-    watch = "/api/v1/namespaces?watch=true&timeoutSeconds=1"
-    assert '"ADDED"' in succeed(davit, "exec", "--", "kubectl", "get", "--raw", watch)
+def test_a_command_that_outlives_its_cluster_has_not_passed(davit):
+    process = launch(davit, "exec", "--", "sh", "-c", "echo; read -r _", stdin=subprocess.PIPE,
+                     stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.readline()
+    (daemon,) = set(processes(davit)["davit"]) - {process.pid}
+    os.kill(daemon, signal.SIGKILL)
+    wait_for(lambda: "kube-apiserver" not in processes(davit), "the server to end")
+    _, said = process.communicate("\n", timeout=60)
+    assert process.returncode == 1 and "killed while the command ran" in said
+    assert_nothing_is_left(davit)
 
 
 @pytest.mark.parametrize("number, command, status", [

@@ -140,9 +140,9 @@ def test_what_a_kustomization_lists_as_a_resource_is_never_passed_over(cluster, 
     for name in ("odd_patch.yaml", "patches/a.yaml", "../n/patches/b.yaml"):
         davit.write({"kind": "Broken"}, f"m/{name}")
     said = cluster.command("check", words=["--manifests", "m", "--manifests", "n"]).stderr
-    assert said.count("has no apiVersion") == 3 and said.count("--kustomize") == 1
+    assert said.count("has no apiVersion; add it") == 3 and said.count("--kustomize") == 1
     said = cluster.command("check", words=["--manifests", "m/kustomization.yaml"]).stderr
-    assert "warning" in said and "--kustomize" in said
+    assert "error" in said and "--kustomize" in said
     for text, cause in [("resources: [", "taken for objects"), ("a:\xa0b\nc: d\n", "U+00A0")]:
         davit.write(text, "broken/kustomization.yaml")
         assert cause in cluster.command("check", words=["--manifests", "broken"]).stderr
@@ -160,19 +160,15 @@ def test_a_kustomization_that_does_not_build_is_named(davit):
 
 @pytest.mark.parametrize("command", [["exec", "--", "touch", "ran"], ["up"], ["pool", "1"]],
                          ids=lambda words: words[0])
-def test_a_refused_manifest_is_a_warning_unless_strict(davit, command):
+def test_a_refused_manifest_fails_the_cluster(davit, command):
     refused = davit.write({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "A_"}})
-    strict = davit(command[0], "--strict", "--manifests", refused, *command[1:])
-    assert strict.returncode == 1 and "ConfigMap A_" in strict.stderr
-    assert "--strict allows none" in strict.stderr and not (davit.folder / "ran").exists()
+    result = davit(command[0], "--manifests", refused, *command[1:])
+    assert result.returncode == 1 and "ConfigMap A_" in result.stderr
+    assert "has refused a manifest" in result.stderr and not (davit.folder / "ran").exists()
     assert_nothing_is_left(davit)
-    if command[0] == "exec":
-        lenient = davit("exec", "--manifests", refused, *command[1:])
-        assert lenient.returncode == 0 and "warning" in lenient.stderr
-        assert (davit.folder / "ran").exists()
 
 
-def test_strict_takes_manifests_in_any_order_and_refuses_an_unreadable_one(davit):
+def test_manifests_come_in_any_order_and_an_unreadable_one_is_refused(davit):
     def thing(kind, **fields):
         return {"apiVersion": "scheduling.k8s.io/v1", "kind": kind, "metadata": {"name": "late"},
                 **fields}
@@ -181,5 +177,5 @@ def test_strict_takes_manifests_in_any_order_and_refuses_an_unreadable_one(davit
     result = davit("exec", "--strict", "--manifests", davit.write(yaml.safe_dump_all(manifests)),
                    "--", "kubectl", "get", "pod", "p")
     assert (result.returncode, result.stderr) == (0, "")
-    result = davit("exec", "--strict", "--manifests", davit.write("a: [", "bad.yaml"), "--", "true")
+    result = davit("exec", "--manifests", davit.write("a: [", "bad.yaml"), "--", "true")
     assert result.returncode == 1 and "bad.yaml" in result.stderr

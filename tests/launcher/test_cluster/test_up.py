@@ -20,7 +20,10 @@ def test_a_cluster_outlives_the_command_and_is_private(davit):
     kubectl(davit, "create", "configmap", "kept")
     again = davit("up", "web")
     assert again.returncode == 0 and "already running" in again.stdout
-    assert "made with other binaries" in again.stderr
+    assert "differs in" in again.stderr
+    for words in (["--apiserver", apiserver("1.34")], ["--openshift"]):
+        other = davit("up", "web", *words)
+        assert (other.returncode, other.stdout) == (1, "") and "differs in" in other.stderr
     assert [(one["name"], one["state"], one["server"]) for one in listed(davit)] == [
         ("web", "ready", first["server"])]
     assert succeed(davit, "ls").splitlines()[1].split()[:3] == ["web", "up", "ready"]
