@@ -181,6 +181,16 @@ void setting_report_repeat(struct findings *findings, const struct setting *earl
                      earlier->origin.line);
 }
 
+void setting_report_outranked(struct findings *findings, const struct setting *loser,
+                              const struct setting *winner)
+{
+    bool is_lost = node_is_lost(loser->node, winner->node);
+    findings_add(findings, is_lost ? FATE_INVALID : FATE_IGNORED, loser->origin,
+                 is_lost ? "would be lost, as %s outranks it; merge the two, or remove one"
+                         : "%s outranks it, and says the same",
+                 origin_format(findings->arena, winner->origin));
+}
+
 bool setting_read_record(struct findings *findings, const struct setting *record,
                          const struct record_field *layout, size_t count, struct setting *members)
 {

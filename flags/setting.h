@@ -69,6 +69,10 @@ void setting_report_misplaced(struct findings *findings, const struct setting *s
 void setting_report_repeat(struct findings *findings, const struct setting *earlier,
                            const struct setting *later);
 
+/* Reports a setting that another takes the place of. It is invalid if it says anything more. */
+void setting_report_outranked(struct findings *findings, const struct setting *loser,
+                              const struct setting *winner);
+
 /* The first value, or NULL. */
 const char *setting_text(const struct setting *setting);
 

@@ -3,10 +3,12 @@
 #include "admission/config/config_file.h"
 #include "admission/config/entry.h"
 #include "admission/config/lists.h"
+#include "admission/config/user_file.h"
 #include "flags/translate.h"
 
 void admission_plan(struct plan *plan)
 {
+    user_file_check(plan);
     struct plugin_entries entries = plugin_entries_read(plan);
     plugin_lists_plan(plan, &entries);
     admission_file_plan(plan, &entries);
@@ -19,6 +21,7 @@ void admission_plan_guards(struct plan *plan)
     plan->findings = (struct findings){.arena = plan->arena};
     arguments_translate(plan);
     plan->findings = findings;
+    user_file_check(plan);
     struct plugin_entries entries = plugin_entries_read(plan);
     plugin_lists_plan_guards(plan, &entries);
 }

@@ -3,17 +3,16 @@
 #include "admission/config/admission.h"
 #include "admission/config/known.h"
 #include "admission/config/pod_security.h"
+#include "admission/config/user_file.h"
 #include "admission/config/webhook.h"
 #include "admission/plugins/table.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static const char file_flag[] = "admission-control-config-file";
-
 /* The user's entry wins, because an argument outranks a typed field. */
 static void take_user_entry(struct plan *plan, const struct plugin_entries *entries,
-                            json_t *by_name, json_t *plugin)
+                            json_t *by_name, json_t *plugin, const struct setting *configuration)
 {
     const char *name = json_text_at(plugin, "name");
     /* Left out, so that a change to a guard's config does not restart the server. */
@@ -21,12 +20,12 @@ static void take_user_entry(struct plan *plan, const struct plugin_entries *entr
         return;
     struct texts available = capabilities_list(plan->arena, plan->binary, "plugins");
     if (!texts_has(&available, name) && !known_plugin_find(name))
-        plugin_report_unknown(plan, &(struct value){.text = arena_copy(plan->arena, name),
-                                                    .origin = plan_flag(plan, file_flag)->origin});
+        plugin_report_unknown(plan,
+                              &(struct value){.text = arena_copy(plan->arena, name),
+                                              .origin = plan_flag(plan, USER_FILE_FLAG)->origin});
     FOR_EACH(entry, entries)
         if (entry->configuration.node && text_equal(entry->name, name))
-            findings_add(&plan->findings, FATE_DROPPED, entry->origin,
-                         "%s also configures this plugin, and wins", plan_text(plan, file_flag));
+            setting_report_outranked(&plan->findings, &entry->configuration, configuration);
     json_object_set(by_name, name, plugin);
 }
 
@@ -39,7 +38,10 @@ static bool merge_user_plugins(struct plan *plan, const struct plugin_entries *e
         return false;
     /* From the last to the first, because upstream uses the first entry of a name. */
     for (size_t i = plugins->count; i-- > 0;) {
-        json_auto_t *plugin = node_to_json(plugins->items[i].value);
+        const struct node *entry = plugins->items[i].value;
+        struct setting configuration = {.origin = {entry->source->name, entry->line},
+                                        .node = node_get(entry, "configuration")};
+        json_auto_t *plugin = node_to_json(entry);
         const char *path = json_text_at(plugin, "path");
         if (*json_text_at(plugin, "name") == '\0')
             return false;
@@ -48,7 +50,7 @@ static bool merge_user_plugins(struct plan *plan, const struct plugin_entries *e
             json_object_set_new(
                 plugin, "path",
                 json_printable(path_resolve(plan->arena, plugins->source->folder, path)));
-        take_user_entry(plan, entries, by_name, plugin);
+        take_user_entry(plan, entries, by_name, plugin, &configuration);
     }
     return true;
 }
@@ -65,7 +67,8 @@ static bool merge_legacy_file(struct plan *plan, const struct plugin_entries *en
             continue;
         json_auto_t *plugin =
             json_pack("{s:s, s:o}", "name", readers[i][0], "configuration", node_to_json(root));
-        take_user_entry(plan, entries, by_name, plugin);
+        take_user_entry(plan, entries, by_name, plugin,
+                        &(struct setting){.origin = {root->source->name}, .node = root});
         found = true;
     }
     return found || node_is_empty(root);
@@ -118,7 +121,7 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
     }
     if (!first && !plan->webhooks[WEBHOOK_VALIDATING].may_call_davit)
         return;
-    const struct value *user_file = plan_value(plan, file_flag);
+    const struct value *user_file = plan_value(plan, USER_FILE_FLAG);
     if (user_file)
         merge_user_file(plan, entries, user_file, by_name);
     struct origin origin =
@@ -132,6 +135,6 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
                                 webhook_plan_entry(plan, kind, json_object_get(by_name, name),
                                                    own_entry ? own_entry->origin : origin));
     }
-    plan_generate_file(plan, file_flag, origin,
+    plan_generate_file(plan, USER_FILE_FLAG, origin,
                        (struct plan_file){ADMISSION_FILE, format_file(plan->arena, by_name)});
 }

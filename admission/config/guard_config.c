@@ -1,6 +1,7 @@
 #include "admission/config/guard_config.h"
 
 #include "admission/config/known.h"
+#include "admission/config/user_file.h"
 #include "admission/plugins/setup.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -14,8 +15,7 @@ static bool names_guard(const char *name, enum guard_id id)
 /* Upstream uses the first entry of a name. */
 static struct setting find_in_user_file(struct plan *plan, enum guard_id id)
 {
-    const struct inlined_file *file =
-        config_inlined(plan->config, plan_text(plan, "admission-control-config-file"));
+    const struct inlined_file *file = config_inlined(plan->config, plan_text(plan, USER_FILE_FLAG));
     const struct node *plugins = file ? node_get(file->root, "plugins") : NULL;
     for (size_t i = 0; plugins && plugins->kind == NODE_LIST && i < plugins->count; i++) {
         const struct node *plugin = plugins->items[i].value;
@@ -44,11 +44,14 @@ static struct setting find_configuration(const struct guard_reader *reader, enum
 {
     struct plan *plan = reader->plan;
     struct setting found = find_in_user_file(plan, id);
+    bool is_in_user_file = found.node != NULL;
     for (size_t i = reader->entries->count; i-- > 0;) {
         const struct plugin_entry *entry = &reader->entries->items[i];
         if (!entry->configuration.node || !names_guard(entry->name, id))
             continue;
-        if (found.node && found.origin.file == entry->configuration.origin.file)
+        if (is_in_user_file)
+            setting_report_outranked(&plan->findings, &entry->configuration, &found);
+        else if (found.node && found.origin.file == entry->configuration.origin.file)
             setting_report_repeat(&plan->findings, &entry->configuration, &found);
         else if (found.node)
             findings_add(&plan->findings, FATE_DROPPED, entry->origin,

@@ -37,8 +37,7 @@ static void configure(struct guard_setup *setup)
     guard_setup_read(setup, "ExternalIPRangerAdmissionConfig", layout, COUNT_OF(layout), parts);
     bool has_own = setup->configuration.node != NULL;
     if (has_own && field.node)
-        findings_add(setup->findings, FATE_DROPPED, field.origin,
-                     "ExternalIPRanger has a config of its own, which wins; keep one of them");
+        setting_report_outranked(setup->findings, &field, &parts[0]);
     FOR_EACH(value, has_own ? &parts[0].values : &field.values) {
         bool is_refused = value->text[0] == '!';
         guard_setup_add_network(setup, value, value->text + is_refused,

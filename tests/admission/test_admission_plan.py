@@ -47,12 +47,34 @@ def test_the_users_own_file_is_merged_in(davit):
         {"name": "ResourceQuota", "path": "quota.yaml"},
         {"name": "PodNodeSelector", "configuration": {"from": "file"}}]}, "own/admission.yaml")
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own)), **plugins({
-        "EventRateLimit": {"configuration": OWN}, "PodNodeSelector": {"configuration": {"a": 1}}})})
+        "EventRateLimit": {"configuration": OWN},
+        "PodNodeSelector": {"configuration": {"from": "file"}}})})
     assert plan.file(FILE)["plugins"] == [
         {"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
         {"name": "PodNodeSelector", "configuration": {"from": "file"}},
         {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK]
-    assert "also configures" in plan.only("dropped")["message"]
+    assert "says the same" in plan.only("ignored")["message"]
+
+
+RULES = {"executionRules": [{"name": "no", "reject": True}]}
+IMAGES = {"name": "ImagePolicy", "configuration": RULES}
+
+
+@pytest.mark.parametrize("content, overlay, words", [
+    ({"plugin": [IMAGES]}, {}, "did you mean plugins?"),
+    ({"plugins": [{"name": "ImagePolicy", "configuraton": RULES}]}, {}, "mean configuration?"),
+    ({"plugins": [{"name": "image.openshift.io/ImagePolicy"}, IMAGES]}, {}, "would be lost"),
+    ({"plugins": [{**IMAGES, "configuration": {"resolveImages": "DoNotAttempt"}}]},
+     plugins({"ImagePolicy": {"configuration": RULES}}), "would be lost"),
+    ({"plugins": [{"name": "PodNodeSelector", "configuration": {"a": 1}}]},
+     plugins({"PodNodeSelector": {"configuration": {"b": 1}}}), "would be lost"),
+    ({"plugins": [{"name": "ExternalIPRanger", "configuration": {"allowIngressIP": True}}]},
+     {"networkConfig": {"externalIPNetworkCIDRs": ["!10.0.0.0/8"]}}, "would be lost"),
+])
+def test_a_slip_in_the_users_own_file_loses_no_restriction(davit, content, overlay, words):
+    own = davit.write({"kind": "AdmissionConfiguration", **content})
+    plan = davit.plan(MASTER, arguments(admission_control_config_file=str(own)), overlay)
+    assert words in plan.only("invalid")["message"]
 
 
 @pytest.mark.parametrize("entry", [QUOTA_WEBHOOK, MUTATING_WEBHOOK], ids=["validating", "mutating"])

@@ -68,7 +68,8 @@ def test_a_guards_field_does_not_keep_it_on(davit, path, value, names):
     assert davit.plan(*configs).findings == []
     off = plugins(dict.fromkeys(names, FORCED_OFF))
     assert states(davit, *configs, off)[names[0]] == "off"
-    assert {"path": path, "fate": "ignored"}.items() <= davit.plan(*configs, off).findings[0].items()
+    finding = davit.plan(*configs, off).findings[0]
+    assert (finding["path"], finding["fate"]) == (path, "ignored")
 
 
 def test_the_guards_of_scc_objects_follow_the_main_one(davit):
