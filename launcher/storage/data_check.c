@@ -63,21 +63,21 @@ static void check_empty_folder(const struct check *check, const struct value *fo
             "mount its volume, or bring a backup back with `davit restore FILE -c CONFIG`");
 }
 
-static void check_prefix(const struct check *check)
+static void check_prefix(const struct check *check, const struct texts *served)
 {
     struct plan *plan = check->plan;
     const char *prefix = check->now.prefixes.items[0];
     const struct value *flag = plan_value(plan, "etcd-prefix");
     struct origin option = {.path = "--new-cluster"};
-    if (check->own.prefixes.count > 0 && !texts_has(&check->own.prefixes, prefix))
+    if (served->count > 0 && !texts_has(served, prefix))
         refuse_empty_cluster(
             check, flag ? flag->origin : option,
-            arena_format(plan->arena, "etcd has the cluster under %s, and none under %s",
-                         texts_join(plan->arena, &check->own.prefixes, ", "), prefix),
+            arena_format(plan->arena, "this etcd has served a cluster under %s, and none under %s",
+                         texts_join(plan->arena, served, ", "), prefix),
             "correct the prefix");
     else if (check->settings->is_new_cluster)
         findings_add(&plan->findings, FATE_DROPPED, option,
-                     "has no effect, as the cluster has its data; take it out");
+                     "has no effect, as no data is known to be gone; take it out");
 }
 
 struct release {
@@ -143,19 +143,18 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
                           data_record_read_own(arena, plan),
                           data_record_recall(arena, plan, state_folder)};
     struct error err;
-    if (!folder && (settings->is_required || settings->is_new_cluster))
-        findings_add(
-            &plan->findings, FATE_DROPPED,
-            (struct origin){.path = settings->is_required ? "--require-data" : "--new-cluster"},
-            "has no effect, as the config embeds no etcd");
+    if (!folder && settings->is_required)
+        findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
+                     "has no effect, as the config embeds no etcd");
     if (!folder) {
+        check_prefix(&check, &check.recalled.prefixes);
         check_versions(&check);
     } else if (!data_folder_check(folder->text, settings->is_required, &err)) {
         findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
     } else if (!data_folder_has_data(folder->text)) {
         check_empty_folder(&check, folder, backup_folder);
     } else {
-        check_prefix(&check);
+        check_prefix(&check, &check.own.prefixes);
         check_versions(&check);
     }
     if (!settings->allows_skew)

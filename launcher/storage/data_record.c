@@ -31,15 +31,24 @@ static const char *prefix_of(const struct plan *plan)
     return prefix ? prefix : "/registry";
 }
 
-/* One state folder may see several clusters in turn. */
-static const char *name_data(struct arena *arena, const struct plan *plan)
+static const char *plain_prefix(struct arena *arena, const char *prefix)
+{
+    return printable(arena, arena_format(arena, "%s/", key_layout_root(arena, prefix)));
+}
+
+static const char *name_external_data(struct arena *arena, const struct plan *plan,
+                                      const char *prefix)
 {
     struct texts urls = storage_list_urls(arena, plan);
     texts_sort(&urls);
-    return printable(
-        arena, data_folder_of(plan)
-                   ? path_absolute(arena, data_folder_of(plan))
-                   : arena_format(arena, "%s %s", texts_join(arena, &urls, ","), prefix_of(plan)));
+    return printable(arena, arena_format(arena, "%s %s", texts_join(arena, &urls, ","), prefix));
+}
+
+/* One state folder may see several clusters in turn. */
+static const char *name_data(struct arena *arena, const struct plan *plan)
+{
+    return data_folder_of(plan) ? printable(arena, path_absolute(arena, data_folder_of(plan)))
+                                : name_external_data(arena, plan, prefix_of(plan));
 }
 
 /* The file that names the data folder, or NULL. */
@@ -76,9 +85,7 @@ struct data_record data_record_of(struct arena *arena, const struct plan *plan)
                                    : capabilities_version(plan->binary)),
         .minor = minor ? (int)strtol(minor, NULL, 10) : capabilities_minor_version(plan->binary),
         .etcd = plan->etcd.version ? plan->etcd.version : "",
-        .prefixes = texts_of(
-            arena,
-            printable(arena, arena_format(arena, "%s/", key_layout_root(arena, prefix_of(plan))))),
+        .prefixes = texts_of(arena, plain_prefix(arena, prefix_of(plan))),
     };
 }
 
@@ -155,11 +162,30 @@ struct data_record data_record_read_own(struct arena *arena, const struct plan *
     return read_entry(arena, name_data(arena, plan), entry);
 }
 
+/* Each prefix of an external etcd has an entry of its own. */
+static struct data_record recall_other_prefixes(struct arena *arena, const struct plan *plan,
+                                                json_t *entries)
+{
+    const char *start = name_external_data(arena, plan, "");
+    struct data_record record = {0};
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(entries, name, entry) {
+        if (!text_after(name, start))
+            continue;
+        texts_add_once(arena, &record.prefixes, plain_prefix(arena, text_after(name, start)));
+        record.had_new_cluster = json_is_true(json_at(entry, "newCluster"));
+    }
+    return record;
+}
+
 struct data_record data_record_recall(struct arena *arena, const struct plan *plan,
                                       const char *state_folder)
 {
     json_auto_t *entries = load(arena, state_folder);
     const char *name = name_data(arena, plan);
+    if (!data_folder_of(plan) && !json_object_get(entries, name))
+        return recall_other_prefixes(arena, plan, entries);
     const char *former = find_by_config(entries, name_config(arena, plan));
     name = former && !json_object_get(entries, name) ? former : name;
     const json_t *entry = json_object_get(entries, name);

@@ -21,7 +21,8 @@ struct data_record data_record_of(struct arena *arena, const struct plan *plan);
 struct data_record data_record_read_own(struct arena *arena, const struct plan *plan);
 
 /* The state folder's, for this data or else for the folder that this config named before. One from
- * before `davit init` made the config is of another cluster, and is passed over. */
+ * before `davit init` made the config is of another cluster, and is passed over. If an external
+ * etcd has been served only under other prefixes, the record has those, and no place. */
 struct data_record data_record_recall(struct arena *arena, const struct plan *plan,
                                       const char *state_folder);
 

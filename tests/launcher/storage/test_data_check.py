@@ -7,6 +7,7 @@ import pytest
 
 from cluster_commands import succeed
 from harness import OLD_ETCD, TOOLS, apiserver, arguments, script
+from storage import start_etcd
 
 GONE = "THE CLUSTER'S DATA IS GONE"
 
@@ -160,3 +161,18 @@ def test_controllers_of_an_unsupported_version_need_the_option_too(served):
     result = served.check(words=words)
     assert result.returncode == 1 and "is not supported with" in result.stderr
     assert served.check(words=[*words, "--allow-version-skew"]).returncode == 0
+
+
+def test_a_slip_in_the_prefix_of_an_external_etcd_is_refused_too(served):
+    start_etcd(served.cluster)
+    external, other = {"etcdConfig": None}, arguments(etcd_prefix="other")
+    overlay = served.davit.write({})
+    server = served.run(external, overlay)
+    served.davit.write(other, overlay.name)
+    assert "none under /other/" in server.reload()["reason"]
+    server.stop()
+    assert "--new-cluster" in served.refusal(external, other)
+    assert served.check(external, arguments(etcd_prefix="/kubernetes.io/")).returncode == 0
+    served.run(external, other, words=["--new-cluster"]).stop()
+    for layers in ([external], [external, other]):
+        assert served.check(*layers, words=["--strict"]).returncode == 0
