@@ -21,9 +21,11 @@ static bool read_input(struct arena *arena, const struct texts *paths, struct ma
         log_warning("%s", *warning);
     FOR_EACH(manifest, manifests)
         if (text_equal(manifest->kind, "Template"))
-            log_warning(
-                "%s: its objects are not judged; pass it through `oc process --local` first",
-                manifest->label);
+            texts_add(arena, &manifests->problems,
+                      arena_format(arena,
+                                   "%s: its objects cannot be judged; pass it through "
+                                   "`oc process --local` first",
+                                   manifest->label));
     return manifests->count + manifests->problems.count > 0 ||
            error_set(err, "%s: no object to judge", texts_join(arena, paths, ", "));
 }

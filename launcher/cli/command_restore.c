@@ -37,7 +37,8 @@ static int run(struct arena *arena, const struct options *options)
     if (result.lacks_encryption_key)
         log_warning("the backup seems to hold encrypted objects, and the config has no "
                     "encryption-provider-config; add the one that was kept with the backup");
-    puts("You can start davit now.");
+    else
+        puts("You can start davit now.");
     return STATUS_SUCCESS;
 }
 

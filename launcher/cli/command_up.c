@@ -104,7 +104,10 @@ static bool check_same(const struct cluster_session *session, const struct optio
 {
     const struct cluster *cluster = &session->cluster;
     struct texts parts = cluster_key_compare(session->arena, session->spec.key, cluster->key);
-    bool matters = parts.count > (texts_has(&parts, CLUSTER_KEY_VARIABLES) ? 1 : 0);
+    bool matters = false;
+    FOR_EACH(part, &parts)
+        matters |=
+            !text_equal(*part, CLUSTER_KEY_BUILD) && !text_equal(*part, CLUSTER_KEY_VARIABLES);
     if (parts.count == 0)
         return true;
     error_write(

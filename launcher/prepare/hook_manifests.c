@@ -7,6 +7,29 @@
 #include "lib/base/text.h"
 #include "lib/kube/kustomization.h"
 
+#include <string.h>
+
+/* The later of two would be applied over the earlier, and take away what only that one says. */
+static void refuse_repeats(const struct manifests *manifests, struct origin origin,
+                           struct findings *findings)
+{
+    struct arena *arena = findings->arena;
+    struct table seen = {0};
+    FOR_EACH(manifest, manifests) {
+        const char *slash = strchr(manifest->api_version, '/');
+        const char *key =
+            arena_format(arena, "%.*s %s %s %s", slash ? (int)(slash - manifest->api_version) : 0,
+                         manifest->api_version, manifest->kind,
+                         manifest->namespace ? manifest->namespace : "default", manifest->name);
+        const struct manifest *earlier = table_get(&seen, key);
+        if (earlier && node_is_lost(earlier->node, manifest->node))
+            findings_add(findings, FATE_INVALID, origin,
+                         "%s: would replace %s; merge the two, or remove one", manifest->label,
+                         earlier->label);
+        table_put(arena, &seen, key, manifest);
+    }
+}
+
 static struct manifests read_paths(const char *option, const struct texts *paths,
                                    struct findings *findings)
 {
@@ -29,6 +52,7 @@ static struct manifests read_paths(const char *option, const struct texts *paths
         findings_add(findings, FATE_INVALID, origin, "%s", *problem);
     FOR_EACH(warning, &manifests.warnings)
         findings_add(findings, FATE_DROPPED, origin, "%s", *warning);
+    refuse_repeats(&manifests, origin, findings);
     return manifests;
 }
 
@@ -36,7 +60,6 @@ static struct manifests keep_apiservices(struct manifests all, struct findings *
 {
     struct origin origin = {.path = "--apiservices"};
     struct manifests kept = {.kustomization = all.kustomization};
-    struct table names = {0};
     FOR_EACH(manifest, &all) {
         if (!text_equal(manifest->kind, "APIService") ||
             !text_after(manifest->api_version, "apiregistration.k8s.io/")) {
@@ -44,10 +67,6 @@ static struct manifests keep_apiservices(struct manifests all, struct findings *
                          "%s: not an APIService; give it to --manifests instead", manifest->label);
             continue;
         }
-        if (table_get(&names, manifest->name))
-            findings_add(findings, FATE_DROPPED, origin, "%s: repeated; only the last one counts",
-                         manifest->label);
-        table_put(findings->arena, &names, manifest->name, manifest);
         LIST_APPEND(findings->arena, &kept, *manifest);
     }
     return kept;

@@ -100,7 +100,7 @@ static bool add_programs(struct builder *key, const struct plan_settings *plan, 
         !binaries_find_etcd(arena, &plan->binaries, &etcd, err))
         return false;
     add(&key->facts, "davit", file_stamp(arena, "/proc/self/exe"));
-    end_part(key, "build of davit");
+    end_part(key, CLUSTER_KEY_BUILD);
     add(&key->facts, "apiserver", file_content_stamp(arena, apiserver));
     end_part(key, "kube-apiserver");
     add(&key->facts, "etcd", file_content_stamp(arena, etcd));

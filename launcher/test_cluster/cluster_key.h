@@ -16,6 +16,7 @@ struct key_sources {
 bool cluster_key_make(struct arena *arena, const struct key_sources *sources, const char **key,
                       struct error *err);
 
+#define CLUSTER_KEY_BUILD "build of davit"
 #define CLUSTER_KEY_VARIABLES "ETCD_, KUBE_ or Go variables"
 
 /* The names of the parts of `key` that `other` has differently, or lacks. */

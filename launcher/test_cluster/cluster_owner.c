@@ -110,10 +110,13 @@ static bool has_refused_objects(const struct supervisor_loan *loan)
 {
     AUTO_ARENA struct arena arena = {0};
     struct hook_statuses hooks = runner_status(&arena, loan->runner);
-    FOR_EACH(hook, &hooks)
-        if (json_object_size(hook->notices) > 0 &&
-            (text_equal(hook->name, BOOTSTRAP_HOOK) || text_equal(hook->name, APISERVICES_HOOK)))
-            return true;
+    FOR_EACH(hook, &hooks) {
+        struct texts subjects = json_to_texts(&arena, hook->notices);
+        FOR_EACH(subject, &subjects)
+            if (text_equal(hook->name, BOOTSTRAP_HOOK) ||
+                (text_equal(hook->name, APISERVICES_HOOK) && text_after(*subject, "APIService ")))
+                return true;
+    }
     return false;
 }
 

@@ -149,7 +149,8 @@ def test_an_upgrade_restarts_it_on_its_data_but_only_if_the_new_check_passes(mac
     said = refused.stdout + refused.stderr
     assert refused.returncode != 0 and "newerField: no such field" in said and "runs on" in said
     assert (status(machine)["pid"], old["version"]) == (old["pid"], "0.2.0")
-    assert machine("find /run/systemd/system -name 'davit*'; systemctl list-units --failed -q") == ""
+    assert machine("find /run/systemd/system -name 'davit*'") == ""
+    assert machine("systemctl list-units --failed -q") == ""
 
     machine("echo DAVIT_WITHOUT=newerField >/etc/default/davit")
     machine.follow(PAGE, "Upgrade")

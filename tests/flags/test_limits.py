@@ -43,7 +43,7 @@ def test_links_in_a_loop_and_a_pipe_do_not_hold_up_a_folder_of_manifests(cluster
         (folder / f"link-{number}").symlink_to(".")
     os.mkfifo(folder / "pipe.yaml")
     log = cluster.command("check", words=["--manifests", folder]).stderr
-    assert log.count("has no apiVersion") == 1 and "pipe.yaml: a pipe is not read" in log
+    assert log.count("has no apiVersion; add") == 1 and "pipe.yaml: a pipe is not read" in log
 
 
 def test_small_files_that_expand_share_a_limit(cluster, davit):

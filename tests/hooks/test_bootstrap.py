@@ -188,3 +188,13 @@ def test_check_reads_the_manifests_too(cluster, davit):
     assert result.returncode == 1 and "--manifests: read absent: No such file" in result.stderr
     result = cluster.command("check", words=["--apiservices", davit.write(config_map("a"))])
     assert result.returncode == 1 and "ConfigMap a: not an APIService" in result.stderr
+
+
+def test_an_object_that_another_would_replace_is_refused(cluster, davit):
+    def check(*objects):
+        return cluster.command("check", words=["--strict", "--manifests", davit.write([*objects])])
+
+    first = config_map("a", data={"k": "1"})
+    result = check(first, config_map("a", "default", data={"k": "2"}))
+    assert result.returncode == 1 and "ConfigMap default/a: would replace" in result.stderr
+    assert check(first, first, config_map("a", "other"), widget("a")).returncode == 0

@@ -50,6 +50,7 @@ def stopped(release, module_davit):
         succeed(davit, "backup", f"{name}.db", env=old.env)
         old.wait_for_log("backed up etcd")
     made = SimpleNamespace(
+        status=davit("status", env=old.env),
         cluster=cluster, options=options, ranges=ranges, replicas=replicas(cluster),
         allocation=cluster.request("GET", ALLOCATION)[1]["metadata"]["uid"],
         backup=davit.folder / f"{name}.db", scheduled=next(backups.iterdir()))
@@ -57,10 +58,15 @@ def stopped(release, module_davit):
     return made
 
 
+def test_status_reads_the_process_that_an_upgrade_has_left_running(stopped):
+    assert stopped.status.returncode == 0 and "SecurityContextConstraint" in stopped.status.stdout
+
+
 def test_the_record_of_what_last_served_the_data_is_believed(stopped):
     cluster, env = stopped.cluster, stopped.options["env"]
     assert cluster.command("check", words=["--strict"], env=env).returncode == 0
-    assert "a downgrade" in cluster.command("check", words=["--apiserver", apiserver("1.33")]).stderr
+    older = cluster.command("check", words=["--apiserver", apiserver("1.33")])
+    assert "a downgrade" in older.stderr
     aside = (cluster.folder / "etcd").rename(cluster.folder / "aside")
     gone = cluster.command("check", env=env)
     aside.rename(cluster.folder / "etcd")

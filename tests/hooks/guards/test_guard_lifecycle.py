@@ -72,10 +72,10 @@ def test_a_waiver_leaves_no_trace_and_a_reload_turns_guards_on_and_off(cluster, 
     assert verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True})) != "restricted"
 
     off = plugins({"SecurityContextConstraint": FORCED_OFF, "SCCExecRestrictions": FORCED_OFF})
-    for overlay, outcome in ((off, "unjudged"), ({}, "restricted")):
+    for overlay, outcome in ((off, "unjudged"), ({}, REFUSAL)):
         davit.write(overlay, "overlay.yaml")
         assert server.reload()["result"] == "applied" and len(server.children) == 2
-        assert verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True})) == outcome
+        assert outcome in verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True}))
     server.stop()
 
     # With nothing on, there is no port, and so a rule that stayed would refuse every pod.

@@ -149,7 +149,8 @@ def test_what_helm_writes_is_read_as_kubectl_reads_it(davit):
 @pytest.mark.parametrize("text, words, status, message", [
     ("", [], 1, "no object to judge"),
     ("a: [", [], 1, "input.yaml:2: "),
-    (DEPLOYMENT + "apiVersion: v1\nkind: Service\n", [], 1, "input.yaml:17: apiVersion repeats line"),
+    (DEPLOYMENT + "apiVersion: v1\nkind: Service\n", [], 1,
+     "input.yaml:17: apiVersion repeats line"),
     ("#" * (17 << 20), [], 1, "MiB"),
     (json.dumps([scc(f"s{n}") for n in range(1000)]), [], 1, "limit of 1,000 SCCs"),
     (DEPLOYMENT, ["--scc", "anyid"], 2, "did you mean anyuid?"),
@@ -167,4 +168,5 @@ def test_the_advice_names_the_namespace_and_what_is_not_judged_is_named(davit):
                 "metadata": {"name": "t"}, "objects": [ROOT]}
     result = davit("admit", "-n", "shop", "-f", "-", input=json.dumps([served, template]))
     assert "add-scc-to-user anyuid -z app -n shop\n" in result.stdout
-    assert "Template t: its objects are not judged" in result.stderr
+    assert "Template t: its objects cannot be judged" in result.stderr
+    assert davit("admit", "-f", "-", input=json.dumps(template)).returncode == 1

@@ -1,6 +1,5 @@
 """SIGHUP and --watch-config."""
 import os
-import re
 import signal
 import socket
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 import certificates
 from harness import (DAVIT, FORCED_OFF, FORCED_ON, Server, apiserver, arguments, free_port,
                      is_running, nested, plugins, script, wait_for)
-from storage import start_etcd
 
 OVERLAY = "overlay.yaml"
 

@@ -126,7 +126,7 @@ def test_an_etcd_that_is_not_trusted_is_tied_to_its_url(cluster):
     start_etcd(cluster)
     server = cluster.start({"etcdConfig": None, "etcdClientInfo": {
         "ca": str(cluster.pki / "ca.crt")}})
-    assert "etcdClientInfo.urls: no TLS connection to etcd: " in server.failure()
+    assert re.search("etcdClientInfo.urls: .* these certificates trust each", server.failure())
 
 
 def test_a_port_in_use_starts_nothing(cluster):

@@ -37,12 +37,12 @@ def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(clus
 def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
     log = davit.write("", "server-0.log").stat()
     journal = {"JOURNAL_STREAM": f"{log.st_dev}:{log.st_ino}"}
-    server = cluster.start({"noSuchField": 1}, words=["--without", "noSuchField"], env=journal)
+    server = cluster.start(arguments(feature_gates="NoSuchGate=true"), env=journal)
     server.wait_for_log("<6>davit: try")
     server.stop()
     lines = server.log.splitlines()
     assert all(re.match(r"<[2346]>", line) for line in lines)
-    assert {line[:3] for line in lines if "noSuchField" in line} == {"<4>"}
+    assert {line[:3] for line in lines if "NoSuchGate" in line} == {"<4>"}
     marks = {(line[1], re.search(r": ([IWE])\d{4} ", line)[1])
              for line in lines if re.match(r"<.>kube-apiserver: [IWE]\d{4} ", line)}
     assert {("6", "I"), ("4", "W")} <= marks <= {("6", "I"), ("4", "W"), ("3", "E")}

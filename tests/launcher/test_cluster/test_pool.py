@@ -79,11 +79,12 @@ def test_a_pool_that_cannot_start_says_why_and_leaves_nothing(davit):
 
 def test_a_replacement_made_from_changed_files_is_never_handed_out(davit):
     # This changes the overlay just after the replacement has read it.
-    etcd = script(davit.folder / "etcd", '[ -e change ] && '
+    etcd = script(davit.folder / "etcd", '[ "$1" = --version ] && [ -e change ] && '
                   f'rm change && echo "# changed" >>overlay.yaml; exec {BINARIES}/etcd "$@"')
     words = ["-c", davit.write("", "overlay.yaml"), "--etcd", etcd]
     succeed(davit, "pool", "1", *words)
     davit.write("", "change")
+    davit.env["CACHE_DIRECTORY"] = str(davit.folder / "empty-cache")
     assert up(davit, *words)["fromPool"]
     wait_for(lambda: not (davit.folder / "change").exists(), "the replacement to start")
     wait_for(lambda: not members(davit), "the replacement to give up")
