@@ -38,7 +38,7 @@ static int run(struct arena *arena, const struct options *options)
         log_warning("the backup seems to hold encrypted objects, and the config has no "
                     "encryption-provider-config; add the one that was kept with the backup");
     else
-        puts("You can start davit now.");
+        puts("You can start davit now, with the kube-apiserver that the backup came from.");
     return STATUS_SUCCESS;
 }
 

@@ -80,19 +80,30 @@ static void check_prefix(const struct check *check, const struct texts *served)
                      "has no effect, as no data is known to be gone; take it out");
 }
 
+/* Old Secrets could not be read, and new ones would be stored in the clear. */
+static void check_encryption(const struct check *check, const struct data_record *last)
+{
+    static const char flag[] = "encryption-provider-config";
+    if (last->is_encrypted && !check->now.is_encrypted)
+        findings_add(&check->plan->findings, FATE_UNENFORCED, (struct origin){.path = flag},
+                     "the config lacks it, but this data was last served with it; put it back, "
+                     "unless every object has been decrypted")
+            ->name = flag;
+}
+
 struct release {
     const char *version;
     int minor; /* 0 if it is not known */
 };
 
-static void check_step(struct plan *plan, const char *program, struct release last,
-                       struct release next)
+static void check_step(struct plan *plan, const char *data, const char *program,
+                       struct release last, struct release next)
 {
     if (last.minor <= 0 || next.minor <= 0 ||
         (next.minor >= last.minor && next.minor <= last.minor + 1))
         return;
     findings_add(&plan->findings, FATE_DROPPED, (struct origin){0},
-                 "this data was last served by %s %s, so %s is %s", program, last.version,
+                 "%s was last served by %s %s, so %s is %s", data, program, last.version,
                  next.version,
                  next.minor < last.minor
                      ? "a downgrade, and may not read it; restore a backup from before the upgrade"
@@ -102,7 +113,7 @@ static void check_step(struct plan *plan, const char *program, struct release la
 }
 
 /* Embedded data with no record of its own comes from a backup, which may be of any earlier version.
- * So then only a jump is sure to be one. */
+ * So then only a jump is refused. */
 static void check_versions(const struct check *check)
 {
     const struct data_record *now = &check->now;
@@ -110,13 +121,15 @@ static void check_versions(const struct check *check)
     bool is_restored = !check->own.place && data_folder_of(check->plan);
     struct release etcds[] = {{last->etcd, etcd_version_minor(last->etcd)},
                               {now->etcd, etcd_version_minor(now->etcd)}};
+    const char *data =
+        is_restored ? "a backup names no version, but the data that it replaced" : "this data";
     if (!text_equal(last->place, now->place))
         return;
     if (!is_restored || now->minor > last->minor)
-        check_step(check->plan, "kube-apiserver", (struct release){last->server, last->minor},
+        check_step(check->plan, data, "kube-apiserver", (struct release){last->server, last->minor},
                    (struct release){now->server, now->minor});
     if (!is_restored || etcds[1].minor > etcds[0].minor)
-        check_step(check->plan, "etcd", etcds[0], etcds[1]);
+        check_step(check->plan, data, "etcd", etcds[0], etcds[1]);
 }
 
 /* The companions' too, whose plans have found theirs. A test cluster has nothing to lose. */
@@ -148,6 +161,7 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
                      "has no effect, as the config embeds no etcd");
     if (!folder) {
         check_prefix(&check, &check.recalled.prefixes);
+        check_encryption(&check, &check.recalled);
         check_versions(&check);
     } else if (!data_folder_check(folder->text, settings->is_required, &err)) {
         findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
@@ -155,6 +169,7 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
         check_empty_folder(&check, folder, backup_folder);
     } else {
         check_prefix(&check, &check.own.prefixes);
+        check_encryption(&check, &check.own);
         check_versions(&check);
     }
     if (!settings->allows_skew)

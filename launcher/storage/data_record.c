@@ -36,29 +36,68 @@ static const char *plain_prefix(struct arena *arena, const char *prefix)
     return printable(arena, arena_format(arena, "%s/", key_layout_root(arena, prefix)));
 }
 
-static const char *name_external_data(struct arena *arena, const struct plan *plan,
-                                      const char *prefix)
-{
-    struct texts urls = storage_list_urls(arena, plan);
-    texts_sort(&urls);
-    return printable(arena, arena_format(arena, "%s %s", texts_join(arena, &urls, ","), prefix));
-}
-
 /* One state folder may see several clusters in turn. */
 static const char *name_data(struct arena *arena, const struct plan *plan)
 {
-    return data_folder_of(plan) ? printable(arena, path_absolute(arena, data_folder_of(plan)))
-                                : name_external_data(arena, plan, prefix_of(plan));
+    struct texts urls = storage_list_urls(arena, plan);
+    texts_sort(&urls);
+    return printable(
+        arena, data_folder_of(plan)
+                   ? path_absolute(arena, data_folder_of(plan))
+                   : arena_format(arena, "%s %s", texts_join(arena, &urls, ","), prefix_of(plan)));
 }
 
-/* The file that names the data folder, or NULL. */
+/* The config's first file, which its overlays share, or NULL. */
 static const char *name_config(struct arena *arena, const struct plan *plan)
 {
-    const struct value *folder = plan_etcd_value(plan, "data-dir");
-    const char *file = folder ? folder->origin.file : NULL;
-    return file && file_is_regular(file) && !file_is_stream(file)
+    const char *file = plan->config->name;
+    return data_folder_of(plan) && file_is_regular(file) && !file_is_stream(file)
                ? printable(arena, path_absolute(arena, file))
                : NULL;
+}
+
+/* As far as the path exists, without links and "..". */
+static const char *real_path(struct arena *arena, const char *path)
+{
+    const char *nearest = file_nearest(arena, path);
+    AUTO_FREE char *real = realpath(nearest, NULL);
+    const char *rest = text_after(path, nearest);
+    return real && rest ? path_resolve(arena, real, rest + strspn(rest, "/")) : path;
+}
+
+static bool is_same_path(struct arena *arena, const char *one, const char *other)
+{
+    return *one == '/' && text_equal(real_path(arena, one), real_path(arena, other));
+}
+
+/* The prefix in an entry's name, if that has a URL of the plan's external etcd. Else NULL. */
+static const char *prefix_on_same_etcd(struct arena *arena, const struct plan *plan,
+                                       const char *name)
+{
+    const char *space = strchr(name, ' ');
+    struct texts own = storage_list_urls(arena, plan);
+    struct texts urls =
+        texts_split(arena, arena_format(arena, "%.*s", (int)strcspn(name, " "), name), ",");
+    FOR_EACH(url, &urls)
+        if (space && !data_folder_of(plan) && texts_has(&own, *url))
+            return plain_prefix(arena, space + 1);
+    return NULL;
+}
+
+/* The name of the entry for the plan's data, however that was spelt then, or NULL. */
+static const char *find_by_data(struct arena *arena, const struct plan *plan, json_t *entries)
+{
+    const char *own = name_data(arena, plan);
+    const char *prefix = plain_prefix(arena, prefix_of(plan));
+    const char *name = NULL;
+    json_t *entry = NULL;
+    if (json_object_get(entries, own))
+        return own;
+    json_object_foreach(entries, name, entry)
+        if (data_folder_of(plan) ? is_same_path(arena, name, own)
+                                 : text_equal(prefix_on_same_etcd(arena, plan, name), prefix))
+            return arena_copy(arena, name);
+    return NULL;
 }
 
 int64_t data_record_init_ms(const struct plan *plan)
@@ -86,6 +125,7 @@ struct data_record data_record_of(struct arena *arena, const struct plan *plan)
         .minor = minor ? (int)strtol(minor, NULL, 10) : capabilities_minor_version(plan->binary),
         .etcd = plan->etcd.version ? plan->etcd.version : "",
         .prefixes = texts_of(arena, plain_prefix(arena, prefix_of(plan))),
+        .is_encrypted = text_is_set(plan_text(plan, "encryption-provider-config")),
     };
 }
 
@@ -101,26 +141,30 @@ static json_t *load(struct arena *arena, const char *folder)
 }
 
 /* The name of the entry whose data this config named, or NULL. */
-static const char *find_by_config(json_t *entries, const char *config)
+static const char *find_by_config(struct arena *arena, json_t *entries, const char *config)
 {
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(entries, name, entry)
-        if (config && text_equal(json_text_at(entry, "config"), config))
+        if (config && is_same_path(arena, json_text_at(entry, "config"), config))
             return name;
     return NULL;
 }
 
 /* A record of a later format is left as it is. */
-static bool store(struct arena *arena, const char *folder, const char *name, json_t *entry,
-                  struct error *err)
+static bool store(struct arena *arena, const struct plan *plan, const char *folder,
+                  const char *name, json_t *entry, struct error *err)
 {
     json_auto_t *entries = load(arena, folder);
     if (!entries || json_equal(json_object_get(entries, name), entry))
         return true;
-    const char *former = find_by_config(entries, json_string_value(json_at(entry, "config")));
+    const char *former =
+        find_by_config(arena, entries, json_string_value(json_at(entry, "config")));
     if (former)
         json_object_del(json_object_get(entries, former), "config");
+    const char *alias = find_by_data(arena, plan, entries);
+    if (alias)
+        json_object_del(entries, alias);
     json_object_set(entries, name, entry);
     json_auto_t *record = json_pack("{s:i, s:O}", "version", RECORD_VERSION, "data", entries);
     return file_rewrite(path_resolve(arena, folder, DATA_RECORD_FILE),
@@ -136,6 +180,7 @@ static struct data_record read_entry(struct arena *arena, const char *place, con
         .server = arena_copy(arena, json_text_at(entry, "server")),
         .minor = (int)json_integer_value(json_at(entry, "minor")),
         .etcd = arena_copy(arena, json_text_at(entry, "etcd")),
+        .is_encrypted = json_is_true(json_at(entry, "encrypted")),
         .had_new_cluster = json_is_true(json_at(entry, "newCluster")),
     };
     struct texts prefixes = json_to_texts(arena, json_at(entry, "prefixes"));
@@ -166,14 +211,14 @@ struct data_record data_record_read_own(struct arena *arena, const struct plan *
 static struct data_record recall_other_prefixes(struct arena *arena, const struct plan *plan,
                                                 json_t *entries)
 {
-    const char *start = name_external_data(arena, plan, "");
     struct data_record record = {0};
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
-        if (!text_after(name, start))
+        const char *prefix = prefix_on_same_etcd(arena, plan, name);
+        if (!prefix)
             continue;
-        texts_add_once(arena, &record.prefixes, plain_prefix(arena, text_after(name, start)));
+        texts_add_once(arena, &record.prefixes, prefix);
         record.had_new_cluster = json_is_true(json_at(entry, "newCluster"));
     }
     return record;
@@ -183,15 +228,14 @@ struct data_record data_record_recall(struct arena *arena, const struct plan *pl
                                       const char *state_folder)
 {
     json_auto_t *entries = load(arena, state_folder);
-    const char *name = name_data(arena, plan);
-    if (!data_folder_of(plan) && !json_object_get(entries, name))
+    const char *same = find_by_data(arena, plan, entries);
+    if (!data_folder_of(plan) && !same)
         return recall_other_prefixes(arena, plan, entries);
-    const char *former = find_by_config(entries, name_config(arena, plan));
-    name = former && !json_object_get(entries, name) ? former : name;
-    const json_t *entry = json_object_get(entries, name);
+    const char *name = same ? same : find_by_config(arena, entries, name_config(arena, plan));
+    const json_t *entry = name ? json_object_get(entries, name) : NULL;
     bool is_of_another = data_folder_of(plan) &&
                          json_integer_value(json_at(entry, "initMs")) < data_record_init_ms(plan);
-    return read_entry(arena, name, is_of_another ? NULL : entry);
+    return read_entry(arena, same ? name_data(arena, plan) : name, is_of_another ? NULL : entry);
 }
 
 const char *data_record_id(struct arena *arena, const struct plan *plan)
@@ -218,6 +262,8 @@ bool data_record_write(const struct plan *plan, const char *state_folder, bool h
         "{s:s, s:i, s:s, s:s, s:o, s:b, s:s*, s:I}", "server", now.server, "minor", now.minor, "id",
         id, "etcd", now.etcd, "prefixes", json_from_texts(&prefixes), "newCluster", has_new_cluster,
         "config", name_config(&arena, plan), "initMs", (json_int_t)data_record_init_ms(plan));
-    return (!data_folder_of(plan) || store(&arena, member_folder(&arena, plan), ".", entry, err)) &&
-           store(&arena, state_folder, now.place, entry, err);
+    json_object_set_new(entry, "encrypted", json_boolean(now.is_encrypted));
+    return (!data_folder_of(plan) ||
+            store(&arena, plan, member_folder(&arena, plan), ".", entry, err)) &&
+           store(&arena, plan, state_folder, now.place, entry, err);
 }

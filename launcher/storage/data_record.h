@@ -11,6 +11,7 @@ struct data_record {
     int minor;             /* the one that it had, or emulated */
     const char *etcd;      /* the embedded etcd's version, or "" */
     struct texts prefixes; /* each under which a cluster has been served; may be empty */
+    bool is_encrypted;     /* the server had an encryption config */
     bool had_new_cluster;  /* the run had --new-cluster */
 };
 

@@ -173,6 +173,38 @@ def test_a_slip_in_the_prefix_of_an_external_etcd_is_refused_too(served):
     server.stop()
     assert "--new-cluster" in served.refusal(external, other)
     assert served.check(external, arguments(etcd_prefix="/kubernetes.io/")).returncode == 0
+    members = [*served.cluster.settings["etcdClientInfo"]["urls"], "https://127.0.0.1:1"]
+    assert "a downgrade" in served.refusal(external, {"etcdClientInfo": {"urls": members}},
+                                           words=["--apiserver", apiserver("1.33")])
     served.run(external, other, words=["--new-cluster"]).stop()
     for layers in ([external], [external, other]):
         assert served.check(*layers, words=["--strict"]).returncode == 0
+
+
+def test_a_folder_is_known_under_any_name_and_an_overlay_does_not_hide_its_loss(served, davit):
+    served.run().stop()
+    assert "this config last ran on" in served.refusal({"etcdConfig": {"storageDirectory": "e"}})
+    shutil.rmtree(served.data)
+    (davit.folder / "link").symlink_to(served.cluster.folder)
+    for folder in ("link", f"tmp/../{served.cluster.folder.name}"):
+        result = davit("check", "-c", f"{folder}/master-config.yaml", env=served.env)
+        assert result.returncode == 1 and "it had data when davit last ran" in result.stderr
+
+
+def test_encryption_is_not_dropped_unless_that_is_waived(served, davit):
+    keys = davit.write({
+        "apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
+        "resources": [{"resources": ["secrets"], "providers": [
+            {"aescbc": {"keys": [{"name": "k", "secret": "A" * 43 + "="}]}}]}]})
+    encrypted = arguments(encryption_provider_config=str(keys))
+    overlay = davit.write(encrypted)
+    server = served.run(overlay)
+    davit.write({}, overlay.name)
+    children, outcome = server.children, server.reload()
+    assert outcome["result"] == "refused" and server.children == children
+    server.stop()
+    assert "--without encryption-provider-config" in served.refusal()
+    assert served.check(words=["--without", "encryption-provider-config"]).returncode == 0
+
+    keys.write_text(keys.read_text() + "resources: []\n")
+    assert "whose value would be lost" in served.refusal(encrypted)
