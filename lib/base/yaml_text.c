@@ -70,6 +70,30 @@ static size_t measure_json(const char *text)
     }
 }
 
+/* A stream has one object after another, as jq prints them. Each becomes a document, on its line.
+ */
+static void separate_objects(const char *json, struct buffer *result)
+{
+    const char *copied = json;
+    size_t depth = 0;
+    bool is_in_string = false;
+    for (const char *next = json; *next; next++) {
+        if (is_in_string && *next == '\\' && next[1]) {
+            next++;
+        } else if (*next == '"') {
+            is_in_string = !is_in_string;
+        } else if (!is_in_string && *next == '}') {
+            depth -= depth > 0;
+        } else if (!is_in_string && *next == '{' && depth++ == 0 && next > json &&
+                   next[-1] == '\n') {
+            buffer_add(result, copied, (size_t)(next - copied));
+            buffer_add_text(result, "--- ");
+            copied = next;
+        }
+    }
+    buffer_add_text(result, copied);
+}
+
 void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
 {
     buffer_add(result, bytes, size);
@@ -79,7 +103,9 @@ void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
     size_t length = measure_json(result->data + start);
     AUTO_FREE char *json = memory_check(strndup(bytes + start, length));
     AUTO_BUFFER struct buffer escaped = {0};
-    yaml_text_escape(json, &escaped);
+    AUTO_BUFFER struct buffer separated = {0};
+    separate_objects(json, &separated);
+    yaml_text_escape(buffer_text(&separated), &escaped);
     buffer_clear(result);
     buffer_add(result, bytes, start);
     join_surrogates(buffer_text(&escaped), result);

@@ -8,7 +8,7 @@
 void yaml_text_escape(const char *json, struct buffer *result);
 
 /* Copies the text. As far as it is JSON, its strings are spelt so that libyaml reads them as JSON
- * means them. */
+ * means them, and each object of a stream is a document. */
 void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result);
 
 /* No fewer than it has, in UTF-8 or UTF-16. libyaml compares each with all those before it. */

@@ -198,3 +198,12 @@ def test_an_object_that_another_would_replace_is_refused(cluster, davit):
     result = check(first, config_map("a", "default", data={"k": "2"}))
     assert result.returncode == 1 and "ConfigMap default/a: would replace" in result.stderr
     assert check(first, first, config_map("a", "other"), widget("a")).returncode == 0
+
+
+@pytest.mark.parametrize("indent", [None, 0, 2])
+def test_a_stream_of_json_objects_is_read_whole(cluster, davit, indent):
+    objects = [config_map("a", data={"k": '\\"}\n{'}), config_map("b"), {"kind": "Last"}]
+    lines = [json.dumps(each, indent=indent) for each in objects]
+    result = cluster.command("check", words=["--manifests", davit.write("\n".join(lines))])
+    last = "\n".join(lines[:2]).count("\n") + 2
+    assert result.stderr.count("\n") == 1 and f":{last}: Last: has no apiVersion" in result.stderr
