@@ -104,6 +104,15 @@ static const char *format_file(struct arena *arena, json_t *by_name)
     return json_to_pretty(arena, file);
 }
 
+/* Unlike the other plugins, this one passes over a field that it does not know. */
+static void check_node_selector(struct plan *plan, const struct setting *configuration)
+{
+    static const struct record_field layout[] = {
+        {"kind", TYPE_ANY}, {"apiVersion", TYPE_ANY}, {"podNodeSelectorPluginConfig", TYPE_ANY}};
+    struct setting parts[COUNT_OF(layout)];
+    setting_read_record(&plan->findings, configuration, layout, COUNT_OF(layout), parts);
+}
+
 void admission_file_plan(struct plan *plan, const struct plugin_entries *entries)
 {
     struct texts available = capabilities_list(plan->arena, plan->binary, "plugins");
@@ -114,6 +123,8 @@ void admission_file_plan(struct plan *plan, const struct plugin_entries *entries
             continue;
         if (text_equal(entry->name, "PodSecurity"))
             pod_security_check(&plan->findings, &entry->configuration);
+        if (text_equal(entry->name, "PodNodeSelector"))
+            check_node_selector(plan, &entry->configuration);
         json_object_set_new(by_name, entry->name,
                             json_pack("{s:s, s:o}", "name", entry->name, "configuration",
                                       node_to_json(entry->configuration.node)));

@@ -4,6 +4,8 @@
 #include "admission/config/guard_config.h"
 #include "admission/config/known.h"
 #include "admission/plugins/scc/settings.h"
+#include "lib/base/spelling.h"
+#include "lib/base/text.h"
 
 struct decider {
     struct plan *plan;
@@ -111,11 +113,28 @@ static void decide(struct decider *decider, enum guard_id id)
         entry->why = arena_format(arena, "it follows %s", leader);
 }
 
+/* A waiver that is not needed does no harm, but a misspelt one leaves its guard on. */
+static void check_waivers(struct plan *plan)
+{
+    const struct texts *without = plan->findings.without;
+    struct texts names = known_plugin_names(plan->arena);
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        texts_add(plan->arena, &names, guard_of(id)->name);
+    for (size_t i = 0; without && i < without->count; i++) {
+        const char *name = known_plugin_short_name(without->items[i]);
+        const char *nearest = spelling_nearest(&names, name);
+        if (nearest && guard_find(nearest) < GUARD_COUNT && !text_equal_any_case(nearest, name))
+            findings_add(&plan->findings, FATE_INVALID, (struct origin){.path = "--without"},
+                         "%s: no such guard; did you mean %s?", name, nearest);
+    }
+}
+
 void guards_plan(struct plan *plan, struct guard_requests *requests,
                  const struct plugin_entries *entries)
 {
     struct guard_set *guards = arena_alloc(plan->arena, sizeof *guards);
     struct decider decider = {plan, requests, guards, {.plan = plan, .entries = entries}};
+    check_waivers(plan);
     add_scope_requests(plan, &requests->on[GUARD_SCOPES]);
     for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         decide(&decider, id);

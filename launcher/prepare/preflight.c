@@ -1,7 +1,9 @@
 #include "launcher/prepare/preflight.h"
 
+#include "flags/config_file.h"
 #include "launcher/prepare/agreement.h"
 #include "launcher/prepare/file_checks.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/net/route.h"
 
@@ -52,6 +54,17 @@ static void check_named_certificate(struct plan *plan, const struct value *value
     file_check_pair(plan, &certificate, &key);
 }
 
+/* An older server takes the last of a repeated key, and so may stop encrypting a resource. */
+static void check_yaml(struct findings *findings, const struct value *path)
+{
+    struct documents documents = {0};
+    struct error err;
+    file_check_readable(findings, path);
+    if (file_is_regular(path->text) && !file_is_stream(path->text) &&
+        document_read(findings->arena, path->text, &documents, &err))
+        config_file_report_slips(findings, &documents);
+}
+
 static void check_file_of(struct plan *plan, const char *flag, const struct value *value)
 {
     struct findings *findings = &plan->findings;
@@ -66,9 +79,11 @@ static void check_file_of(struct plan *plan, const char *flag, const struct valu
         file_check_verifying_key(findings, value);
     else if (text_equal(flag, "service-account-signing-key-file"))
         file_check_private_key(findings, value);
+    else if (text_equal(flag, "encryption-provider-config") ||
+             text_equal(flag, "authentication-config"))
+        check_yaml(findings, value);
     else if ((text_ends(flag, "-file") && !text_equal(flag, "log-file")) ||
-             text_equal(flag, "encryption-provider-config") || text_equal(flag, "cloud-config") ||
-             text_equal(flag, "authentication-config") || text_equal(flag, "authorization-config"))
+             text_equal(flag, "cloud-config") || text_equal(flag, "authorization-config"))
         file_check_readable(findings, value);
 }
 

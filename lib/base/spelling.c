@@ -7,7 +7,8 @@
 #include <sys/param.h>
 
 enum {
-    MAX_NAME_LENGTH = 100
+    MAX_NAME_LENGTH = 100,
+    MIN_STEM_LENGTH = 4,
 };
 
 static bool is_same(char left, char right)
@@ -59,6 +60,19 @@ const char *spelling_nearest(const struct texts *texts, const char *name)
     return nearest;
 }
 
+/* The longest that the name starts with, as clientCAFile does with clientCA. Or NULL. */
+static const char *find_stem(const struct texts *texts, const char *name)
+{
+    const char *stem = NULL;
+    FOR_EACH(item, texts) {
+        size_t length = strlen(*item);
+        if (length >= MIN_STEM_LENGTH && 2 * length > strlen(name) &&
+            strncmp(*item, name, length) == 0 && (!stem || length > strlen(stem)))
+            stem = *item;
+    }
+    return stem;
+}
+
 const char *spelling_suggest(struct arena *arena, const struct texts *texts, const char *name,
                              const char *otherwise)
 {
@@ -66,6 +80,7 @@ const char *spelling_suggest(struct arena *arena, const struct texts *texts, con
     if (stray)
         return arena_format(arena, "; its name has %s, so retype it", stray);
     const char *nearest = spelling_nearest(texts, name);
+    nearest = nearest ? nearest : find_stem(texts, name);
     return nearest ? arena_format(arena, "; did you mean %s?", nearest) : otherwise;
 }
 

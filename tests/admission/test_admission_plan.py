@@ -3,6 +3,7 @@ import pytest
 
 from harness import FORCED_OFF, FORCED_ON, KUBE, MASTER, arguments, nested, plugins
 
+SELECTOR = {"podNodeSelectorPluginConfig": {"shop": "a=b"}}
 PINNED = ["NodeRestriction", "OwnerReferencesPermissionEnforcement", "PodNodeSelector",
           "PodTolerationRestriction"]
 ENABLE, DISABLE = "enable-admission-plugins", "disable-admission-plugins"
@@ -27,12 +28,12 @@ def test_switches_go_in_the_lists_and_not_in_the_file(davit):
 def test_configs_are_written_sorted_and_keep_their_types(davit):
     davit.write(OWN, "plugins/rate.yaml")
     plan = davit.plan({**KUBE, "admissionPluginConfig": {
-        "PodNodeSelector": {"configuration": {"a": "b"}, "location": ""},
+        "PodNodeSelector": {"configuration": SELECTOR, "location": ""},
         "EventRateLimit": {"location": "plugins/rate.yaml", "configuration": None}}})
     assert plan.file(FILE) == {
         "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
         "plugins": [{"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
-                    {"name": "PodNodeSelector", "configuration": {"a": "b"}}, QUOTA_WEBHOOK]}
+                    {"name": "PodNodeSelector", "configuration": SELECTOR}, QUOTA_WEBHOOK]}
     assert plan[ENABLE] == ["EventRateLimit", *PINNED]
 
 
@@ -45,13 +46,13 @@ def test_a_location_file_can_force_a_plugin_off(davit):
 def test_the_users_own_file_is_merged_in(davit):
     own = davit.write({"kind": "AdmissionConfiguration", "plugins": [
         {"name": "ResourceQuota", "path": "quota.yaml"},
-        {"name": "PodNodeSelector", "configuration": {"from": "file"}}]}, "own/admission.yaml")
+        {"name": "PodNodeSelector", "configuration": SELECTOR}]}, "own/admission.yaml")
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file=str(own)), **plugins({
         "EventRateLimit": {"configuration": OWN},
-        "PodNodeSelector": {"configuration": {"from": "file"}}})})
+        "PodNodeSelector": {"configuration": SELECTOR}})})
     assert plan.file(FILE)["plugins"] == [
         {"name": "EventRateLimit", "configuration": OWN}, MUTATING_WEBHOOK,
-        {"name": "PodNodeSelector", "configuration": {"from": "file"}},
+        {"name": "PodNodeSelector", "configuration": SELECTOR},
         {"name": "ResourceQuota", "path": f"{own.parent}/quota.yaml"}, QUOTA_WEBHOOK]
     assert "says the same" in plan.only("ignored")["message"]
 
@@ -67,7 +68,7 @@ IMAGES = {"name": "ImagePolicy", "configuration": RULES}
     ({"plugins": [{**IMAGES, "configuration": {"resolveImages": "DoNotAttempt"}}]},
      plugins({"ImagePolicy": {"configuration": RULES}}), "would be lost"),
     ({"plugins": [{"name": "PodNodeSelector", "configuration": {"a": 1}}]},
-     plugins({"PodNodeSelector": {"configuration": {"b": 1}}}), "would be lost"),
+     plugins({"PodNodeSelector": {"configuration": SELECTOR}}), "would be lost"),
     ({"plugins": [{"name": "ExternalIPRanger", "configuration": {"allowIngressIP": True}}]},
      {"networkConfig": {"externalIPNetworkCIDRs": ["!10.0.0.0/8"]}}, "would be lost"),
 ])

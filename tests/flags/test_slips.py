@@ -47,12 +47,15 @@ def test_a_repeat_is_found_in_a_file_that_the_config_draws_in(davit):
 @pytest.mark.parametrize("overlay, path, meant", [
     ({"admisionConfig": {}}, "admisionConfig", "admissionConfig"),
     (nested("etcdConfig.servingInfo.clientCAFile", "ca.crt"),
-     "etcdConfig.servingInfo.clientCAFile", "clientCA"),
+     "etcdConfig.servingInfo.clientCAFile", "mean clientCA?"),
     (configured("image.openshift.io/ImagePolicy", {"executionRule": []}),
      "admissionConfig.pluginConfig.image.openshift.io/ImagePolicy.configuration.executionRule",
-     "executionRules"),
+     "mean executionRules?"),
     (configured("ImagePolicy", {"executionRules": [{"name": "a", "rejects": True}]}),
-     "admissionConfig.pluginConfig.ImagePolicy.configuration.executionRules[0].rejects", "reject"),
+     "admissionConfig.pluginConfig.ImagePolicy.configuration.executionRules[0].rejects", "reject?"),
+    (configured("PodNodeSelector", {"podNodeSelectorPluginConfg": {}}),
+     "admissionConfig.pluginConfig.PodNodeSelector.configuration.podNodeSelectorPluginConfg",
+     "mean podNodeSelectorPluginConfig?"),
     (configured("OriginPodNodeEnvironment", {"selector": "a=b"}),
      "admissionConfig.pluginConfig.OriginPodNodeEnvironment.configuration.selector", "remove it"),
     ({**configured("ImagePolicy", {"executionRules": [{"matchIntegratedRegistry": True}]}),
@@ -114,3 +117,22 @@ def test_a_reload_refuses_a_second_section_and_the_guard_stays(cluster, davit):
     guards = {guard["name"]: guard["state"] for guard in server.snapshot()["guards"]}
     assert guards["ImagePolicy"] == "on" and server.children == children
     server.stop()
+
+
+@pytest.mark.parametrize("group, resource, is_slip", [
+    ("", "pod", True), ("", "Pods", True), ("v1", "pods", True), ("", "deployments", True),
+    ("apps", "deployment", True), ("apps/v1", "deployments", True), ("batch", "CronJob", True),
+    ("", "pods", False), ("", "builds", False), ("batch", "jobs", False), ("", "nodes", False),
+    ("extensions", "deployments", False), ("batch.volcano.sh", "jobs", False),
+    ("", "deploymentconfigs", False), ("", "replicationcontrollers", False),
+    ("apps", "replicasets", False)])
+def test_an_image_rule_that_nearly_names_a_resource_is_refused(davit, group, resource, is_slip):
+    plan = davit.plan(MASTER, configured("ImagePolicy", {"executionRules": [
+        {"name": "a", "onResources": [{"group": group, "resource": resource}]}]}))
+    assert plan.fates().count("invalid") == is_slip
+
+
+def test_a_misspelt_waiver_is_refused(cluster):
+    result = cluster.command("check", words=["--without", "SecurityContextConstraints"])
+    assert result.returncode == 1 and "did you mean SecurityContextConstraint?" in result.stderr
+    assert cluster.command("check", words=["--without", "scope,other"]).returncode == 0

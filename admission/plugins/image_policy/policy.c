@@ -1,10 +1,12 @@
 #include "admission/plugins/image_policy/policy.h"
 
 #include "admission/plugins/pod.h"
+#include "lib/base/spelling.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/kube/selector.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static const char no_streams[] =
@@ -24,15 +26,24 @@ static const char *text_or_empty(const struct setting *setting)
     return setting->node ? setting_text(setting) : "";
 }
 
-/* The group that is missing from one of this server's resources, or NULL. */
-static const char *find_missing_group(const char *group, const char *resource)
+/* For what is nearly one of this server's resources, and so would match nothing. `extensions` and
+ * the groups with a domain may have a resource of the same name. */
+static void check_near_miss(struct guard_setup *setup, struct origin origin, const char *group,
+                            const char *resource)
 {
 #define PAIR(group, resource, path) {group, resource},
     static const char *const served[][2] = {POD_SPEC_RESOURCES(PAIR)};
-    for (size_t i = 0; i < COUNT_OF(served) && *group == '\0'; i++)
-        if (*served[i][0] && text_equal(served[i][1], resource))
-            return served[i][0];
-    return NULL;
+    if (strchr(group, '.') || text_equal(group, "extensions"))
+        return;
+    for (size_t i = 0; i < COUNT_OF(served); i++) {
+        struct texts name = texts_of(setup->arena, served[i][1]);
+        if (spelling_nearest(&name, resource) &&
+            tolower((unsigned char)*resource) == *served[i][1] &&
+            !(text_equal(group, served[i][0]) && text_equal(resource, served[i][1])))
+            findings_add(setup->findings, FATE_INVALID, origin,
+                         "matches nothing; did you mean {group: \"%s\", resource: %s}?",
+                         served[i][0], served[i][1]);
+    }
 }
 
 static const char *read_resource(struct guard_setup *setup, const struct setting *record)
@@ -43,10 +54,7 @@ static const char *read_resource(struct guard_setup *setup, const struct setting
         !parts[1].node)
         findings_add(setup->findings, FATE_INVALID, record->origin,
                      "names no resource; add one, as in `resource: pods`");
-    const char *group = find_missing_group(text_or_empty(&parts[0]), text_or_empty(&parts[1]));
-    if (group)
-        findings_add(setup->findings, FATE_INVALID, record->origin,
-                     "matches nothing without its group; add `group: %s`", group);
+    check_near_miss(setup, record->origin, text_or_empty(&parts[0]), text_or_empty(&parts[1]));
     return arena_format(setup->arena, "%s/%s", text_or_empty(&parts[0]), text_or_empty(&parts[1]));
 }
 
