@@ -23,6 +23,8 @@ install(FILES ${made}/davit.zsh RENAME _davit
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES davit.service DESTINATION lib/systemd/system)
 install(FILES davit.sysusers RENAME davit.conf DESTINATION lib/sysusers.d)
+install(FILES debian/lintian-overrides RENAME davit
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides)
 # With the tree's own layout, so that the links between the pages work.
 install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md debian/copyright ${made}/changelog.gz
         TYPE DOC)

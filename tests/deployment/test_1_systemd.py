@@ -152,10 +152,10 @@ def test_an_upgrade_restarts_it_on_its_data_but_only_if_the_new_check_passes(mac
     assert machine("find /run/systemd/system -name 'davit*'") == ""
     assert machine("systemctl list-units --failed -q") == ""
 
-    machine("echo DAVIT_WITHOUT=newerField >/etc/default/davit")
-    machine.follow(PAGE, "Upgrade")
+    machine("echo DAVIT_WITHOUT=newerField >/etc/default/davit; dpkg --configure davit")
     assert f"davit {status(machine)['version']}" == machine("davit --version")
     assert unit(machine, "UnitFileState") == "enabled"
+    machine.follow(PAGE, "Upgrade")
     machine.follow(PAGE, "Use a config of your own")
     assert_rights_are_limited(machine)
     machine(f"systemctl restart davit; {KUBECTL} get configmap kept")
