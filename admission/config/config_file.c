@@ -39,7 +39,7 @@ static bool merge_user_plugins(struct plan *plan, const struct plugin_entries *e
     /* From the last to the first, because upstream uses the first entry of a name. */
     for (size_t i = plugins->count; i-- > 0;) {
         const struct node *entry = plugins->items[i].value;
-        struct setting configuration = {.origin = {entry->source->name, entry->line},
+        struct setting configuration = {.origin = {entry->source->name, entry->line, NULL},
                                         .node = node_get(entry, "configuration")};
         json_auto_t *plugin = node_to_json(entry);
         const char *path = json_text_at(plugin, "path");
@@ -68,7 +68,7 @@ static bool merge_legacy_file(struct plan *plan, const struct plugin_entries *en
         json_auto_t *plugin =
             json_pack("{s:s, s:o}", "name", readers[i][0], "configuration", node_to_json(root));
         take_user_entry(plan, entries, by_name, plugin,
-                        &(struct setting){.origin = {root->source->name}, .node = root});
+                        &(struct setting){.origin.file = root->source->name, .node = root});
         found = true;
     }
     return found || node_is_empty(root);

@@ -29,7 +29,7 @@ void user_file_check(struct plan *plan)
         {"plugins", TYPE_ANY}, {"kind", TYPE_ANY}, {"apiVersion", TYPE_ANY}};
     const struct inlined_file *file = config_inlined(plan->config, plan_text(plan, USER_FILE_FLAG));
     const struct node *root = file ? file->root : NULL;
-    if (!text_equal(node_text(node_get(root, "kind")), "AdmissionConfiguration"))
+    if (!root || !text_equal(node_text(node_get(root, "kind")), "AdmissionConfiguration"))
         return;
     struct setting whole = {.origin = {root->source->name, root->line, ""}, .node = root};
     struct setting parts[COUNT_OF(layout)];

@@ -24,7 +24,8 @@ POD = {**quotas.pod("", quotas.container(cpu="10m")), "metadata": {"generateName
 def running():
     with harness.scratch_davit() as davit:
         cluster = davit.init()
-        cluster.server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, status=True)
+        cluster.server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=harness.UNGUARDED,
+                                     status=True)
         yield cluster
 
 

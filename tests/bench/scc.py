@@ -20,6 +20,7 @@ from load import post_all  # noqa: E402
 
 REPEATS = 9
 CREATES = 200
+SCCS_ALONE = ["--without", ",".join(guards.CONFIGS)]
 POD = {**sccs.pod(serviceAccountName="default"), "metadata": {"generateName": "p-"}}
 
 
@@ -27,7 +28,7 @@ POD = {**sccs.pod(serviceAccountName="default"), "metadata": {"generateName": "p
 def running(*configs):
     with harness.scratch_davit() as davit:
         cluster = davit.init()
-        cluster.server = cluster.run(sccs.ON, *configs)
+        cluster.server = cluster.run(sccs.ON, *configs, words=[] if configs else SCCS_ALONE)
         sccs.let_everyone_make_pods(cluster)
         yield cluster
 
