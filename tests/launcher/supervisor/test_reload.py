@@ -26,7 +26,7 @@ def test_a_bad_or_equal_config_leaves_the_server_untouched(cluster, davit):
             (nested("servingInfo.certFile", "absent.crt"), "No such file"),
             (nested("servingInfo.bindAddress", f"127.0.0.1:{port}"), "already in use"),
             (nested("servingInfo.bindAddress", f"127.0.0.1:{port - 1}"), "--webhook-port"),
-            (nested("etcdConfig.storageDirectory", "ectd"), "holds no etcd data"),
+            (nested("etcdConfig.storageDirectory", "ectd"), "this config last ran on"),
             (plugins({"PodSecurityPolicy": FORCED_ON}), "not enforced"),
         ]:
             davit.write(content, OVERLAY)
