@@ -39,24 +39,19 @@ static struct setting find_in_user_file(struct plan *plan, enum guard_id id)
     return (struct setting){0};
 }
 
-/* The last one wins, as an overlay may spell the plugin's name in another way than its base. */
+/* The user's file wins, and then the last entry, as a plugin's name has several spellings. */
 static struct setting find_configuration(const struct guard_reader *reader, enum guard_id id)
 {
     struct plan *plan = reader->plan;
     struct setting found = find_in_user_file(plan, id);
-    bool is_in_user_file = found.node != NULL;
     for (size_t i = reader->entries->count; i-- > 0;) {
         const struct plugin_entry *entry = &reader->entries->items[i];
         if (!entry->configuration.node || !names_guard(entry->name, id))
             continue;
-        if (is_in_user_file)
-            setting_report_outranked(&plan->findings, &entry->configuration, &found);
-        else if (found.node && found.origin.file == entry->configuration.origin.file)
+        if (found.node && found.origin.file == entry->configuration.origin.file)
             setting_report_repeat(&plan->findings, &entry->configuration, &found);
         else if (found.node)
-            findings_add(&plan->findings, FATE_DROPPED, entry->origin,
-                         "%s also configures this plugin, and wins",
-                         origin_format(plan->arena, found.origin));
+            setting_report_outranked(&plan->findings, &entry->configuration, &found);
         else
             found = entry->configuration;
     }

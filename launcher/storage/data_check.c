@@ -80,11 +80,16 @@ static void check_prefix(const struct check *check, const struct texts *served)
                      "has no effect, as no data is known to be gone; take it out");
 }
 
+static const struct data_record *last_record(const struct check *check)
+{
+    return check->own.place ? &check->own : &check->recalled;
+}
+
 /* Old Secrets could not be read, and new ones would be stored in the clear. */
-static void check_encryption(const struct check *check, const struct data_record *last)
+static void check_encryption(const struct check *check)
 {
     static const char flag[] = "encryption-provider-config";
-    if (last->is_encrypted && !check->now.is_encrypted)
+    if (last_record(check)->is_encrypted && !check->now.is_encrypted)
         findings_add(&check->plan->findings, FATE_UNENFORCED, (struct origin){.path = flag},
                      "the config lacks it, but this data was last served with it; put it back, "
                      "unless every object has been decrypted")
@@ -117,7 +122,7 @@ static void check_step(struct plan *plan, const char *data, const char *program,
 static void check_versions(const struct check *check)
 {
     const struct data_record *now = &check->now;
-    const struct data_record *last = check->own.place ? &check->own : &check->recalled;
+    const struct data_record *last = last_record(check);
     bool is_restored = !check->own.place && data_folder_of(check->plan);
     struct release etcds[] = {{last->etcd, etcd_version_minor(last->etcd)},
                               {now->etcd, etcd_version_minor(now->etcd)}};
@@ -161,7 +166,7 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
                      "has no effect, as the config embeds no etcd");
     if (!folder) {
         check_prefix(&check, &check.recalled.prefixes);
-        check_encryption(&check, &check.recalled);
+        check_encryption(&check);
         check_versions(&check);
     } else if (!data_folder_check(folder->text, settings->is_required, &err)) {
         findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
@@ -169,7 +174,7 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
         check_empty_folder(&check, folder, backup_folder);
     } else {
         check_prefix(&check, &check.own.prefixes);
-        check_encryption(&check, &check.own);
+        check_encryption(&check);
         check_versions(&check);
     }
     if (!settings->allows_skew)

@@ -136,3 +136,9 @@ def test_a_misspelt_waiver_is_refused(cluster):
     result = cluster.command("check", words=["--without", "SecurityContextConstraints"])
     assert result.returncode == 1 and "did you mean SecurityContextConstraint?" in result.stderr
     assert cluster.command("check", words=["--without", "scope,other"]).returncode == 0
+
+
+def test_an_overlay_that_spells_a_guard_otherwise_loses_no_rule(davit):
+    overlay = configured("image.openshift.io/ImagePolicy", {"resolveImages": "DoNotAttempt"})
+    plan = davit.plan(MASTER, configured("ImagePolicy", RULES), overlay)
+    assert "would be lost" in plan.only("invalid")["message"]

@@ -199,12 +199,15 @@ def test_encryption_is_not_dropped_unless_that_is_waived(served, davit):
     encrypted = arguments(encryption_provider_config=str(keys))
     overlay = davit.write(encrypted)
     server = served.run(overlay)
+    succeed(davit, "backup", "encrypted.db", env=server.env)
     davit.write({}, overlay.name)
     children, outcome = server.children, server.reload()
     assert outcome["result"] == "refused" and server.children == children
     server.stop()
     assert "--without encryption-provider-config" in served.refusal()
     assert served.check(words=["--without", "encryption-provider-config"]).returncode == 0
+    succeed(davit, "restore", "encrypted.db", "-c", served.cluster.config)
+    assert "--without encryption-provider-config" in served.refusal()
 
     keys.write_text(keys.read_text() + "resources: []\n")
     assert "whose value would be lost" in served.refusal(encrypted)
