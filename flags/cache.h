@@ -5,8 +5,7 @@
 #include "flags/capabilities.h"
 
 struct cache {
-    const char
-        *program; /* "kube-apiserver", a companion, or "etcd", of which it has only the version */
+    const char *program; /* "kube-apiserver", a companion, or "etcd" for its version alone */
     const char *binary;
     const char *folder; /* NULL for no cache */
     const char *path;

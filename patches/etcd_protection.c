@@ -67,8 +67,7 @@ static bool is_open(struct plan *plan, const struct side *side)
     return !plan_etcd_value(plan, arena_format(plan->arena, "%strusted-ca-file", side->prefix));
 }
 
-/* False if it cannot be protected, because of `obstacle` or because others are meant to reach it.
- */
+/* False if it cannot be protected: there is an `obstacle`, or others are meant to reach it. */
 static bool protect(struct plan *plan, const struct side *side, struct etcd_listener *listener,
                     const char *obstacle)
 {

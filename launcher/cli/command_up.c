@@ -104,12 +104,12 @@ static bool check_same(const struct cluster_session *session, const struct optio
 {
     const struct cluster *cluster = &session->cluster;
     struct texts parts = cluster_key_compare(session->arena, session->spec.key, cluster->key);
+    if (parts.count == 0)
+        return true;
     bool matters = false;
     FOR_EACH(part, &parts)
         matters |=
             !text_equal(*part, CLUSTER_KEY_BUILD) && !text_equal(*part, CLUSTER_KEY_VARIABLES);
-    if (parts.count == 0)
-        return true;
     error_write(
         err, "cluster %s is running, but differs in: %s; to use these, run `davit down %s` first",
         cluster->name, texts_join(session->arena, &parts, "; "), cluster->name);

@@ -258,11 +258,11 @@ bool data_record_write(const struct plan *plan, const char *state_folder, bool h
     if (data_folder_of(plan) && text_equal(id, NO_ID) && pki_make_random(fresh, sizeof fresh, err))
         id = text_hexadecimal(&arena, fresh, sizeof fresh);
     texts_add_once(&arena, &prefixes, now.prefixes.items[0]);
-    json_auto_t *entry = json_pack(
-        "{s:s, s:i, s:s, s:s, s:o, s:b, s:s*, s:I}", "server", now.server, "minor", now.minor, "id",
-        id, "etcd", now.etcd, "prefixes", json_from_texts(&prefixes), "newCluster", has_new_cluster,
-        "config", name_config(&arena, plan), "initMs", (json_int_t)data_record_init_ms(plan));
-    json_object_set_new(entry, "encrypted", json_boolean(now.is_encrypted));
+    json_auto_t *entry =
+        json_pack("{s:s, s:i, s:s, s:s, s:o, s:b, s:s*, s:I, s:b}", "server", now.server, "minor",
+                  now.minor, "id", id, "etcd", now.etcd, "prefixes", json_from_texts(&prefixes),
+                  "newCluster", has_new_cluster, "config", name_config(&arena, plan), "initMs",
+                  (json_int_t)data_record_init_ms(plan), "encrypted", now.is_encrypted);
     return (!data_folder_of(plan) ||
             store(&arena, plan, member_folder(&arena, plan), ".", entry, err)) &&
            store(&arena, plan, state_folder, now.place, entry, err);

@@ -70,8 +70,7 @@ static size_t measure_json(const char *text)
     }
 }
 
-/* A stream has one object after another, as jq prints them. Each becomes a document, on its line.
- */
+/* jq prints one object after another. Each becomes a document, and stays on its line. */
 static void separate_objects(const char *json, struct buffer *result)
 {
     const char *copied = json;
