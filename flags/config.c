@@ -197,6 +197,7 @@ const struct config *config_load(struct arena *arena, const struct texts *paths,
     struct config *config = arena_alloc(arena, sizeof *config);
     config->findings = (struct findings){.arena = arena, .without = without};
     config->fields = arena_alloc(arena, field_count * sizeof *config->fields);
+    config->paths = *paths;
     config->readable = read_layers(config, paths);
     if (!config->readable)
         return config;

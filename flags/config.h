@@ -14,6 +14,7 @@ struct inlined_file {
 
 struct config {
     const char *name;       /* of the first file */
+    struct texts paths;     /* of all of them, as they were given */
     enum config_kind kind;  /* of the first file */
     bool readable;          /* every file parsed; if not, only `findings` means anything */
     struct setting *fields; /* one for each row of the field table */

@@ -82,7 +82,8 @@ static bool unwrap_config_map(struct findings *findings, const struct node **roo
                          "%s:%d: data: cannot tell which entry of this ConfigMap is the config; "
                          "name it config.yaml",
                          map->source->name, map->line);
-    struct document_text text = {entry->source, entry->text, strlen(entry->text), entry, NULL};
+    struct document_text text = {entry->source, entry->text, strlen(entry->text),
+                                 .container = entry};
     struct documents documents;
     return document_parse(findings->arena, &text, &documents, err) &&
            take_root(findings, &documents, root, err);

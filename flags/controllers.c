@@ -34,6 +34,14 @@ static bool has_signer(const struct plan *plan)
     return false;
 }
 
+static bool has_worker_settings(const struct plan *plan)
+{
+    bool takes_tokens = false;
+    return text_parse_bool(plan_text(plan->server, "enable-bootstrap-token-auth"), &takes_tokens) &&
+           takes_tokens && plan_text(plan, "cluster-signing-kubelet-client-cert-file") &&
+           plan_text(plan, "cluster-signing-kubelet-serving-cert-file");
+}
+
 static bool has_node_ranges(const struct plan *plan)
 {
     bool allocates = false;
@@ -140,6 +148,33 @@ static void leave_off(struct plan *plan, struct values *items, const char *spelt
                     {.text = negated, .origin = {.path = "davit: it could not work"}});
 }
 
+/* It approves any name for whoever has a certain role, which one stray binding would grant. */
+static void replace_approver(struct plan *plan, struct values *items)
+{
+    const char *spelt = spell(plan, "csrapproving");
+    if (has_worker_settings(plan) && is_on(plan, items, spell(plan, "csrsigning")) &&
+        is_on(plan, items, spelt) && !values_find(items, spelt))
+        LIST_APPEND(plan->arena, items,
+                    {.text = arena_format(plan->arena, "-%s", spelt),
+                     .origin = {.path = "davit: it approves the nodes' certificates itself"}});
+}
+
+/* The program ends at once if it gets both a signer for everything and one for a single purpose. */
+static void check_signers(struct plan *plan)
+{
+    const struct value *general = plan_value(plan, "cluster-signing-cert-file");
+    FOR_EACH(flag, &plan->flags) {
+        const char *rest = text_after((*flag)->name, "cluster-signing-");
+        if (general && rest && text_ends(rest, "-cert-file") && (*flag)->values.count > 0) {
+            findings_add(&plan->findings, FATE_INVALID, general->origin,
+                         "cannot be set together with %s; name a signer for each purpose, as in "
+                         "cluster-signing-kube-apiserver-client-cert-file",
+                         (*flag)->name);
+            return;
+        }
+    }
+}
+
 void controllers_translate(struct plan *plan, const struct texts *wanted)
 {
     size_t before = plan->findings.count;
@@ -153,6 +188,9 @@ void controllers_translate(struct plan *plan, const struct texts *wanted)
     for (const struct need *need = needs; need < needs + COUNT_OF(needs); need++)
         if (is_on(plan, &items, spell(plan, need->name)) && !(need->is_met && need->is_met(plan)))
             leave_off(plan, &items, spell(plan, need->name), need->reason);
+    replace_approver(plan, &items);
+    if (is_on(plan, &items, spell(plan, "csrsigning")))
+        check_signers(plan);
     struct flag *flag = plan_open_flag(plan, "controllers", option);
     if (flag->values.count > 0)
         findings_add(&plan->findings, FATE_DROPPED, flag->origin,
@@ -165,4 +203,10 @@ bool controllers_has(const struct plan *plan, const char *name)
 {
     const struct flag *flag = plan ? plan_flag(plan, "controllers") : NULL;
     return flag && is_on(plan, &flag->values, spell(plan, name));
+}
+
+bool controllers_sign_for_workers(const struct plan *server)
+{
+    const struct plan *plan = server->companions[COMPANION_CONTROLLERS];
+    return controllers_has(plan, "csrsigning") && has_worker_settings(plan);
 }

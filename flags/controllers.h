@@ -9,3 +9,7 @@ void controllers_translate(struct plan *plan, const struct texts *wanted);
 
 /* `plan` is that program's, or NULL if it does not run. */
 bool controllers_has(const struct plan *plan, const char *name);
+
+/* Whether the server of this plan takes bootstrap tokens, and its controllers sign both of a
+ * kubelet's certificates. davit then approves those. */
+bool controllers_sign_for_workers(const struct plan *server);

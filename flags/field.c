@@ -157,7 +157,7 @@ const struct field fields[] = {
     {{"masterClients.openshiftLoopbackKubeConfig", "kubeClientConfig.kubeConfig"},
      TYPE_PATH,
      AS_CODED,
-     "[davit's own credential](architecture.md#davits-own-access)"},
+     "[davit's own credential](security.md#davits-own-access)"},
     {{"masterClients.openshiftLoopbackClientConnectionOverrides",
       "kubeClientConfig.connectionOverrides"},
      TYPE_ANY,

@@ -4,7 +4,6 @@
 
 #include "lib/base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static bool is_host(const char *text)
@@ -16,10 +15,8 @@ static bool is_host(const char *text)
 static const char *find_host(struct arena *arena, const char *text)
 {
     const char *scheme = strstr(text, "://");
-    char *host = text_trim(arena, scheme ? scheme + strlen("://") : text);
+    char *host = text_lower(arena, text_trim(arena, scheme ? scheme + strlen("://") : text));
     host[strcspn(host, "/")] = '\0';
-    for (char *c = host; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
     if (address_is_ip(host))
         return host;
     char *port = strrchr(host, ':');

@@ -269,3 +269,18 @@ const char *plan_local_url(struct arena *arena, const struct plan *plan)
     return arena_format(arena, "https://%s",
                         address_format(arena, address_to_dial(plan_serving_address(plan))));
 }
+
+bool plan_gate_is_on(const struct plan *plan, const char *gate)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct values items = plan_items(&arena, plan, "feature-gates");
+    bool is_on = !text_after(capabilities_gate_stage(plan->binary, gate), "ALPHA");
+    FOR_EACH(item, &items)
+        (void)text_parse_bool(text_after(text_after(item->text, gate), "="), &is_on);
+    return is_on;
+}
+
+bool plan_simulates_openshift(const struct plan *plan)
+{
+    return plan->profile == PROFILE_OPENSHIFT_TESTS;
+}

@@ -5,8 +5,8 @@
 
 #include "flags/capabilities.h"
 #include "flags/config.h"
-#include "flags/front_door.h"
 #include "lib/base/table.h"
+#include "lib/net/address.h"
 #include "lib/net/tls.h"
 
 #include <time.h>
@@ -14,8 +14,10 @@
 /* Stands for the private folder that `run` makes. */
 #define RUNTIME_PLACEHOLDER "${RUNTIME}"
 
-/* Whom davit's own token stands for. */
+/* Whom davit's own token stands for. Anyone's certificate can have that name, but not that uid. */
 #define OWN_USER "system:davit"
+#define OWN_UID "davit"
+#define OWN_GROUP "system:masters"
 
 /* A higher level replaces a flag whole. */
 enum level {
@@ -109,6 +111,46 @@ enum profile {
     PROFILE_OPENSHIFT_TESTS,
 };
 
+struct agent_rule {
+    struct value regex; /* its text is NULL to match every agent */
+    struct values verbs;
+    struct value message;
+};
+
+struct agent_rules {
+    struct agent_rule *items;
+    size_t count;
+};
+
+struct door_certificate {
+    struct value certificate;
+    struct value key;
+    struct texts names; /* none for the certificate's own */
+};
+
+enum {
+    DOOR_SLOTS = 2
+};
+
+/* The part of a plan that is for the proxy in front of kube-apiserver. */
+struct front_door_plan {
+    bool wanted;
+    struct address address; /* the config's own, which kube-apiserver gives up */
+    struct origin origin;
+    const char *slots[DOOR_SLOTS]; /* the private addresses that its processes take in turn */
+    struct {
+        struct door_certificate *items;
+        size_t count;
+    } certificates;               /* the default one first */
+    struct value proxy_authority; /* of the config's own request-header clients */
+    struct texts proxy_names;     /* none to allow any */
+    struct value console_authority;
+    struct value oauth_metadata;
+    struct agent_rules required;
+    struct agent_rules denied;
+    struct value default_message;
+};
+
 /* It lives in its arena, and borrows the config and the capabilities. */
 struct plan {
     struct arena *arena;
@@ -129,9 +171,13 @@ struct plan {
     struct value user_tokens; /* the config's token file, when davit adds a token of its own */
     struct tls_policy tls;    /* for davit's own listeners */
     enum profile profile;
+    int nodes; /* that a test cluster simulates */
     bool enforces_quota;
     bool validates_quotas;
-    bool refuses_expired;           /* as `check` does; a server can run with such a certificate */
+    bool counts_devices;  /* as extended resources */
+    bool registers_early; /* through etcd, before kube-apiserver starts; set as its files are
+                             checked */
+    bool refuses_expired; /* as `check` does; a server can run with such a certificate */
     const struct guard_set *guards; /* NULL if the config cannot be read */
     struct plan_webhook webhooks[WEBHOOK_KINDS];
     struct value scope_mode; /* the item of authorization-mode that asks for Scope, if one does */
@@ -174,6 +220,9 @@ const char *plan_text(const struct plan *plan, const char *name);
 /* The items of a comma-separated flag, each as a value of its own. */
 struct values plan_items(struct arena *arena, const struct plan *plan, const char *name);
 
+/* Whether a feature gate is on, for one that is off only while it is alpha. */
+bool plan_gate_is_on(const struct plan *plan, const char *gate);
+
 /* The values of these flags, which have spaces between them, but for those that davit generates. */
 struct texts plan_paths(struct arena *arena, const struct plan *plan, const char *flags);
 
@@ -186,6 +235,9 @@ const char *plan_ask(struct plan *plan, const char *flag, const char *value);
 
 /* The flag's type, "hidden" if --help does not tell, or NULL if the binary lacks the flag. */
 const char *plan_flag_type(struct plan *plan, const char *flag);
+
+/* Whether it is for a test cluster with --openshift. */
+bool plan_simulates_openshift(const struct plan *plan);
 
 /* "kube-apiserver v1.34.3". */
 const char *plan_binary_name(const struct plan *plan);

@@ -1,4 +1,9 @@
-/* Asks a binary of Kubernetes what it accepts, by running it in ways that serve nothing. */
+/* Asks a binary of Kubernetes what it accepts, by running it in ways that serve nothing.
+ *
+ * --help gives the flags, their types and choices, the admission plugins and most feature gates.
+ * Hidden flags, values and the other gates are asked as `--flag=value --version`, many in one run.
+ * A question about an API version has the binary bind a loopback port for a moment. A setting that
+ * gets no clear answer is passed on, for the server to judge. etcd is asked only its version. */
 #pragma once
 
 #include "flags/capabilities.h"

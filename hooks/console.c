@@ -2,22 +2,36 @@
  * door its Service. */
 #include "patches/console.h"
 
-#include "hooks/common/hook.h"
+#include "hooks/common/informer.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
 #define NAMESPACE_PATH "/api/v1/namespaces/" CONSOLE_NAMESPACE
+#define CONFIG_MAP_KEY CONSOLE_NAMESPACE "/" CONSOLE_CONFIG_MAP
+#define SERVICE_KEY CONSOLE_NAMESPACE "/" CONSOLE_SERVICE
 
-static const char subject[] = "ConfigMap " CONSOLE_NAMESPACE "/" CONSOLE_CONFIG_MAP;
+static const struct collection config_maps = {
+    .watch = {.path = NAMESPACE_PATH "/configmaps", .name = CONSOLE_CONFIG_MAP},
+    .fields = {"data"}};
+static const struct collection services = {
+    .watch = {.path = NAMESPACE_PATH "/services", .name = CONSOLE_SERVICE}, .fields = {"spec"}};
 
 struct state {
-    /* Whether each has been seen since the hook started. */
-    bool has_config_map;
-    bool has_service;
+    struct informer *config_map;
+    struct informer *service; /* NULL without the front door */
 };
 
-static void use_url(struct hook_context *context, const char *url)
+static void use_config_map(struct task *run, const json_t *config_map)
 {
+    struct hook_context *context = run->hook->context;
+    const char *url = NULL;
+    const char *problem = NULL;
+    struct error err;
+    if (!console_read_url(&run->arena, config_map, &url, &err)) {
+        url = context->console.url;
+        problem = arena_format(&run->arena, "%s; the last good URL stays", err.text);
+    }
+    hook_notice(run->hook, "ConfigMap " CONFIG_MAP_KEY, problem);
     url = url ? url : context->inputs.plan->console_url;
     if (text_equal(url, context->console.url))
         return;
@@ -29,72 +43,45 @@ static void use_url(struct hook_context *context, const char *url)
     event_active(context->console_changed, 0, 0);
 }
 
-static void on_change(const char *key, json_t *config_map, void *context)
+static void use_service(struct hook *hook, const json_t *service)
 {
-    (void)key;
-    struct hook *hook = context;
-    AUTO_ARENA struct arena arena = {0};
-    const char *url = NULL;
-    struct error err;
-    bool is_good = console_read_url(&arena, config_map, &url, &err);
-    hook_notice(hook, subject,
-                is_good ? NULL : arena_format(&arena, "%s; the last good URL stays", err.text));
-    ((struct state *)hook->state)->has_config_map |= is_good || hook->context->console.url;
-    if (is_good)
-        use_url(hook->context, url);
-}
-
-static void use_service(struct hook_context *context, struct address address)
-{
-    memory_set_text(&context->console.host, address.host);
-    context->console.port = address.port;
-    event_active(context->console_changed, 0, 0);
-}
-
-static void on_service(const char *key, json_t *service, void *context)
-{
-    (void)key;
-    struct hook *hook = context;
+    struct console_location *console = &hook->context->console;
     struct address address = console_read_service(service);
-    ((struct state *)hook->state)->has_service = true;
-    hook_notice(hook, "Service " CONSOLE_NAMESPACE "/" CONSOLE_SERVICE,
+    hook_notice(hook, "Service " SERVICE_KEY,
                 service && !address.host ? "it has no IP address, so the front door cannot reach it"
                                          : NULL);
-    use_service(hook->context, address);
+    if (text_equal(address.host, console->host) && (!address.host || address.port == console->port))
+        return;
+    memory_set_text(&console->host, address.host);
+    console->port = address.port;
+    event_active(hook->context->console_changed, 0, 0);
+}
+
+/* What was known before a restart stands until the informers are current. */
+static bool reconcile(struct task *run)
+{
+    const struct state *state = run->context;
+    if (!informer_await(run, state->config_map) ||
+        (state->service && !informer_await(run, state->service)))
+        return false;
+    use_config_map(run, informer_get(state->config_map, CONFIG_MAP_KEY));
+    use_service(run->hook, informer_get(state->service, SERVICE_KEY));
+    return true;
 }
 
 static void start(struct hook *hook)
 {
-    hook_watch(hook, (struct watch_spec){.path = NAMESPACE_PATH "/configmaps",
-                                         .name = CONSOLE_CONFIG_MAP,
-                                         .on_change = on_change,
-                                         .context = hook});
+    struct state *state = hook->state;
+    struct subscriber waking = {.wakes_hook = true};
+    state->config_map = informer_start(hook, &config_maps, waking);
     if (hook->context->inputs.plan->door.wanted)
-        hook_watch(hook, (struct watch_spec){.path = NAMESPACE_PATH "/services",
-                                             .name = CONSOLE_SERVICE,
-                                             .on_change = on_service,
-                                             .context = hook});
-}
-
-/* What was known before a restart stands until the first lists, which say nothing of what is gone.
- */
-static void run(struct hook *hook)
-{
-    const struct state *state = hook->state;
-    if (!hook_is_synced(hook)) {
-        hook_repeat(hook);
-        return;
-    }
-    if (!state->has_config_map)
-        use_url(hook->context, NULL);
-    if (!state->has_service && hook->context->console.host)
-        use_service(hook->context, (struct address){0});
-    hook_succeed(hook);
+        state->service = informer_start(hook, &services, waking);
 }
 
 const struct hook_type console_hook = {
     .name = "openshift.io-webconsolepublicurl",
+    .after = AFTER_READY,
     .state_size = sizeof(struct state),
     .start = start,
-    .run = run,
+    .reconcile = reconcile,
 };

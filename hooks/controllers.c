@@ -4,120 +4,22 @@
 #include "hooks/common/hook.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
-
-#include <stdlib.h>
-
-#define ROLES "/apis/rbac.authorization.k8s.io/v1/clusterroles/"
+#include "patches/roles.h"
 
 enum {
     PATIENT_REPEATS = 600 /* about half a minute, which covers the Lease of an earlier run */
 };
 
-/* Each gathers the rules of the one before it. */
-static const char *const role_names[] = {"view", "edit", "admin"};
-
 struct state {
-    size_t next;
-    json_t *below;       /* the role before the next */
-    char *lease_version; /* as it was first read; "" if there was no Lease */
+    const char *lease_version; /* as it was first read; "" if there was no Lease */
     bool has_leader;
 };
 
-static bool has_controller(const struct plan *plan, const char *name)
+static bool await(struct task *run, const char *what)
 {
-    return controllers_has(plan->companions[COMPANION_CONTROLLERS], name);
-}
-
-static void await(struct hook *hook, const char *what)
-{
-    if (hook->repeats < PATIENT_REPEATS)
-        hook_repeat(hook);
-    else
-        hook_fail(hook, "kube-controller-manager has not %s; see its lines in the log", what);
-}
-
-static bool is_filled(const json_t *role, const json_t *below)
-{
-    AUTO_FREE char *label = memory_format("rbac.authorization.k8s.io/aggregate-to-%s",
-                                          json_text_at(role, "metadata.name"));
-    bool gathers = json_object_get(json_at(below, "metadata.labels"), label) != NULL;
-    size_t index = 0;
-    const json_t *rule = NULL;
-    json_array_foreach(gathers ? json_at(below, "rules") : NULL, index, rule)
-        if (!json_array_has(json_at(role, "rules"), rule))
-            return false;
-    return json_array_size(json_at(role, "rules")) > 0;
-}
-
-static void read_next_role(struct hook *hook);
-
-static void on_role(const struct api_reply *reply, void *context)
-{
-    struct hook *hook = context;
-    struct state *state = hook->state;
-    if (reply->failure && reply->status != 404) {
-        hook_fail(hook, "%s", reply->failure);
-    } else if (json_at(reply->object, "aggregationRule") &&
-               !is_filled(reply->object, state->below)) {
-        await(hook, "filled the roles view, edit and admin");
-    } else {
-        json_decref(state->below);
-        state->below = json_incref(reply->object);
-        state->next++;
-        read_next_role(hook);
-    }
-}
-
-static void read_next_role(struct hook *hook)
-{
-    const struct state *state = hook->state;
-    if (state->next == COUNT_OF(role_names) ||
-        !has_controller(hook->context->inputs.plan, "clusterrole-aggregation")) {
-        hook_succeed(hook);
-        return;
-    }
-    AUTO_FREE char *path = memory_format(ROLES "%s", role_names[state->next]);
-    hook_send(hook, (struct api_request){.path = path, .on_reply = on_role});
-}
-
-static void on_account(const struct api_reply *reply, void *hook)
-{
-    if (reply->status == 404)
-        await(hook, "made the service account default");
-    else if (reply->failure)
-        hook_fail(hook, "%s", reply->failure);
-    else
-        read_next_role(hook);
-}
-
-static void read_account(struct hook *hook)
-{
-    if (has_controller(hook->context->inputs.plan, "serviceaccount"))
-        hook_send(hook,
-                  (struct api_request){.path = "/api/v1/namespaces/default/serviceaccounts/default",
-                                       .on_reply = on_account});
-    else
-        read_next_role(hook);
-}
-
-/* An earlier run's work is there at once, while the new process still waits for that run's Lease.
- * Only a change to the Lease shows that some replica is at work. */
-static void on_lease(const struct api_reply *reply, void *context)
-{
-    struct hook *hook = context;
-    struct state *state = hook->state;
-    const char *version = json_text_at(reply->object, "metadata.resourceVersion");
-    if (reply->failure && reply->status != 404) {
-        hook_fail(hook, "%s", reply->failure);
-        return;
-    }
-    if (!state->lease_version)
-        state->lease_version = memory_copy_text(version);
-    state->has_leader = *version && !text_equal(version, state->lease_version);
-    if (state->has_leader)
-        read_account(hook);
-    else
-        await(hook, "won its election");
+    const char *reason = arena_format(
+        &run->arena, "kube-controller-manager has not %s; see its lines in the log", what);
+    return run->repeats < PATIENT_REPEATS ? task_repeat(run, reason) : task_fail(run, "%s", reason);
 }
 
 static const char *flag_or(const struct plan *plan, const char *flag, const char *usual)
@@ -125,31 +27,60 @@ static const char *flag_or(const struct plan *plan, const char *flag, const char
     return plan_text(plan, flag) ? plan_text(plan, flag) : usual;
 }
 
-static void run(struct hook *hook)
+/* An earlier run's work is there at once, while the new process still waits for that run's Lease.
+ * Only a change to the Lease shows that some replica is at work. */
+static bool await_leader(struct task *run, const struct plan *plan)
 {
-    AUTO_ARENA struct arena arena = {0};
-    const struct plan *plan = hook->context->inputs.plan->companions[COMPANION_CONTROLLERS];
-    struct state *state = hook->state;
+    struct state *state = run->context;
+    struct arena *arena = &run->arena;
+    const json_t *lease = NULL;
     bool elects = true;
-    json_decref(STEAL(state->below));
-    state->next = 0;
     text_parse_bool(plan_text(plan, "leader-elect"), &elects);
-    if (!elects || state->has_leader) {
-        read_account(hook);
-        return;
-    }
+    if (!elects || state->has_leader)
+        return true;
     const char *path = arena_format(
-        &arena, "/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s",
-        api_escape(&arena, flag_or(plan, "leader-elect-resource-namespace", "kube-system")),
-        api_escape(&arena, flag_or(plan, "leader-elect-resource-name", plan->program)));
-    hook_send(hook, (struct api_request){.path = path, .on_reply = on_lease});
+        arena, "/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s",
+        api_escape(arena, flag_or(plan, "leader-elect-resource-namespace", "kube-system")),
+        api_escape(arena, flag_or(plan, "leader-elect-resource-name", plan->program)));
+    if (!task_read(run, path, &lease))
+        return false;
+    const char *version = json_text_at(lease, "metadata.resourceVersion");
+    if (!state->lease_version)
+        state->lease_version = arena_copy(&run->hook->arena, version);
+    state->has_leader = *version && !text_equal(version, state->lease_version);
+    return state->has_leader || await(run, "won its election");
 }
 
-static void stop(struct hook *hook)
+static bool await_account(struct task *run)
 {
-    struct state *state = hook->state;
-    json_decref(state->below);
-    free(state->lease_version);
+    const json_t *account = NULL;
+    return task_read(run, "/api/v1/namespaces/default/serviceaccounts/default", &account) &&
+           (account || await(run, "made the service account default"));
+}
+
+/* Each gathers the rules of the one before it. */
+static bool await_roles(struct task *run)
+{
+    static const char *const paths[] = {API_RBAC "clusterroles/view", API_RBAC "clusterroles/edit",
+                                        API_RBAC "clusterroles/admin"};
+    const json_t *below = NULL;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const json_t *role = NULL;
+        if (!task_read(run, paths[i], &role))
+            return false;
+        if (!roles_is_filled(role, below))
+            return await(run, "filled the roles view, edit and admin");
+        below = role;
+    }
+    return true;
+}
+
+static bool reconcile(struct task *run)
+{
+    const struct plan *plan = run->hook->context->inputs.plan->companions[COMPANION_CONTROLLERS];
+    return await_leader(run, plan) &&
+           (!controllers_has(plan, "serviceaccount") || await_account(run)) &&
+           (!controllers_has(plan, "clusterrole-aggregation") || await_roles(run));
 }
 
 static bool is_wanted(const struct plan *plan)
@@ -159,9 +90,8 @@ static bool is_wanted(const struct plan *plan)
 
 const struct hook_type controllers_hook = {
     .name = "davit-controllers",
+    .after = AFTER_CONTROLLERS,
     .is_wanted = is_wanted,
-    .awaits_companions = true,
     .state_size = sizeof(struct state),
-    .stop = stop,
-    .run = run,
+    .reconcile = reconcile,
 };

@@ -3,7 +3,9 @@
 #include "hooks/common/hook.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/worker.h"
 #include "patches/migration.h"
+#include "patches/storage.h"
 
 #include <string.h>
 
@@ -15,7 +17,12 @@ enum {
 
 struct state {
     struct migration migration;
-    json_t *reported; /* the subjects of this pass's notices */
+    struct worker *reader;
+    struct arena credentials; /* as they were last read */
+    json_t *reported;         /* the subjects of this pass's notices */
+    struct task *run;         /* that waits for the pass */
+    enum migration_result result;
+    const char *reason;
 };
 
 static void report(struct hook *hook, const char *subject, const char *problem)
@@ -39,65 +46,100 @@ static void on_move(const struct migration *migration, const struct move *move)
 static void on_end(const struct migration *migration, enum migration_result result,
                    const char *reason)
 {
-    struct hook *hook = migration->context;
-    const struct state *state = hook->state;
-    if (result == MIGRATION_FAILED) {
-        hook_fail(hook, "%s; %s", reason,
-                  strstr(reason, "database space exceeded")
-                      ? "etcd is full"
-                      : "with no data from OpenShift 3, this hook can be skipped");
-        return;
+    struct state *state = ((struct hook *)migration->context)->state;
+    state->result = result;
+    state->reason = reason ? arena_copy(&state->run->arena, reason) : NULL;
+    task_resume(state->run);
+}
+
+static bool read_endpoints(struct worker_job *job, struct error *err)
+{
+    job->data = arena_alloc(&job->arena, sizeof(struct etcd_endpoints));
+    return storage_read_endpoints(&job->arena, job->input, job->data, err);
+}
+
+/* While their disk hangs, the pass goes on with the credentials that were read last. */
+static void start_pass(struct worker_job *job, const char *failure, void *context)
+{
+    struct state *state = context;
+    state->migration.etcd.is_down = false;
+    if (!failure) {
+        arena_clear(&state->credentials);
+        state->credentials.blocks = STEAL(job->arena.blocks);
+        state->migration.endpoints = *(struct etcd_endpoints *)job->data;
     }
-    if (result == MIGRATION_RACED) {
-        hook_repeat(hook);
-        return;
+    if (failure && (job || !state->credentials.blocks))
+        on_end(&state->migration, MIGRATION_FAILED, failure);
+    else
+        migration_start(&state->migration);
+}
+
+static bool reconcile(struct task *run)
+{
+    struct state *state = run->context;
+    if (!migration_is_needed(run->hook->context->inputs.plan))
+        return true;
+    if (task_once(run, "pass")) {
+        state->run = run;
+        json_object_clear(state->reported);
+        struct worker_job job = {.name = "reading the etcd prefix hook's credentials",
+                                 .run = read_endpoints,
+                                 .on_done = start_pass,
+                                 .context = state,
+                                 .stall_ms = WORKER_STALL_MS,
+                                 .input = state->migration.plan};
+        worker_start(run->hook->context->loop, &job, &state->reader);
+        return task_suspend(run);
     }
-    if (result == MIGRATION_REFUSED) {
-        AUTO_FREE char *problem =
-            memory_format("APIServices that OpenShift stored cannot be copied: %s", reason);
-        report(hook, "etcd", problem);
+    /* The supervisor reports an outage, during which no old master can write either. */
+    if (state->result == MIGRATION_FAILED && state->migration.etcd.is_down &&
+        run->hook->health == HOOK_READY) {
+        task_again(run, POLL_MS);
+        return true;
     }
-    hook_keep_notices(hook, state->reported);
-    hook_wake(hook, result == MIGRATION_REFUSED ? REFUSED_POLL_MS
-                    : migration->was_idle       ? EMPTY_POLL_MS
-                                                : POLL_MS);
-    hook_succeed(hook);
+    if (state->result == MIGRATION_FAILED)
+        return task_fail(run, "%s; %s", state->reason,
+                         strstr(state->reason, "database space exceeded")
+                             ? "etcd is full"
+                             : "with no data from OpenShift 3, this hook can be skipped");
+    if (state->result == MIGRATION_RACED)
+        return task_repeat(run, "another writer keeps changing the keys");
+    if (state->result == MIGRATION_REFUSED)
+        report(run->hook, "etcd",
+               arena_format(&run->arena, "APIServices that OpenShift stored cannot be copied: %s",
+                            state->reason));
+    hook_keep_notices(run->hook, state->reported);
+    task_again(run, state->result == MIGRATION_REFUSED ? REFUSED_POLL_MS
+                    : state->migration.was_idle        ? EMPTY_POLL_MS
+                                                       : POLL_MS);
+    return true;
+}
+
+static void release(void *resource)
+{
+    struct state *state = resource;
+    worker_cancel(&state->reader);
+    migration_clear(&state->migration);
+    arena_clear(&state->credentials);
 }
 
 static void start(struct hook *hook)
 {
     struct state *state = hook->state;
-    state->reported = json_object();
+    state->reported = hook_own_json(hook, json_object());
     state->migration = (struct migration){.plan = hook->context->inputs.plan,
                                           .http = hook->context->api.http,
                                           .mode = MIGRATE_COPY,
                                           .on_move = on_move,
                                           .on_end = on_end,
                                           .context = hook};
-}
-
-static void run(struct hook *hook)
-{
-    struct state *state = hook->state;
-    json_object_clear(state->reported);
-    if (migration_is_needed(hook->context->inputs.plan))
-        migration_start(&state->migration);
-    else
-        hook_succeed(hook);
-}
-
-static void stop(struct hook *hook)
-{
-    struct state *state = hook->state;
-    migration_clear(&state->migration);
-    json_decref(state->reported);
+    hook_own(hook, state, release);
 }
 
 const struct hook_type etcd_prefix_hook = {
     .name = "apiregistration.k8s.io-etcdprefix",
-    .is_early = true,
+    .after = AFTER_ETCD,
     .state_size = sizeof(struct state),
     .start = start,
-    .stop = stop,
-    .run = run,
+    .reconcile = reconcile,
 };

@@ -1,29 +1,44 @@
 #include "hooks/runner.h"
 
+#include "admission/plugins/scc/settings.h"
+#include "admission/plugins/table.h"
+#include "flags/controllers.h"
 #include "hooks/common/hook.h"
-#include "hooks/common/namespace_cache.h"
 #include "hooks/webhook/listener.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* To add a hook, write its file and give it a row here. */
 #define HOOKS(ROW)                                                                                 \
     ROW(etcd_prefix_hook)                                                                          \
+    ROW(early_registration_hook)                                                                   \
+    ROW(registration_hook)                                                                         \
     ROW(bootstrap_hook)                                                                            \
     ROW(apiservices_hook)                                                                          \
     ROW(console_hook)                                                                              \
     ROW(quota_hook)                                                                                \
     ROW(guards_hook)                                                                               \
     ROW(allocation_hook)                                                                           \
+    ROW(routes_hook)                                                                               \
+    ROW(service_ca_hook)                                                                           \
+    ROW(pod_security_hook)                                                                         \
+    ROW(cluster_config_hook)                                                                       \
+    ROW(monitoring_kinds_hook)                                                                     \
+    ROW(developer_kinds_hook)                                                                      \
+    ROW(console_kinds_hook)                                                                        \
+    ROW(defaults_hook)                                                                             \
+    ROW(nodes_hook)                                                                                \
+    ROW(kubelet_hook)                                                                              \
+    ROW(storage_hook)                                                                              \
+    ROW(load_balancers_hook)                                                                       \
+    ROW(approver_hook)                                                                             \
     ROW(controllers_hook)
 
 #define DECLARE(type) extern const struct hook_type type;
 #define POINT_AT(type) &(type),
 HOOKS(DECLARE)
 static const struct hook_type *const types[] = {HOOKS(POINT_AT)};
-
-/* It serves every hook, but clusters have it stored under this name. */
-#define WEBHOOK_SECRET "davit-cluster-quota"
 
 struct runner {
     struct runner_settings settings;
@@ -34,7 +49,8 @@ struct texts runner_hook_names(struct arena *arena)
 {
     struct texts names = {0};
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        texts_add(arena, &names, types[i]->name);
+        if (!types[i]->is_internal)
+            texts_add(arena, &names, types[i]->name);
     return names;
 }
 
@@ -47,16 +63,28 @@ static bool has_webhook(const struct hook_type *type, const struct plan *plan,
 bool runner_needs_webhook(const struct plan *plan, const struct texts *skipped)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (has_webhook(types[i], plan, skipped))
+        if (!types[i]->is_internal && has_webhook(types[i], plan, skipped))
             return true;
     return false;
+}
+
+static void start_those_due(struct hook_context *context)
+{
+    enum hook_stage stage = hook_stage(context);
+    FOR_EACH(hook, &context->hooks)
+        if (!hook->state && MIN(hook->type->after, AFTER_ADMISSION) <= stage &&
+            (!hook->is_off || hook->cleans_up || hook->type->wants_webhook))
+            hook_start(hook);
+    if (stage >= AFTER_SERVING)
+        webhook_router_release(webhook_listener_router(context->webhook));
 }
 
 static void on_health_changed(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    const struct runner *runner = context;
+    struct runner *runner = context;
+    start_those_due(&runner->context);
     runner->settings.on_health_change(runner->settings.context);
 }
 
@@ -77,35 +105,15 @@ struct runner *runner_new(const struct runner_settings *settings)
         .loop = settings->loop,
         .api = settings->api,
         .hooks.items = memory_alloc(COUNT_OF(types) * sizeof(struct hook)),
-        .namespaces = namespace_cache_new(settings->loop, settings->api),
-        .webhook = webhook_listener_new(context, WEBHOOK_SECRET, &settings->webhook_tls),
         .console_changed =
             memory_check(event_new(settings->loop, -1, 0, on_console_changed, runner)),
         .health_changed = memory_check(event_new(settings->loop, -1, 0, on_health_changed, runner)),
     };
+    context->webhook = webhook_listener_new(context, &settings->webhook_tls);
     for (size_t i = 0; i < COUNT_OF(types); i++)
         context->hooks.items[context->hooks.count++] =
             (struct hook){.type = types[i], .context = context};
     return runner;
-}
-
-static enum hook_stage stage_of(const struct hook_type *type)
-{
-    if (type->is_early)
-        return HOOKS_EARLY;
-    return type->wants_webhook ? HOOKS_SERVING : HOOKS_ALL;
-}
-
-static void start_those_due(struct hook_context *context)
-{
-    if (context->stage >= HOOKS_SERVING)
-        webhook_listener_start(context->webhook);
-    FOR_EACH(hook, &context->hooks)
-        if (!hook->state && stage_of(hook->type) <= context->stage &&
-            (!hook->is_off || hook->type->wants_webhook))
-            hook_start(hook);
-    if (context->stage >= HOOKS_SERVING)
-        webhook_router_release(webhook_listener_router(context->webhook));
 }
 
 void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
@@ -114,18 +122,20 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
     bool is_same_port = inputs->webhook_port == context->inputs.webhook_port;
     FOR_EACH(hook, &context->hooks) {
         bool had_webhook = hook->has_webhook;
-        bool will_have = has_webhook(hook->type, inputs->plan, runner->settings.skipped);
+        bool will_have = inputs->webhook_port != 0 &&
+                         has_webhook(hook->type, inputs->plan, runner->settings.skipped);
         if (!hook->type->wants_webhook || !is_same_port || had_webhook != will_have)
             hook_stop(hook);
         hook->has_webhook = will_have;
-        hook->is_off = texts_has(runner->settings.skipped, hook->type->name) ||
-                       (hook->type->is_wanted && !hook->type->is_wanted(inputs->plan));
+        bool is_skipped = texts_has(runner->settings.skipped, hook->type->name);
+        hook->is_off =
+            is_skipped || (hook->type->is_wanted && !hook->type->is_wanted(inputs->plan));
+        hook->cleans_up =
+            !is_skipped && hook->type->cleans_up && hook->type->cleans_up(inputs->plan);
         if (hook->state && hook->type->renew && will_have)
             hook->type->renew(hook);
     }
     context->inputs = *inputs;
-    if (!is_same_port)
-        webhook_router_release(webhook_listener_router(context->webhook));
     webhook_listener_bind(context->webhook, inputs->webhook_port);
     start_those_due(context);
 }
@@ -133,7 +143,7 @@ void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs)
 void runner_start(struct runner *runner, enum hook_stage stage)
 {
     runner->context.stage = stage;
-    if (stage == HOOKS_EARLY)
+    if (stage == AFTER_ETCD)
         webhook_router_hold(webhook_listener_router(runner->context.webhook));
     start_those_due(&runner->context);
 }
@@ -163,44 +173,37 @@ void runner_stop(struct runner *runner)
     FOR_EACH(hook, &context->hooks)
         hook_stop(hook);
     webhook_router_release(webhook_listener_router(context->webhook));
-    webhook_listener_stop(context->webhook);
+    webhook_listener_forget(context->webhook);
     context->stage = HOOKS_NONE;
     context->server_is_stopping = false;
 }
 
 enum hook_stage runner_stage(const struct runner *runner)
 {
-    return runner->context.stage;
+    return hook_stage(&runner->context);
 }
 
 enum hook_health runner_health(const struct runner *runner)
 {
     enum hook_health worst = HOOK_READY;
     FOR_EACH(hook, &runner->context.hooks)
-        if (hook->state && !hook->type->awaits_companions && hook->health != HOOK_READY &&
+        if (hook->state && hook->type->after <= AFTER_READY && hook->health != HOOK_READY &&
             worst != HOOK_FAILING)
             worst = hook->health;
     return worst;
 }
 
-bool runner_awaits_companions(const struct runner *runner)
-{
-    return hook_companions_are_awaited(&runner->context);
-}
-
 void runner_note_new_companion(struct runner *runner)
 {
-    FOR_EACH(hook, &runner->context.hooks) {
-        if (hook->state && hook->type->awaits_companions) {
+    FOR_EACH(hook, &runner->context.hooks)
+        if (hook->type->after == AFTER_CONTROLLERS)
             hook_stop(hook);
-            hook_start(hook);
-        }
-    }
+    start_those_due(&runner->context);
 }
 
-bool runner_are_guards_pending(const struct runner *runner)
+const char *runner_refusal(const struct runner *runner)
 {
-    return hook_webhooks_are_pending(&runner->context);
+    return runner->context.refusal;
 }
 
 const struct console_location *runner_console(const struct runner *runner)
@@ -208,13 +211,21 @@ const struct console_location *runner_console(const struct runner *runner)
     return &runner->context.console;
 }
 
+const uint64_t *runner_simulated_pods(const struct runner *runner)
+{
+    return &runner->context.simulated_pods;
+}
+
 static bool is_shown(const struct hook *hook)
 {
-    return !hook->is_off || (hook->state && hook->health != HOOK_READY);
+    return !(hook->is_off || hook->type->is_internal) ||
+           (hook->state && hook->health != HOOK_READY);
 }
 
 static const char *explain_off(const struct runner *runner, const struct hook *hook)
 {
+    if (hook->type->is_internal)
+        return NULL;
     if (texts_has(runner->settings.skipped, hook->type->name))
         return "--skip-hook names it";
     bool is_off = hook->is_off || (hook->type->wants_webhook && !hook->has_webhook);
@@ -254,11 +265,46 @@ void runner_free(struct runner *runner)
     struct hook_context *context = &runner->context;
     runner_stop(runner);
     webhook_listener_free(context->webhook);
-    namespace_cache_free(context->namespaces);
     event_free(context->console_changed);
     event_free(context->health_changed);
+    free(context->refusal);
     free(context->console.url);
     free(context->console.host);
     free(context->hooks.items);
     free(runner);
+}
+
+static void add_manifests(struct digest *digest, const char *name,
+                          const struct manifests *manifests)
+{
+    FOR_EACH(manifest, manifests) {
+        json_auto_t *object = manifest_to_json(manifest);
+        digest_add_json(digest, name, object);
+    }
+}
+
+static void add_guards(struct digest *digest, const struct guard_set *guards)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++)
+        digest_add(digest, guard_of(id)->name, guards->entries[id].fingerprint);
+    if (guards->sccs)
+        digest_add(digest, "the allocation of ranges", scc_settings_format(&arena, guards->sccs));
+}
+
+/* The rest of what hooks read from the plan is kube-apiserver's flags. They start again with it. */
+void runner_digest_inputs(const struct hook_inputs *inputs, struct digest *digest)
+{
+    const struct tls_policy *tls = &inputs->plan->tls;
+    AUTO_FREE char *port = memory_format("%d %d %s %s", inputs->webhook_port, tls->needs_tls13,
+                                         tls->ciphers, tls->groups ? tls->groups : "");
+    digest_add(digest, "the console's URL", inputs->plan->console_url);
+    digest_add(digest, "cluster quota", inputs->plan->enforces_quota ? "on" : NULL);
+    digest_add(digest, "the validation of quotas", inputs->plan->validates_quotas ? "on" : NULL);
+    digest_add(digest, "the webhook's listener", port);
+    digest_add(digest, "the approval of nodes",
+               controllers_sign_for_workers(inputs->plan) ? "on" : NULL);
+    add_guards(digest, inputs->plan->guards);
+    add_manifests(digest, "the manifests", &inputs->manifests);
+    add_manifests(digest, "the APIServices", &inputs->apiservices);
 }

@@ -3,6 +3,7 @@
 
 #include "hooks/common/context.h"
 #include "lib/base/buffer.h"
+#include "lib/base/digest.h"
 #include "lib/net/tls.h"
 
 /* What these point to is borrowed for the life of the runner. */
@@ -40,13 +41,16 @@ struct texts runner_hook_names(struct arena *arena);
 /* Whether any hook that would run needs the webhook's port. */
 bool runner_needs_webhook(const struct plan *plan, const struct texts *skipped);
 
+/* Adds all that hooks take from the inputs, so that a reload can tell whether to renew them. */
+void runner_digest_inputs(const struct hook_inputs *inputs, struct digest *digest);
+
 struct runner *runner_new(const struct runner_settings *settings);
 
 /* Binds the webhook's port, and starts again the hooks that are running, but for those that use the
  * webhook and can carry on. What the last inputs pointed to may be freed afterwards. */
 void runner_set_inputs(struct runner *runner, const struct hook_inputs *inputs);
 
-/* Starts the hooks of this stage and the earlier ones, unless they are running. */
+/* Starts the hooks that wait for this stage. After AFTER_READY, the runner goes on by itself. */
 void runner_start(struct runner *runner, enum hook_stage stage);
 
 /* Before a last stop: hooks give back what they hold, which takes a second at most. */
@@ -60,10 +64,10 @@ void runner_note_stopping(struct runner *runner);
 void runner_stop(struct runner *runner);
 
 enum hook_stage runner_stage(const struct runner *runner);
-enum hook_health runner_health(const struct runner *runner); /* the worst of those that run */
-bool runner_awaits_companions(const struct runner *runner); /* that hook is left out of the above */
-bool runner_are_guards_pending(const struct runner *runner);
+enum hook_health runner_health(const struct runner *runner); /* the worst, up to AFTER_READY */
+const char *runner_refusal(const struct runner *runner);     /* why davit must stop, or NULL */
 const struct console_location *runner_console(const struct runner *runner);
+const uint64_t *runner_simulated_pods(const struct runner *runner); /* how many, as it grows */
 struct hook_statuses runner_status(struct arena *arena, const struct runner *runner);
 
 /* Appends the metrics that single hooks have of their own. */

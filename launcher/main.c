@@ -14,11 +14,14 @@ static void print_overview(FILE *stream)
     fputs("davit runs a stock kube-apiserver from an OpenShift master config.\n\n"
           "Usage: davit COMMAND [OPTION...]\n"
           "       davit COMMAND --help\n"
-          "       davit --version\n\n"
-          "Commands:\n",
+          "       davit --version\n",
           stream);
-    for (size_t i = 0; i < command_count; i++)
-        fprintf(stream, "  %-25s %s\n", commands[i]->name, commands[i]->summary);
+    for (enum command_group group = 0; group < GROUP_ALIASES; group++) {
+        fprintf(stream, "\n%s:\n", command_group_titles[group]);
+        for (size_t i = 0; i < command_count; i++)
+            if (commands[i]->group == group)
+                fprintf(stream, "  %-19s  %s\n", commands[i]->name, commands[i]->summary);
+    }
     fputs("\nExamples:\n"
           "  davit exec --strict -- kubectl get namespaces\n"
           "  davit init demo\n"
@@ -34,7 +37,8 @@ static int run_named(const char *name, int count, const char **words)
     for (size_t i = 0; i < command_count; i++) {
         if (text_equal(commands[i]->name, name))
             return options_run_command(commands[i], count, words);
-        texts_add(&arena, &names, commands[i]->name);
+        if (commands[i]->group != GROUP_INTERNAL)
+            texts_add(&arena, &names, commands[i]->name);
     }
     log_error("%.*s: no such command%s (see `davit --help`)", (int)strcspn(name, "="), name,
               spelling_suggest(&arena, &names, name, ""));
@@ -44,9 +48,10 @@ static int run_named(const char *name, int count, const char **words)
 /* The names that davit answers to when it is linked under them. */
 static bool is_server_name(const char *name)
 {
-    return text_equal(name, command_apiserver.name) ||
-           text_equal(name, command_openshift_apiserver.name) ||
-           text_equal(name, command_watch_termination.name);
+    for (size_t i = 0; i < command_count; i++)
+        if (commands[i]->group == GROUP_ALIASES && text_equal(commands[i]->name, name))
+            return true;
+    return false;
 }
 
 static int dispatch(const char *program, int count, const char **words)

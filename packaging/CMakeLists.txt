@@ -23,16 +23,40 @@ install(FILES ${made}/davit.zsh RENAME _davit
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES davit.service DESTINATION lib/systemd/system)
 install(FILES davit.sysusers RENAME davit.conf DESTINATION lib/sysusers.d)
+install(FILES alerts.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/davit)
 install(FILES debian/lintian-overrides RENAME davit
         DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides)
 # With the tree's own layout, so that the links between the pages work.
 install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md debian/copyright ${made}/changelog.gz
         TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
-install(FILES Containerfile davit.service hosted-deployment.yaml static-pod.yaml
+install(FILES Containerfile alerts.yaml davit.service hosted-deployment.yaml static-pod.yaml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
 
-set(CPACK_GENERATOR DEB TGZ)
+# Each script of a package must stand alone, so the shared file takes the place of its `.` line.
+function(package_script path)
+    file(READ upgrade-check.sh shared)
+    file(READ ${path} text)
+    string(REPLACE ". ../upgrade-check.sh\n" "${shared}" text "${text}")
+    string(REGEX REPLACE "# shellcheck [^\n]*\n" "" text "${text}")
+    if(path MATCHES ^rpm/)
+        string(REPLACE % %% text "${text}")
+    endif()
+    file(WRITE ${made}/${path} "${text}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path} upgrade-check.sh)
+endfunction()
+package_script(debian/postinst)
+package_script(rpm/post)
+
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+find_program(RPMBUILD rpmbuild)
+if(DPKG_SHLIBDEPS)
+    list(APPEND CPACK_GENERATOR DEB)
+endif()
+if(RPMBUILD)
+    list(APPEND CPACK_GENERATOR RPM)
+endif()
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Run a stock kube-apiserver from an OpenShift master config")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "davit turns the config into flags, supervises the server and runs OpenShift's
@@ -47,6 +71,25 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "procps, systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "haproxy (>= 2.6)")
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/postinst debian/prerm debian/postrm)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${made}/debian/postinst debian/prerm debian/postrm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_PACKAGE_RELOCATABLE OFF)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/rpm/layout.cmake)
+set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_DESCRIPTION "${CPACK_DEBIAN_PACKAGE_DESCRIPTION}")
+set(CPACK_RPM_PACKAGE_VENDOR "The davit project")
+set(CPACK_RPM_PACKAGE_REQUIRES "systemd, /usr/bin/kill")
+set(CPACK_RPM_PACKAGE_REQUIRES_POST "systemd, coreutils, grep, sed")
+set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${made}/rpm/post)
+set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/rpm/preun)
+set(CPACK_RPM_POST_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_SOURCE_DIR}/rpm/postun)
+# CPack 3.25 drops CPACK_RPM_PACKAGE_SUGGESTS, as its probe of rpm fails.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none
+Suggests: haproxy >= 2.6")
+# These folders belong to the system's own packages.
+set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
+    /usr/lib/systemd /usr/lib/systemd/system /usr/lib/sysusers.d /usr/share/man /usr/share/man/man1
+    /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh
+    /usr/share/zsh/site-functions)
 include(CPack)

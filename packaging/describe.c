@@ -29,8 +29,8 @@ static void put_roff(const char *macro, const char *text)
 
 static void describe_command(struct arena *arena, const struct command *command)
 {
-    put_roff(".SS ",
-             arena_format(arena, "davit %s %s", command->name, options_synopsis(arena, command)));
+    put_roff(".SS ", arena_format(arena, "%s%s %s", command_is_listed(command) ? "davit " : "",
+                                  command->name, options_synopsis(arena, command)));
     struct texts lines = texts_split(arena, command->help, "\n");
     FOR_EACH(line, &lines)
         put_roff(text_equal(*line, "Examples:") ? ".PP\n.nf\n" : "", *line);
@@ -53,10 +53,19 @@ static void write_manual(struct arena *arena)
          ".SH DESCRIPTION\n"
          "davit turns a master config into flags, supervises kube\\-apiserver and an embedded "
          "etcd,\n"
-         "and runs OpenShift's post\\-start hooks. It also makes throwaway clusters for tests.\n"
-         ".SH COMMANDS");
-    for (size_t i = 0; i < command_count; i++)
-        describe_command(arena, commands[i]);
+         "and runs OpenShift's post\\-start hooks. It also makes throwaway clusters for tests.");
+    for (enum command_group group = 0; group <= GROUP_ALIASES; group++) {
+        if (group == GROUP_ALIASES)
+            puts(".SH Stand in for a server\n"
+                 "These are other names for \\fBrun\\fR, for existing units and pod specs. Give "
+                 "one\n"
+                 "as davit's command, or link davit under that name.");
+        else
+            put_roff(".SH ", command_group_titles[group]);
+        for (size_t i = 0; i < command_count; i++)
+            if (commands[i]->group == group)
+                describe_command(arena, commands[i]);
+    }
     puts(".SH EXIT STATUS\n0 for success, 1 for a failure, and 2 for wrong usage.\n"
          "\\fBexec\\fR passes on its command's, and \\fBrun \\-\\-restart never\\fR a child's.\n"
          "With \\fB\\-\\-config\\-exit\\-status\\fR, a start that can never work has that status.\n"
@@ -83,7 +92,8 @@ static void write_bash(struct arena *arena)
            "1]} words=\n"
            "    ((COMP_CWORD == 1)) && words='");
     for (size_t i = 0; i < command_count; i++)
-        printf("%s ", commands[i]->name);
+        if (command_is_listed(commands[i]))
+            printf("%s ", commands[i]->name);
     puts("--help --version'\n    ((COMP_CWORD > 1)) && case \"${COMP_WORDS[1]} $before $word\" in");
     for (size_t i = 0; i < command_count; i++) {
         const struct command *command = commands[i];
@@ -124,6 +134,8 @@ static void write_zsh(struct arena *arena)
 {
     puts("#compdef davit\nif ((CURRENT == 2)); then\n    local -a names=(");
     for (size_t i = 0; i < command_count; i++) {
+        if (!command_is_listed(commands[i]))
+            continue;
         printf("        \"%s:", commands[i]->name);
         put_escaped(commands[i]->summary, "\"$`", "\\");
         puts("\"");

@@ -30,7 +30,7 @@ bool console_read_url(struct arena *arena, const json_t *config_map, const char 
     static const struct source source = {CONFIG_KEY, "/"};
     const json_t *yaml = json_object_get(json_at(config_map, "data"), CONFIG_KEY);
     struct document_text text = {&source, json_string_value(yaml), json_string_length(yaml), NULL,
-                                 NULL};
+                                 .spent = NULL};
     struct documents documents;
     const struct node *root = NULL;
     if (!document_parse(arena, &text, &documents, err) || !document_single(&documents, &root, err))

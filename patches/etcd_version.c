@@ -23,6 +23,14 @@ bool etcd_version_loses_writes(const char *version)
     return lacks_fix(version, "3.4.21", "3.5.5");
 }
 
+/* etcd reads the data of the minor version before its own. 3.4 and 3.5 restore alike. */
+bool etcd_version_suits_tool(const char *version, const char *tool_version)
+{
+    int minor = etcd_version_minor(version);
+    int tool = etcd_version_minor(tool_version);
+    return minor == 0 || tool == minor || tool == minor - 1 || (minor == 4 && tool == 5);
+}
+
 /* The versions are kube-apiserver's own test: an older etcd cannot say how far a watch has got. */
 bool etcd_version_breaks_watches(const struct plan *plan, const char *version)
 {

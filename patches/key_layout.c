@@ -15,7 +15,7 @@ static const char record_of_rival[] = "{\"version\":1,\"copied\":false}";
 const char *key_layout_root(struct arena *arena, const char *etcd_prefix)
 {
     /* As Go's path.Join("/", prefix) cleans it. */
-    struct texts parts = texts_split(arena, etcd_prefix, "/");
+    struct texts parts = texts_split(arena, etcd_prefix ? etcd_prefix : DEFAULT_ETCD_PREFIX, "/");
     size_t kept = 0;
     FOR_EACH(part, &parts) {
         if (text_equal(*part, ".."))

@@ -4,6 +4,8 @@
 
 #include "lib/kube/etcd.h"
 
+#define DEFAULT_ETCD_PREFIX "/registry" /* kube-apiserver's own */
+
 enum place {
     PLACE_OLD,    /* OpenShift's */
     PLACE_NEW,    /* upstream's */
@@ -71,5 +73,5 @@ struct etcd_transaction *key_layout_transaction(const struct key_layout *layout,
 /* "copy", "prune" and so on. */
 const char *move_kind_name(enum move_kind kind);
 
-/* What stands before the slash of each resource's keys. */
+/* What stands before the slash of each resource's keys. A NULL prefix is the default one. */
 const char *key_layout_root(struct arena *arena, const char *etcd_prefix);

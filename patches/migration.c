@@ -1,7 +1,5 @@
 #include "patches/migration.h"
 
-#include "patches/storage.h"
-
 bool migration_is_needed(const struct plan *plan)
 {
     return !capabilities_flag_type(plan->binary, "openshift-config");
@@ -88,19 +86,16 @@ static void list_old_place(struct migration *migration)
 void migration_start(struct migration *migration)
 {
     struct arena *arena = &migration->arena;
-    struct error err;
     migration_clear(migration);
     migration->layout = key_layout_make(arena, plan_text(migration->plan, "etcd-prefix"));
     migration->etcd.http = migration->http;
-    if (!storage_read_endpoints(arena, migration->plan, &migration->etcd.endpoints, &err)) {
-        migration->on_end(migration, MIGRATION_FAILED, err.text);
-    } else if (migration->etcd.endpoints.count == 0) {
+    migration->etcd.endpoints = migration->endpoints;
+    if (migration->endpoints.count == 0)
         migration->on_end(migration, MIGRATION_REFUSED, "the config has no http(s) URL for etcd");
-    } else if (migration->was_idle) {
+    else if (migration->was_idle)
         list_old_place(migration);
-    } else {
+    else
         list_all_places(migration);
-    }
 }
 
 void migration_clear(struct migration *migration)

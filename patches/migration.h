@@ -16,6 +16,7 @@ enum migration_result {
 struct migration {
     const struct plan *plan;
     struct http_client *http;
+    struct etcd_endpoints endpoints; /* may be renewed between passes */
     enum migration_mode mode;
     bool dry_run;
     /* For each move that was made, or would be, and each that is skipped. */

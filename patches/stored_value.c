@@ -3,75 +3,11 @@
 #include "lib/base/base64.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/net/grpc.h"
 
+#include <stored.pb-c.h>
 #include <string.h>
 #include <time.h>
-
-enum part_type {
-    PART_TEXT,
-    PART_BYTES,
-    PART_INT32,
-    PART_INT64,
-    PART_BOOL,
-    PART_TIME,
-    PART_TEXT_MAP,
-    PART_MESSAGE,
-};
-
-/* One field, in both encodings. A list of them ends with a zeroed one. */
-struct part {
-    const char *name;
-    unsigned number;
-    enum part_type type;
-    bool repeats;
-    const struct part *parts; /* what it holds in protobuf, if that is a message */
-};
-
-/* clang-format off */
-#define SCALAR(name, number, type) {name, number, type, false, NULL}
-#define TEXT(name, number) SCALAR(name, number, PART_TEXT)
-#define TIME(name, number) {name, number, PART_TIME, false, time_parts}
-#define TEXT_MAP(name, number) {name, number, PART_TEXT_MAP, false, pair_parts}
-#define MESSAGE(name, number, parts) {name, number, PART_MESSAGE, false, parts}
-#define MESSAGES(name, number, parts) {name, number, PART_MESSAGE, true, parts}
-
-static const struct part time_parts[] = {
-    SCALAR("seconds", 1, PART_INT64), SCALAR("nanos", 2, PART_INT32), {0}};
-static const struct part pair_parts[] = {TEXT("key", 1), TEXT("value", 2), {0}};
-static const struct part owner_parts[] = {
-    TEXT("kind", 1), TEXT("name", 3), TEXT("uid", 4), TEXT("apiVersion", 5),
-    SCALAR("controller", 6, PART_BOOL), SCALAR("blockOwnerDeletion", 7, PART_BOOL), {0}};
-static const struct part manager_parts[] = {
-    TEXT("manager", 1), TEXT("operation", 2), TEXT("apiVersion", 3), TIME("time", 4),
-    TEXT("fieldsType", 6), TEXT("subresource", 8), {0}};
-static const struct part metadata_parts[] = {
-    TEXT("name", 1), TEXT("generateName", 2), TEXT("namespace", 3), TEXT("selfLink", 4),
-    TEXT("uid", 5), TEXT("resourceVersion", 6), SCALAR("generation", 7, PART_INT64),
-    TIME("creationTimestamp", 8), TIME("deletionTimestamp", 9),
-    SCALAR("deletionGracePeriodSeconds", 10, PART_INT64),
-    TEXT_MAP("labels", 11), TEXT_MAP("annotations", 12),
-    MESSAGES("ownerReferences", 13, owner_parts), {"finalizers", 14, PART_TEXT, true, NULL},
-    MESSAGES("managedFields", 17, manager_parts), {0}};
-static const struct part service_parts[] = {
-    TEXT("namespace", 1), TEXT("name", 2), SCALAR("port", 3, PART_INT32), {0}};
-static const struct part spec_parts[] = {
-    MESSAGE("service", 1, service_parts), TEXT("group", 2), TEXT("version", 3),
-    SCALAR("insecureSkipTLSVerify", 4, PART_BOOL), SCALAR("caBundle", 5, PART_BYTES),
-    SCALAR("groupPriorityMinimum", 7, PART_INT32), SCALAR("versionPriority", 8, PART_INT32), {0}};
-static const struct part condition_parts[] = {
-    TEXT("type", 1), TEXT("status", 2), TIME("lastTransitionTime", 3), TEXT("reason", 4),
-    TEXT("message", 5), {0}};
-static const struct part status_parts[] = {MESSAGES("conditions", 1, condition_parts), {0}};
-static const struct part object_parts[] = {
-    MESSAGE("metadata", 1, metadata_parts), MESSAGE("spec", 2, spec_parts),
-    MESSAGE("status", 3, status_parts), {0}};
-
-/* What follows "k8s\0" in a protobuf value. */
-static const struct part type_parts[] = {TEXT("apiVersion", 1), TEXT("kind", 2), {0}};
-static const struct part envelope_parts[] = {
-    MESSAGE("type", 1, type_parts), MESSAGE("object", 2, object_parts),
-    TEXT("contentEncoding", 3), TEXT("contentType", 4), {0}};
-/* clang-format on */
 
 static bool is_timestamp(const char *text)
 {
@@ -88,163 +24,141 @@ static bool is_timestamp(const char *text)
             (strlen(rest) == 6 && text_equal(strptime(rest, "%z", &parts), "")));
 }
 
-static const char *find_json_problem(const struct part *parts, const json_t *object);
+static bool is_text_map(json_t *value)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(value, key, member)
+        if (!json_is_string(member) && !json_is_null(member))
+            return false;
+    return json_is_object(value);
+}
 
-static bool json_fits(const struct part *part, json_t *value)
+static bool json_fits(const ProtobufCFieldDescriptor *field, json_t *value)
 {
     AUTO_BUFFER struct buffer decoded = {0};
     const char *text = json_string_value(value);
     json_int_t number = json_integer_value(value);
-    const char *key = NULL;
-    json_t *member = NULL;
-    switch (json_is_null(value) ? PART_TEXT : part->type) {
-    case PART_TEXT:
-        return text || json_is_null(value);
-    case PART_BYTES:
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_STRING:
+        return text != NULL;
+    case PROTOBUF_C_TYPE_BYTES:
         return text && !strpbrk(text, " \t") && base64_decode(text, &decoded);
-    case PART_INT32:
+    case PROTOBUF_C_TYPE_INT32:
         return json_is_integer(value) && number >= INT32_MIN && number <= INT32_MAX;
-    case PART_INT64:
+    case PROTOBUF_C_TYPE_INT64:
         return json_is_integer(value);
-    case PART_BOOL:
+    case PROTOBUF_C_TYPE_UINT32:
         return json_is_boolean(value);
-    case PART_TIME:
-        return text && is_timestamp(text);
-    case PART_TEXT_MAP:
-        json_object_foreach(value, key, member)
-            if (!json_is_string(member) && !json_is_null(member))
-                return false;
-        break;
-    case PART_MESSAGE:
-        break;
+    default:
+        if (field->descriptor == &stored__time__descriptor)
+            return text && is_timestamp(text);
+        return field->descriptor == &stored__pair__descriptor ? is_text_map(value)
+                                                              : json_is_object(value);
     }
-    return json_is_object(value);
 }
 
-static const char *find_value_problem(const struct part *part, json_t *value)
+static const char *find_json_problem(const ProtobufCMessageDescriptor *message,
+                                     const json_t *object);
+
+static const char *find_value_problem(const ProtobufCFieldDescriptor *field, json_t *value)
 {
-    if (!json_fits(part, value))
-        return part->name;
-    return part->type == PART_MESSAGE ? find_json_problem(part->parts, value) : NULL;
+    if (!value || json_is_null(value))
+        return NULL;
+    if (!json_fits(field, value))
+        return field->name;
+    return json_is_object(value) ? find_json_problem(field->descriptor, value) : NULL;
 }
 
 /* The name of a field that has the wrong type, or NULL. */
-static const char *find_json_problem(const struct part *parts, const json_t *object)
+static const char *find_json_problem(const ProtobufCMessageDescriptor *message,
+                                     const json_t *object)
 {
     const char *problem = NULL;
-    for (const struct part *part = parts; part->name && !problem; part++) {
-        json_t *value = json_object_get(object, part->name);
-        if (!value || json_is_null(value))
+    for (unsigned i = 0; i < message->n_fields && !problem; i++) {
+        const ProtobufCFieldDescriptor *field = &message->fields[i];
+        json_t *value = json_object_get(object, field->name);
+        if (field->label != PROTOBUF_C_LABEL_REPEATED ||
+            field->descriptor == &stored__pair__descriptor) {
+            problem = find_value_problem(field, value);
             continue;
-        if (!part->repeats)
-            problem = find_value_problem(part, value);
-        else if (!json_is_array(value))
-            problem = part->name;
-        for (size_t i = 0; part->repeats && !problem && i < json_array_size(value); i++)
-            problem = find_value_problem(part, json_array_get(value, i));
+        }
+        if (value && !json_is_null(value) && !json_is_array(value))
+            problem = field->name;
+        for (size_t j = 0; j < json_array_size(value) && !problem; j++)
+            problem = find_value_problem(field, json_array_get(value, j));
     }
     return problem;
 }
 
-struct span {
-    const unsigned char *next;
-    const unsigned char *end;
-};
-
-enum wire_type {
-    WIRE_VARINT = 0,
-    WIRE_FIXED64 = 1,
-    WIRE_DELIMITED = 2,
-    WIRE_FIXED32 = 5,
-};
-
-static bool read_varint(struct span *span, uint64_t *number)
+static bool check_identity(const char *key_name, const char *api_version, const char *kind,
+                           const char *name, struct error *err)
 {
-    *number = 0;
-    for (unsigned shift = 0; shift < 64 && span->next < span->end; shift += 7) {
-        *number |= (uint64_t)(*span->next & 0x7f) << shift;
-        if (*span->next++ < 0x80)
-            return true;
-    }
-    return false;
-}
-
-static bool read_field(struct span *span, uint64_t *tag, struct span *content)
-{
-    uint64_t length = 0;
-    if (!read_varint(span, tag) || *tag >> 3 == 0 || *tag > UINT32_MAX)
-        return false;
-    enum wire_type wire = *tag & 7;
-    if (wire == WIRE_VARINT)
-        return read_varint(span, &length);
-    if (wire == WIRE_FIXED64 || wire == WIRE_FIXED32)
-        length = wire == WIRE_FIXED64 ? 8 : 4;
-    else if (wire != WIRE_DELIMITED || !read_varint(span, &length))
-        return false;
-    if (length > (uint64_t)(span->end - span->next))
-        return false;
-    *content = (struct span){span->next, span->next + length};
-    span->next += length;
-    return true;
-}
-
-/* Checks a message, and copies its text fields, and those of the messages in it, to `texts`. */
-static bool read_message(const struct part *parts, struct span span, json_t *texts)
-{
-    while (span.next < span.end) {
-        uint64_t tag = 0;
-        struct span content = {span.next, span.next};
-        if (!read_field(&span, &tag, &content))
-            return false;
-        const struct part *part = parts;
-        while (part->name && part->number != tag >> 3)
-            part++;
-        if (!part->name)
-            continue;
-        bool is_number =
-            part->type == PART_INT32 || part->type == PART_INT64 || part->type == PART_BOOL;
-        if ((tag & 7) != (is_number ? WIRE_VARINT : WIRE_DELIMITED))
-            return false;
-        json_t *value = part->parts ? json_object()
-                                    : json_stringn_nocheck((const char *)content.next,
-                                                           (size_t)(content.end - content.next));
-        json_object_set_new(texts, part->name, value);
-        if (part->parts && !read_message(part->parts, content, value))
-            return false;
-    }
-    return true;
-}
-
-static bool check_identity(const char *name, const json_t *type, const json_t *object,
-                           struct error *err)
-{
-    const char *version = text_after(json_text_at(type, "apiVersion"), "apiregistration.k8s.io/");
-    if (!text_equal(json_text_at(type, "kind"), "APIService") ||
+    const char *version = text_after(api_version, "apiregistration.k8s.io/");
+    if (!text_equal(kind, "APIService") ||
         !(text_equal(version, "v1") || text_equal(version, "v1beta1")))
         return error_set(err, "the value is not an APIService of v1 or v1beta1");
-    if (!text_equal(json_text_at(object, "metadata.name"), name))
+    if (!text_equal(name ? name : "", key_name))
         return error_set(err, "the value's metadata.name is not the name in its key");
     return true;
 }
 
+/* protobuf-c takes a field numbered 0 for an unknown one, if its tag is written in two bytes. One
+ * flipped bit makes such a tag of an empty field, and kube-apiserver refuses it. */
+static bool has_field_zero(const ProtobufCMessage *message)
+{
+    for (unsigned i = 0; i < message->n_unknown_fields; i++)
+        if (message->unknown_fields[i].tag == 0)
+            return true;
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        const void *member = (const char *)message + field->offset;
+        const void *quantifier = (const char *)message + field->quantifier_offset;
+        bool repeats = field->label == PROTOBUF_C_LABEL_REPEATED;
+        ProtobufCMessage *const *children = repeats ? *(void *const *)member : member;
+        for (size_t j = 0; j < (repeats ? *(const size_t *)quantifier : 1); j++)
+            if (children[j] && has_field_zero(children[j]))
+                return true;
+    }
+    return false;
+}
+
+/* NULL if it is damaged. */
+static const void *unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                          const void *bytes, size_t length)
+{
+    const ProtobufCMessage *message = grpc_unpack(arena, type, bytes, length);
+    return message && !has_field_zero(message) ? message : NULL;
+}
+
+static bool check_protobuf(const char *name, const char *bytes, size_t length, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const Stored__Envelope *envelope = unpack(&arena, &stored__envelope__descriptor, bytes, length);
+    const Stored__Object *object = envelope ? unpack(&arena, &stored__object__descriptor,
+                                                     envelope->object.data, envelope->object.len)
+                                            : NULL;
+    if (!object)
+        return error_set(err, "the value is damaged protobuf, or not an APIService");
+    const Stored__Type *type = envelope->type;
+    return check_identity(name, type ? type->apiversion : NULL, type ? type->kind : NULL,
+                          object->metadata ? object->metadata->name : NULL, err);
+}
+
 bool stored_value_check(const char *name, const char *bytes, size_t length, struct error *err)
 {
-    static const char protobuf_magic[4] = "k8s";
+    static const char magic[4] = "k8s";
     if (length >= strlen("k8s:enc:") && memcmp(bytes, "k8s:enc:", strlen("k8s:enc:")) == 0)
         return error_set(err, "the value is encrypted, and may be bound to its key");
-    if (length >= sizeof protobuf_magic &&
-        memcmp(bytes, protobuf_magic, sizeof protobuf_magic) == 0) {
-        const unsigned char *start = (const unsigned char *)bytes;
-        json_auto_t *envelope = json_object();
-        if (!read_message(envelope_parts,
-                          (struct span){start + sizeof protobuf_magic, start + length}, envelope))
-            return error_set(err, "the value is damaged protobuf, or not an APIService");
-        return check_identity(name, json_at(envelope, "type"), json_at(envelope, "object"), err);
-    }
+    if (length >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0)
+        return check_protobuf(name, bytes + sizeof magic, length - sizeof magic, err);
     json_auto_t *object = json_loadb(bytes, length, 0, NULL);
     if (!object)
         return error_set(err, "the value is neither JSON nor protobuf");
-    const char *problem = find_json_problem(object_parts, object);
-    return check_identity(name, object, object, err) &&
+    const char *problem = find_json_problem(&stored__object__descriptor, object);
+    return check_identity(name, json_text_at(object, "apiVersion"), json_text_at(object, "kind"),
+                          json_text_at(object, "metadata.name"), err) &&
            (!problem || error_set(err, "the value's field %s has the wrong type", problem));
 }

@@ -13,6 +13,16 @@ endforeach()
 add_executable(watch_driver lib/kube/watch_driver.c)
 target_link_libraries(watch_driver PRIVATE davit_lib)
 
+add_executable(faulty_davit support/faulty_davit.c ${PROJECT_SOURCE_DIR}/launcher/main.c)
+target_link_libraries(faulty_davit PRIVATE davit_launcher)
+target_link_options(faulty_davit PRIVATE LINKER:--wrap=closefrom)
+
+add_library(quiet_coverage OBJECT support/quiet_coverage.c)
+target_compile_definitions(quiet_coverage PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+if(DAVIT_COVERAGE)
+    target_sources(davit PRIVATE $<TARGET_OBJECTS:quiet_coverage>)
+endif()
+
 add_executable(bench_mapping bench/mapping.c)
 target_link_libraries(bench_mapping PRIVATE davit_hooks)
 

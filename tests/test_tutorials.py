@@ -9,13 +9,17 @@ from harness import DAVIT, ROOT, wait_for
 from namespaces import Namespace
 
 
-@pytest.mark.parametrize("user, shown", [
-    ("operator", ["openshift.io/scc: restricted-v2", "last reload: applied", "Saved demo.db"]),
-    ("hosted", ["poststarthook/openshift.io-guards ok", "restricted-v2"]),
-    ("ci", ["kube-system", "the test failed", "security context constraint", "runAsUser",
-            "condition met", "The pool is empty"])])
-def test_a_tutorial_does_what_it_says(davit, user, shown):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/tutorial-{user}.md").read_text(), re.S)
+@pytest.mark.parametrize("title, shown", [
+    ("Run your own API server",
+     ["openshift.io/scc: restricted-v2", "last reload: applied", "Saved demo.tar"]),
+    ("Run a hosted control plane", ["poststarthook/openshift.io-guards ok", "restricted-v2"]),
+    ("Test on a throwaway cluster",
+     ["kube-system", "the test failed", "security context constraint", "runAsUser",
+      "STATUS: deployed", "The pool is empty"])], ids=["operator", "hosted", "ci"])
+def test_a_tutorial_does_what_it_says(davit, title, shown):
+    page = (ROOT / "docs/tutorials.md").read_text()
+    section = page.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.S)
     (davit.folder / "empty").mkdir()
     host = Namespace(davit, ["unshare", "--map-root-user", "--net"])
     # As process 1 of a namespace, the shell takes all that it has started with it.

@@ -1,12 +1,10 @@
 #include "admission/config/authorization.h"
 
 #include "admission/plugins/table.h"
-#include "lib/base/base64.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-#include <ctype.h>
+#include "lib/kube/kubeconfig.h"
 
 #define GATE "StructuredAuthorizationConfiguration"
 #define WEBHOOK_FLAG "authorization-webhook-"
@@ -46,14 +44,8 @@ struct values authorization_find_scope(struct plan *plan)
 
 bool authorization_is_configurable(struct plan *plan)
 {
-    struct values gates = plan_items(plan->arena, plan, "feature-gates");
-    bool is_on = !text_after(capabilities_gate_stage(plan->binary, GATE), "ALPHA");
-    FOR_EACH(gate, &gates) {
-        bool truth = true;
-        if (text_parse_bool(text_after(gate->text, GATE "="), &truth) && !truth)
-            is_on = false;
-    }
-    return is_on && capabilities_flag_type(plan->binary, file_flag);
+    return !text_after(capabilities_gate_stage(plan->binary, GATE), "ALPHA") &&
+           plan_gate_is_on(plan, GATE) && capabilities_flag_type(plan->binary, file_flag);
 }
 
 static json_t *make_webhook(const char *name, const char *kubeconfig, const char *version,
@@ -65,16 +57,21 @@ static json_t *make_webhook(const char *name, const char *kubeconfig, const char
     return json_pack("{s:s, s:s, s:o}", "type", "Webhook", "name", name, "webhook", more);
 }
 
-static json_t *make_scope(void)
+/* ProjectAccess shares the webhook. */
+static json_t *make_scope(const struct plan *plan)
 {
     static const char is_scoped[] = "has(request.extra) && '" SCOPES_KEY "' in request.extra && "
                                     "size(request.extra['" SCOPES_KEY "']) > 0";
-    return make_webhook("scope.davit.invalid", RUNTIME_PLACEHOLDER "/" KUBECONFIG_FILE, "v1",
-                        json_pack("{s:s, s:s, s:s, s:s, s:s, s:[{s:s}]}", "timeout", "10s",
-                                  "authorizedTTL", NO_CACHE, "unauthorizedTTL", NO_CACHE,
-                                  "failurePolicy", "Deny",
-                                  "matchConditionSubjectAccessReviewVersion", "v1",
-                                  "matchConditions", "expression", is_scoped));
+    static const char or_for_project[] =
+        " || has(request.resourceAttributes) && [request.resourceAttributes].exists(a, "
+        "has(a.group) && a.group == '" PROJECT_GROUP "' && has(a.resource) && "
+        "a.resource == 'projects' && has(a.name) && a.name != '')";
+    return make_webhook(
+        "scope.davit.invalid", RUNTIME_PLACEHOLDER "/" KUBECONFIG_FILE, "v1",
+        json_pack("{s:s, s:s, s:s, s:s, s:s, s:[{s:s+}]}", "timeout", "10s", "authorizedTTL",
+                  NO_CACHE, "unauthorizedTTL", NO_CACHE, "failurePolicy", "Deny",
+                  "matchConditionSubjectAccessReviewVersion", "v1", "matchConditions", "expression",
+                  is_scoped, plan->guards->is_on[GUARD_PROJECT_ACCESS] ? or_for_project : ""));
 }
 
 static void remove_flag(struct plan *plan, const char *name)
@@ -118,9 +115,7 @@ static json_t *carry_modes(struct plan *plan)
     json_t *authorizers = json_array();
     plan->authorization_modes = plan_items(plan->arena, plan, mode_flag);
     FOR_EACH(mode, &plan->authorization_modes) {
-        char *name = arena_copy(plan->arena, mode->text);
-        for (char *c = name; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
+        const char *name = text_lower(plan->arena, mode->text);
         json_array_append_new(authorizers,
                               text_equal(mode->text, "Webhook")
                                   ? carry_webhook(plan)
@@ -204,7 +199,7 @@ void authorization_plan(struct plan *plan)
     if (!config)
         return;
     if (is_on)
-        json_array_insert_new(json_at(config, "authorizers"), 0, make_scope());
+        json_array_insert_new(json_at(config, "authorizers"), 0, make_scope(plan));
     remove_flag(plan, mode_flag);
     remove_unused_webhook_flags(plan);
     struct origin origin =
@@ -230,17 +225,12 @@ void authorization_add_kubeconfig(const struct plan *plan, int port, const char 
     struct arena *arena = plan->arena;
     if (!plan->guards->is_on[GUARD_SCOPES])
         return;
-    json_t *cluster = json_pack("{s:o, s:s, s:s}", "server",
-                                json_sprintf("https://127.0.0.1:%d/" AUTHORIZER_ROUTE, port),
-                                "tls-server-name", AUTHORIZER_NAME, "certificate-authority-data",
-                                base64_encode_text(arena, server_certificate));
-    json_t *user = json_pack("{s:s, s:s}", "client-certificate-data",
-                             base64_encode_text(arena, client->certificate), "client-key-data",
-                             base64_encode_text(arena, client->key));
-    json_auto_t *config =
-        json_pack("{s:s, s:s, s:s, s:[{s:s, s:o}], s:[{s:s, s:o}], s:[{s:s, s:{s:s, s:s}}]}",
-                  "apiVersion", "v1", "kind", "Config", "current-context", "davit", "clusters",
-                  "name", "davit", "cluster", cluster, "users", "name", "davit", "user", user,
-                  "contexts", "name", "davit", "context", "cluster", "davit", "user", "davit");
-    LIST_APPEND(arena, files, {KUBECONFIG_FILE, json_to_pretty(arena, config)});
+    struct http_peer davit = {
+        .url = arena_format(arena, "https://127.0.0.1:%d/" AUTHORIZER_ROUTE, port),
+        .host = AUTHORIZER_NAME,
+        .authority = server_certificate,
+        .certificate = client->certificate,
+        .key = client->key,
+    };
+    LIST_APPEND(arena, files, {KUBECONFIG_FILE, kubeconfig_format(arena, "davit", &davit)});
 }

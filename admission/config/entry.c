@@ -106,7 +106,7 @@ struct finding *plugin_report(struct plan *plan, enum fate fate, const struct va
     return finding;
 }
 
-void plugin_report_unknown(struct plan *plan, const struct value *request)
+static struct texts list_all_names(struct plan *plan)
 {
     struct arena *arena = plan->arena;
     struct texts names = known_plugin_names(arena);
@@ -114,6 +114,19 @@ void plugin_report_unknown(struct plan *plan, const struct value *request)
     texts_sort(&available);
     FOR_EACH(name, &available)
         texts_add(arena, &names, *name);
+    return names;
+}
+
+bool plugin_is_misspelt(struct plan *plan, const char *name)
+{
+    struct texts names = list_all_names(plan);
+    return spelling_nearest(&names, known_plugin_short_name(name)) != NULL;
+}
+
+void plugin_report_unknown(struct plan *plan, const struct value *request)
+{
+    struct arena *arena = plan->arena;
+    struct texts names = list_all_names(plan);
     plugin_report(
         plan, FATE_INVALID, request,
         arena_format(arena, "no such admission plugin in %s or in OpenShift%s",

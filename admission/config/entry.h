@@ -24,3 +24,6 @@ struct finding *plugin_report(struct plan *plan, enum fate fate, const struct va
 
 /* The same, for a name that neither the binary nor OpenShift has. */
 void plugin_report_unknown(struct plan *plan, const struct value *request);
+
+/* Whether a name that is no plugin's is close to one. */
+bool plugin_is_misspelt(struct plan *plan, const char *name);

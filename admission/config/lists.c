@@ -80,7 +80,8 @@ static bool is_overruled(const struct lists *lists, const struct values *request
            (requests == &lists->on.typed && find_by_short_name(&lists->off.typed, request->text));
 }
 
-/* A plugin that the binary lacks is off whatever happens. What matters is whether it was wanted. */
+/* A plugin that the binary lacks is off whatever happens. What matters is whether it was wanted.
+ * An unknown one that is forced off may be a newer release's, unless it is a near miss. */
 static void judge_absent(struct lists *lists, const struct values *requests)
 {
     bool wanted = requests == &lists->on.typed || requests == &lists->on.arguments;
@@ -88,7 +89,7 @@ static void judge_absent(struct lists *lists, const struct values *requests)
         if (texts_has(&lists->available, request->text) || known_plugin_is_quota(request->text))
             continue;
         const struct known_plugin *known = known_plugin_find(request->text);
-        if (!known)
+        if (!known && (wanted || plugin_is_misspelt(lists->plan, request->text)))
             plugin_report_unknown(lists->plan, request);
         else if (!wanted || is_overruled(lists, requests, request))
             plugin_report(lists->plan, FATE_IGNORED, request,
@@ -149,6 +150,8 @@ static void judge_quota(struct lists *lists)
     if (find_named(&lists->off, known->name))
         return;
     lists->plan->enforces_quota = !no_webhooks;
+    lists->plan->counts_devices = capabilities_minor_version(lists->plan->binary) >= 34 &&
+                                  plan_gate_is_on(lists->plan, "DRAExtendedResource");
     lists->plan->validates_quotas = !find_named(&lists->off, "ValidateClusterResourceQuota");
     if (no_webhooks && (wanted || lists->plan->profile != PROFILE_PLAIN_TESTS))
         plugin_report(lists->plan, FATE_UNENFORCED, wanted ? wanted : no_webhooks,

@@ -1,7 +1,14 @@
-/* Checks the levels in a PodSecurity config. OpenShift's own default config holds placeholders
- * there, which its operator replaces, so a copied config often still has them. */
+/* What a config asks of PodSecurity, wherever it says so. The plan needs no binary. */
 #pragma once
 
-#include "flags/setting.h"
+#include "admission/plugins/security_level.h"
+#include "flags/plan.h"
 
-void pod_security_check(struct findings *findings, const struct setting *configuration);
+/* Every level is privileged if the plugin is off or has no config. */
+struct security_defaults pod_security_defaults(const struct plan *plan);
+
+/* The file that kube-apiserver itself reads the plugin's config from, or NULL. */
+const char *pod_security_path(struct arena *arena, const struct plan *plan);
+
+/* Whether namespaces need labels, so that PodSecurity lets through what their SCCs allow. */
+bool pod_security_follows_sccs(const struct plan *plan);

@@ -37,10 +37,11 @@ json_t *webhook_plan_entry(struct plan *plan, enum webhook_kind kind, const json
     if (*kubeconfig)
         plan->webhooks[kind].kubeconfig =
             (struct value){arena_copy(plan->arena, kubeconfig), origin, false};
-    return json_pack("{s:s, s:{s:s, s:s, s:s+}}", "name", plugins[kind].name, "configuration",
-                     "apiVersion", "apiserver.config.k8s.io/v1", "kind",
-                     "WebhookAdmissionConfiguration", "kubeConfigFile", RUNTIME_PLACEHOLDER "/",
-                     plugins[kind].kubeconfig);
+    json_t *kept = json_pack("{s:s, s:s, s:s+}", "apiVersion", "apiserver.config.k8s.io/v1", "kind",
+                             "WebhookAdmissionConfiguration", "kubeConfigFile",
+                             RUNTIME_PLACEHOLDER "/", plugins[kind].kubeconfig);
+    json_object_update_missing(kept, configuration);
+    return json_pack("{s:s, s:o}", "name", plugins[kind].name, "configuration", kept);
 }
 
 const char *webhook_fill_config(const struct plan *plan, const char *text, const char *runtime)

@@ -2,37 +2,16 @@
  * within its namespace's PodSecurity level. */
 #include "admission/plugins/guard.h"
 #include "admission/plugins/pod.h"
+#include "admission/plugins/security_level.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
 
 #define PROFILE_LABEL "security.openshift.io/csi-ephemeral-volume-profile"
-#define POD_SECURITY "pod-security.kubernetes.io/"
-
-/* From the strictest. */
-enum security_level {
-    SECURITY_RESTRICTED,
-    SECURITY_BASELINE,
-    SECURITY_PRIVILEGED,
-    SECURITY_INVALID,
-};
-
-enum mode {
-    MODE_ENFORCE,
-    MODE_WARN,
-    MODE_AUDIT,
-    MODE_COUNT,
-};
-
-static const char *const level_names[] = {"restricted", "baseline", "privileged"};
-static const char *const mode_names[MODE_COUNT] = {"enforce", "warn", "audit"};
 
 static enum security_level read_level(const json_t *label, enum security_level if_absent)
 {
-    enum security_level level = 0;
-    while (level < SECURITY_INVALID && !text_equal(json_string_value(label), level_names[level]))
-        level++;
-    return label ? level : if_absent;
+    return label ? security_level_parse(json_string_value(label)) : if_absent;
 }
 
 static enum verdict check_driver(struct guard_call *call, const char *name,
@@ -51,15 +30,15 @@ static enum verdict check_driver(struct guard_call *call, const char *name,
                             "invalid label " PROFILE_LABEL " for CSIDriver %s: must be one of "
                             "privileged, baseline, restricted",
                             name);
-    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
+    for (enum security_mode mode = 0; mode < MODE_COUNT; mode++) {
         if (levels[mode] >= profile)
             continue;
         const char *message = arena_format(
             arena,
             "%s uses an inline volume provided by CSIDriver %s and namespace %s has a pod security "
             "%s level that is lower than %s",
-            call->request->name, name, call->request->namespace, mode_names[mode],
-            level_names[profile]);
+            call->request->name, name, call->request->namespace, security_mode_name(mode),
+            security_level_name(profile));
         if (mode == MODE_ENFORCE)
             return guard_forbid(call, "%s", message);
         if (mode == MODE_WARN)
@@ -76,8 +55,8 @@ static enum verdict validate(struct guard_call *call)
     const json_t *volumes = json_at(json_at(call->object, path), "volumes");
     enum security_level levels[MODE_COUNT];
     bool allows_all = true;
-    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
-        const char *label = arena_format(call->arena, POD_SECURITY "%s", mode_names[mode]);
+    for (enum security_mode mode = 0; mode < MODE_COUNT; mode++) {
+        const char *label = arena_format(call->arena, POD_SECURITY "%s", security_mode_name(mode));
         levels[mode] = read_level(json_object_get(json_at(call->namespace, "labels"), label),
                                   SECURITY_RESTRICTED);
         if (levels[mode] == SECURITY_INVALID)

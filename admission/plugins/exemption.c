@@ -9,16 +9,22 @@ static const struct term {
     const char *label;
     const char *values[7];
 } terms[] = {
-    {EXEMPT_SYSTEM,
+    {EXEMPT_PLATFORM,
      "kubernetes.io/metadata.name",
      {"default", "kube-public", "kube-system", "openshift", "openshift-infra", "openshift-node"}},
-    {EXEMPT_SYSTEM, "openshift.io/run-level", {"0", "1"}},
+    {EXEMPT_PLATFORM, "openshift.io/run-level", {"0", "1"}},
     {EXEMPT_OPTED_OUT, "security.openshift.io/disable-securitycontextconstraints", {"true"}},
 };
 
+static const char *const *values_of(const struct term *term, enum exemption exemption)
+{
+    return term->values + (exemption < EXEMPT_SYSTEM && text_equal(term->values[0], "default"));
+}
+
 static bool covers(const struct term *term, enum exemption exemption, const char *value)
 {
-    for (const char *const *each = term->values; *each && exemption >= term->from; each++)
+    for (const char *const *each = values_of(term, exemption); *each && exemption >= term->from;
+         each++)
         if (text_equal(*each, value))
             return true;
     return false;
@@ -43,7 +49,7 @@ json_t *exemption_make_selector(enum exemption exemption)
     json_auto_t *expressions = json_array();
     for (size_t i = 0; i < COUNT_OF(terms) && exemption >= terms[i].from; i++) {
         json_t *values = json_array();
-        for (const char *const *each = terms[i].values; *each; each++)
+        for (const char *const *each = values_of(&terms[i], exemption); *each; each++)
             json_array_append_new(values, json_string(*each));
         json_array_append_new(expressions, json_pack("{s:s, s:s, s:o}", "key", terms[i].label,
                                                      "operator", "NotIn", "values", values));

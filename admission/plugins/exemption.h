@@ -1,4 +1,4 @@
-/* The namespaces that a guard leaves alone. */
+/* The namespaces that a guard or cluster quota leaves alone. */
 #pragma once
 
 #include <jansson.h>
@@ -7,7 +7,8 @@
 /* Each exempts all that the one before it does. */
 enum exemption {
     EXEMPT_NONE,
-    EXEMPT_SYSTEM,    /* the platform's own, by name or by run level */
+    EXEMPT_PLATFORM,  /* the platform's own, by name or by run level */
+    EXEMPT_SYSTEM,    /* also `default` */
     EXEMPT_OPTED_OUT, /* also those labelled to do without SCCs */
     EXEMPTION_COUNT,
 };

@@ -1,5 +1,5 @@
 /* ExternalIPRanger: a Service may claim only the external IPs that the config allows. */
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/setup.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"

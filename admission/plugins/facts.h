@@ -7,6 +7,7 @@
 
 enum freshness {
     FACT_IF_KNOWN, /* do not find out */
+    FACT_LIKELY,   /* good enough to word a refusal, and cheap to ask of many names */
     FACT_CACHED,
     FACT_FRESH, /* learned since the request arrived; a refusal must rest on such facts */
 };
@@ -47,4 +48,7 @@ struct facts {
     /* An array of those of the request's namespace. */
     json_t *(*limit_ranges)(enum freshness freshness, void *context);
     void *context;
+    bool publishes_service_ca; /* so a namespace that lacks that ConfigMap is about to get it */
+    bool lacks_service_ca;     /* none runs, so that ConfigMap is not worth a read */
+    unsigned pinned_groups;    /* as in local_apiservices.h */
 };

@@ -1,6 +1,14 @@
 #include "admission/plugins/guard.h"
 
+#include "lib/base/buffer.h"
 #include "lib/base/json.h"
+
+#include <sys/param.h>
+
+enum {
+    MAX_VALUE_BYTES = 300,
+    MAX_ERRORS = 100,
+};
 
 bool guard_has_phase(const struct guard *guard, enum guard_phase phase)
 {
@@ -80,4 +88,33 @@ void guard_warn(struct guard_call *call, const char *warning)
 void guard_audit(struct guard_call *call, const char *key, const char *value)
 {
     json_object_set_new(call->audit, key, json_printable(value));
+}
+
+static int add_until_full(const char *bytes, size_t length, void *context)
+{
+    struct buffer *text = context;
+    buffer_add(text, bytes, length);
+    return text->length < MAX_VALUE_BYTES ? 0 : -1;
+}
+
+/* It takes no longer for a long list or text than for a short one. */
+const char *field_invalid(struct arena *arena, const json_t *value, const char *detail)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    size_t length = MIN(json_string_length(value), MAX_VALUE_BYTES);
+    while (json_is_string(value) && (json_string_value(value)[length] & 0xc0) == 0x80)
+        length++; /* to the end of the character */
+    json_auto_t *shown = json_is_string(value) ? json_stringn(json_string_value(value), length)
+                                               : json_incref(value ? (json_t *)value : json_null());
+    json_dump_callback(shown, add_until_full, &text, JSON_COMPACT | JSON_ENCODE_ANY);
+    return arena_format(arena, "Invalid value: %.*s: %s", MAX_VALUE_BYTES, buffer_text(&text),
+                        detail);
+}
+
+const char *field_errors_join(struct arena *arena, const struct texts *errors)
+{
+    struct texts shown = {errors->items, MIN(errors->count, MAX_ERRORS)};
+    return errors->count == 1 ? errors->items[0]
+                              : arena_format(arena, "[%s%s]", texts_join(arena, &shown, ", "),
+                                             errors->count > MAX_ERRORS ? ", and more" : "");
 }

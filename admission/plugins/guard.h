@@ -4,6 +4,7 @@
 #include "admission/plugins/exemption.h"
 #include "admission/plugins/facts.h"
 #include "admission/plugins/request.h"
+#include "lib/base/texts.h"
 
 enum verdict {
     VERDICT_ALLOW,
@@ -29,6 +30,7 @@ struct guard_call {
     json_t *warnings;        /* for the requester, to which it may add */
     json_t *object;          /* as earlier guards have left it; only `mutate` may change it */
     json_t *audit;           /* annotations for the audit log, to which it may add */
+    bool grants;             /* an authorizer allows the request, and does not only let it pass */
 
     /* Why it refuses, or what to refuse with if the wait is too long. */
     int code;
@@ -41,7 +43,7 @@ struct guard_setup;
 /* Requests that a guard wants to see. */
 struct guard_rule {
     const char *group;
-    const char *resource; /* may have a subresource, as in "pods/exec" */
+    const char *resource; /* may have a subresource, as in "pods/exec"; "*" is any that has none */
     unsigned operations;
 };
 
@@ -50,11 +52,15 @@ struct guard {
     const char *follows; /* the guard with which it is on, or NULL if it is named by itself */
     const struct guard_rule *rules; /* up to one with no resource */
     enum exemption exemption;
+    bool is_extra; /* it adds an API, so only its name or a test's --openshift turns it on */
+    /* Its exemption only keeps those namespaces from depending on davit. If another guard has their
+     * requests sent all the same, it acts on them too. */
+    bool acts_if_called;
     bool needs_namespace;
     bool needs_sccs;
 
     /* Any of these may be NULL. */
-    json_t *(*make_roles)(void); /* a new array of the cluster roles and bindings that it needs */
+    const char *roles; /* the YAML of the cluster roles and bindings that it needs */
     void (*configure)(struct guard_setup *setup);
     enum verdict (*mutate)(struct guard_call *call);
     enum verdict (*validate)(struct guard_call *call);
@@ -78,3 +84,10 @@ json_t *guard_read(struct guard_call *call, const char *format, ...) PRINTF_LIKE
 
 void guard_warn(struct guard_call *call, const char *warning);
 void guard_audit(struct guard_call *call, const char *key, const char *value);
+
+/* An error about one field, in the words of Kubernetes: "Invalid value: VALUE: DETAIL". A NULL
+ * value reads as null. */
+const char *field_invalid(struct arena *arena, const json_t *value, const char *detail);
+
+/* The only one, or else "[FIRST, SECOND]". */
+const char *field_errors_join(struct arena *arena, const struct texts *errors);

@@ -12,15 +12,23 @@ static bool is_from_apiserver(const struct guard_request *request)
 
 static bool matches(const struct guard_rule *rule, const struct guard_request *request)
 {
-    const char *rest = text_after(rule->resource, request->resource);
+    const char *rest =
+        text_equal(rule->resource, "*") ? "" : text_after(rule->resource, request->resource);
     return rule->operations & request->operation && text_equal(rule->group, request->group) &&
            text_equal(*request->subresource ? text_after(rest, "/") : rest, request->subresource);
+}
+
+static enum exemption exemption_of(const struct guard *guard)
+{
+    return guard->acts_if_called ? EXEMPT_NONE : guard->exemption;
 }
 
 bool guards_want(const struct guard_set *guards, enum guard_id id,
                  const struct guard_request *request)
 {
-    if (!guards->is_on[id] || exemption_covers_name(guard_of(id)->exemption, request->namespace))
+    bool is_project = guards->judges_default && text_equal(request->namespace, "default");
+    if (!guards->is_on[id] ||
+        (!is_project && exemption_covers_name(exemption_of(guard_of(id)), request->namespace)))
         return false;
     for (const struct guard_rule *rule = guard_set_rules(guards, id); rule && rule->resource;
          rule++)
@@ -39,7 +47,7 @@ static enum verdict check_exemption(const struct guard *guard, struct guard_call
                                     bool *is_exempt)
 {
     const struct facts *facts = call->facts;
-    *is_exempt = guard->exemption != EXEMPT_NONE;
+    *is_exempt = exemption_of(guard) != EXEMPT_NONE;
     for (enum freshness each = FACT_CACHED; each <= FACT_FRESH && *is_exempt; each++) {
         const json_t *namespace = facts->namespace(each, facts->context);
         if (!namespace)
@@ -54,11 +62,11 @@ static json_t *copy_object(json_t *object)
 {
     json_t *managed = json_at(object, "metadata.managedFields");
     if (!managed)
-        return json_deep_copy(object);
+        return json_copy_containers(object);
     json_auto_t *rest = json_copy(object);
     json_object_set_new(rest, "metadata", json_copy(json_at(object, "metadata")));
     json_object_del(json_at(rest, "metadata"), "managedFields");
-    json_t *copy = json_deep_copy(rest);
+    json_t *copy = json_copy_containers(rest);
     json_object_set(json_at(copy, "metadata"), "managedFields", managed);
     return copy;
 }
@@ -113,6 +121,7 @@ void guards_judge(const struct guard_set *guards, enum guard_phase phase,
         judgement->guard = id;
         judgement->verdict = run(id, phase, &call, judgement);
     }
+    judgement->grants = call.grants;
     judgement->field = call.field;
     judgement->code = call.code;
     judgement->message = call.message;

@@ -10,6 +10,7 @@ struct judgement {
     json_t *object; /* as mutated; NULL if no guard could have changed it */
     json_t *audit;
     json_t *warnings;
+    bool grants;
 
     /* Unless it allows. */
     enum guard_id guard;

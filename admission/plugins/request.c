@@ -3,6 +3,8 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <string.h>
+
 const char *operation_name(enum operation operation)
 {
     static const char *const names[] = {[OPERATION_CREATE] = "CREATE",
@@ -36,17 +38,32 @@ bool guard_request_read(const json_t *review, struct guard_request *request, str
     return true;
 }
 
+const char *access_review_project(const json_t *spec)
+{
+    const json_t *asked = json_at(spec, "resourceAttributes");
+    const char *name = json_text_at(asked, "name");
+    bool is_project = text_equal(json_text_at(asked, "group"), PROJECT_GROUP) &&
+                      text_equal(json_text_at(asked, "resource"), "projects") &&
+                      *json_text_at(asked, "subresource") == '\0' &&
+                      *json_text_at(asked, "namespace") == '\0';
+    return is_project && *name &&
+                   name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0'
+               ? name
+               : NULL;
+}
+
 bool guard_request_read_access(json_t *spec, struct guard_request *request, struct error *err)
 {
     if (json_is_object(json_at(spec, "resourceAttributes")) ==
         json_is_object(json_at(spec, "nonResourceAttributes")))
         return error_set(err, "the review must have one kind of attributes");
-    *request =
-        (struct guard_request){.group = "",
-                               .resource = "",
-                               .subresource = "",
-                               .namespace = json_text_at(spec, "resourceAttributes.namespace"),
-                               .name = "",
-                               .object = spec};
+    const char *project = access_review_project(spec);
+    *request = (struct guard_request){
+        .group = "",
+        .resource = "",
+        .subresource = "",
+        .namespace = project ? project : json_text_at(spec, "resourceAttributes.namespace"),
+        .name = "",
+        .object = spec};
     return true;
 }

@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+#define PROJECT_GROUP "project.openshift.io"
+
 /* Bits, so that a rule can name several. */
 enum operation {
     OPERATION_CREATE = 1 << 0,
@@ -30,7 +32,11 @@ struct guard_request {
 /* `review` is the `request` of an AdmissionReview. */
 bool guard_request_read(const json_t *review, struct guard_request *request, struct error *err);
 
-/* The same from a SubjectAccessReview, whose `spec` becomes the object. */
+/* The project that a SubjectAccessReview's `spec` names without a namespace, or NULL. */
+const char *access_review_project(const json_t *spec);
+
+/* Reads such a `spec`, which becomes the object. As in OpenShift, a project is in the namespace of
+ * its own name. */
 bool guard_request_read_access(json_t *spec, struct guard_request *request, struct error *err);
 
 /* "CREATE" and so on. */

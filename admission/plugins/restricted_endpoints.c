@@ -1,11 +1,9 @@
 /* RestrictedEndpointsAdmission: only those who are trusted to may point a Service into the
  * cluster's own networks, at link-local addresses, or at the machine config server. */
+#include "admission/plugins/endpoint_roles.yaml.h"
 #include "admission/plugins/setup.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
-
-#define RBAC_GROUP "rbac.authorization.k8s.io"
-#define ROLE_NAME "system:davit:restricted-endpointslices"
 
 enum {
     MACHINE_CONFIG_PORT = 22623,
@@ -129,34 +127,13 @@ static enum verdict validate(struct guard_call *call)
     return problem ? guard_forbid_unless(call, &access, problem) : VERDICT_ALLOW;
 }
 
-static json_t *make_subject(const char *controller)
-{
-    return json_pack("{s:s, s:s, s:s}", "kind", "ServiceAccount", "namespace", "kube-system",
-                     "name", controller);
-}
-
-/* Only OpenShift's fork gives these controllers the right, and without it no Service gets slices.
- */
-static json_t *make_roles(void)
-{
-    return json_pack(
-        "[{s:s, s:s, s:{s:s}, s:[{s:[s], s:[s], s:[s]}]}, {s:s, s:s, s:{s:s}, s:{s:s, s:s}, "
-        "s:[oo]}]",
-        "apiVersion", RBAC_GROUP "/v1", "kind", "ClusterRole", "metadata", "name", ROLE_NAME,
-        "rules", "verbs", "create", "apiGroups", "discovery.k8s.io", "resources",
-        "endpointslices/restricted", "apiVersion", RBAC_GROUP "/v1", "kind", "ClusterRoleBinding",
-        "metadata", "name", ROLE_NAME, "roleRef", "kind", "ClusterRole", "name", ROLE_NAME,
-        "subjects", make_subject("endpointslice-controller"),
-        make_subject("endpointslicemirroring-controller"));
-}
-
 const struct guard restricted_endpoints_guard = {
     .name = "RestrictedEndpointsAdmission",
     .rules = (const struct guard_rule[]){{"", "endpoints", OPERATION_CREATE | OPERATION_UPDATE},
                                          {"discovery.k8s.io", "endpointslices",
                                           OPERATION_CREATE | OPERATION_UPDATE},
                                          {0}},
-    .make_roles = make_roles,
+    .roles = endpoint_roles_yaml,
     .configure = configure,
     .validate = validate,
 };

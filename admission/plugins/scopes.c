@@ -1,6 +1,5 @@
 /* Scope: a token with OAuth scopes may do only what one of them allows. It never grants anything:
  * what it does not deny is left to the authorizers after it. */
-#include "admission/plugins/field_error.h"
 #include "admission/plugins/guard.h"
 #include "admission/plugins/table.h"
 #include "lib/base/json.h"

@@ -1,13 +1,13 @@
 /* RestrictSubjectBindings: in a namespace that has RoleBindingRestrictions, each new subject of a
- * RoleBinding must match one of them. */
-#include "admission/plugins/subject_bindings.h"
-
-#include "admission/plugins/field_error.h"
+ * RoleBinding must match one of them. ValidateRoleBindingRestriction checks the restrictions. */
 #include "admission/plugins/guard.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
 #include "lib/kube/selector.h"
+
+#define RESTRICTION_GROUP "authorization.openshift.io"
+#define RESTRICTION_PLURAL "rolebindingrestrictions"
 
 /* Of two, the greater counts. */
 enum match {
@@ -194,41 +194,45 @@ const struct guard subject_bindings_guard = {
     .validate = validate,
 };
 
-static json_t *make_list(json_t *items)
+static const char *check_terms(struct arena *arena, json_t *terms)
 {
-    return json_pack("{s:s, s:b, s:o}", "type", "array", "nullable", true, "items", items);
+    size_t count = 0;
+    const char *key = NULL;
+    json_t *list = NULL;
+    struct error err;
+    json_object_foreach(terms, key, list)
+        count += json_array_size(list);
+    for (size_t i = 0; i < json_array_size(json_at(terms, "labels")); i++)
+        if (!selector_check(json_array_get(json_at(terms, "labels"), i), &err))
+            return arena_format(arena, "Invalid value: labels[%zu]: %s", i, err.text);
+    return count > 0 ? NULL : "Required value: must name at least one subject or selector";
 }
 
-static json_t *make_record(json_t *properties)
+/* One that could never match is refused when it is written, and not when it stops a RoleBinding. */
+static enum verdict validate_restriction(struct guard_call *call)
 {
-    return json_pack("{s:s, s:b, s:o}", "type", "object", "nullable", true, "properties",
-                     properties);
+    json_t *spec = json_at(call->object, "spec");
+    const char *problem = NULL;
+    const char *key = NULL;
+    json_t *terms = NULL;
+    size_t kinds = 0;
+    json_object_foreach(spec, key, terms) {
+        kinds += json_is_object(terms);
+        const char *own = json_is_object(terms) ? check_terms(call->arena, terms) : NULL;
+        if (own)
+            problem = arena_format(call->arena, "spec.%s: %s", key, own);
+    }
+    if (kinds != 1)
+        problem = "spec: Invalid value: must specify exactly one of userrestriction, "
+                  "grouprestriction, or serviceaccountrestriction";
+    return problem ? guard_reject_invalid(call, problem) : VERDICT_ALLOW;
 }
 
-json_t *restriction_make_crd(void)
-{
-    json_auto_t *text = json_pack("{s:s}", "type", "string");
-    json_auto_t *texts = make_list(json_incref(text));
-    json_t *term =
-        make_record(json_pack("{s:O, s:O, s:O}", "key", text, "operator", text, "values", texts));
-    json_auto_t *selectors = make_list(
-        make_record(json_pack("{s:o, s:{s:s, s:O}}", "matchExpressions", make_list(term),
-                              "matchLabels", "type", "object", "additionalProperties", text)));
-    json_t *accounts =
-        make_list(make_record(json_pack("{s:O, s:O}", "name", text, "namespace", text)));
-    json_t *spec = make_record(json_pack(
-        "{s:o, s:o, s:o}", "userrestriction",
-        make_record(
-            json_pack("{s:O, s:O, s:O}", "users", texts, "groups", texts, "labels", selectors)),
-        "grouprestriction",
-        make_record(json_pack("{s:O, s:O}", "groups", texts, "labels", selectors)),
-        "serviceaccountrestriction",
-        make_record(json_pack("{s:o, s:O}", "serviceaccounts", accounts, "namespaces", texts))));
-    json_t *version =
-        json_pack("{s:s, s:b, s:b, s:{s:{s:s, s:{s:o}}}}", "name", "v1", "served", true, "storage",
-                  true, "schema", "openAPIV3Schema", "type", "object", "properties", "spec", spec);
-    return json_pack("{s:{s:s}, s:{s:s, s:s, s:{s:s, s:s}, s:[o]}}", "metadata", "name",
-                     RESTRICTION_PLURAL "." RESTRICTION_GROUP, "spec", "group", RESTRICTION_GROUP,
-                     "scope", "Namespaced", "names", "plural", RESTRICTION_PLURAL, "kind",
-                     "RoleBindingRestriction", "versions", version);
-}
+const struct guard restriction_validation_guard = {
+    .name = "ValidateRoleBindingRestriction",
+    .follows = "RestrictSubjectBindings",
+    .rules =
+        (const struct guard_rule[]){
+            {RESTRICTION_GROUP, RESTRICTION_PLURAL, OPERATION_CREATE | OPERATION_UPDATE}, {0}},
+    .validate = validate_restriction,
+};

@@ -23,13 +23,22 @@
     ROW(GUARD_EXTERNAL_IPS, external_ips_guard)                                                    \
     ROW(GUARD_RESTRICTED_ENDPOINTS, restricted_endpoints_guard)                                    \
     ROW(GUARD_IMAGE_POLICY, image_policy_guard)                                                    \
+    ROW(GUARD_SERVICE_CA, service_ca_guard)                                                        \
     ROW(GUARD_SCC, scc_guard)                                                                      \
     ROW(GUARD_SCC_EXEC, scc_exec_guard)                                                            \
     ROW(GUARD_SCC_DEFAULTS, scc_defaults_guard)                                                    \
     ROW(GUARD_SCC_VALIDATION, scc_validation_guard)                                                \
     ROW(GUARD_RESTRICTION_VALIDATION, restriction_validation_guard)                                \
+    ROW(GUARD_ROUTE_HOST, route_host_guard)                                                        \
+    ROW(GUARD_ROUTE_DEFAULTS, route_defaults_guard)                                                \
+    ROW(GUARD_ROUTE_VALIDATION, route_validation_guard)                                            \
     ROW(GUARD_CSI_VOLUMES, csi_volumes_guard)                                                      \
-    ROW(GUARD_SCOPES, scopes_guard)
+    ROW(GUARD_CONFIGURATION_DELETION, configuration_deletion_guard)                                \
+    ROW(GUARD_OPERATOR_DELETION, operator_deletion_guard)                                          \
+    ROW(GUARD_NAMESPACE_DELETION, namespace_deletion_guard)                                        \
+    ROW(GUARD_LOCAL_APISERVICES, local_apiservices_guard)                                          \
+    ROW(GUARD_SCOPES, scopes_guard)                                                                \
+    ROW(GUARD_PROJECT_ACCESS, project_access_guard)
 
 #define GUARD_ID(id, guard) id,
 enum guard_id {
@@ -54,6 +63,9 @@ struct guard_set {
     bool is_on[GUARD_COUNT]; /* and has anything to do */
     struct guard_entry entries[GUARD_COUNT];
     const struct scc_settings *sccs; /* NULL unless one that is on needs SCCs */
+    int release;                     /* of OpenShift, whose standard SCCs are to be there */
+    bool runs_service_ca;            /* davit may sign, and does not only follow OpenShift's own */
+    bool judges_default;             /* that namespace stands for a user's project */
 };
 
 bool guard_set_is_empty(const struct guard_set *guards);

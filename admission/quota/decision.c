@@ -1,6 +1,8 @@
 #include "admission/quota/decision.h"
 
+#include "admission/quota/devices.h"
 #include "admission/quota/pod.h"
+#include "flags/plan.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/object.h"
@@ -10,6 +12,26 @@
 enum {
     MAX_CHARGES = 2000 /* so that a ledger stays well within a ConfigMap's 1 MiB */
 };
+
+static bool is_davit(const json_t *user)
+{
+    return text_equal(json_text_at(user, "username"), OWN_USER) &&
+           text_equal(json_text_at(user, "uid"), OWN_UID) &&
+           json_array_has_text(json_at(user, "groups"), OWN_GROUP);
+}
+
+/* The review of a Namespace has its name for a namespace. */
+bool quota_request_counts(const json_t *review, const char *resource)
+{
+    const char *operation = json_text_at(review, "operation");
+    const char *subresource = json_text_at(review, "subResource");
+    bool is_update = text_equal(operation, "UPDATE") && footprint_needs_spec(resource);
+    if (*json_text_at(review, "namespace") == '\0' || text_equal(resource, "namespaces") ||
+        is_davit(json_at(review, "userInfo")))
+        return false;
+    return *subresource ? is_update && text_equal(subresource, "resize")
+                        : is_update || text_equal(operation, "CREATE");
+}
 
 enum quota_reading quota_request_read(const json_t *review, time_t now,
                                       struct quota_request *request, struct error *err)
@@ -50,6 +72,17 @@ enum quota_reading quota_request_read(const json_t *review, time_t now,
     return QUOTA_READ;
 }
 
+/* Only the leader can tell whether a claim is truly a pod's, so only the scheduler is believed. */
+void quota_request_add_devices(struct quota_request *request, const json_t *review,
+                               const json_t *classes)
+{
+    AUTO_USAGE struct usage extended = devices_as_extended(&request->after.usage, classes, NULL);
+    bool is_pods = devices_find_pod(request->object) &&
+                   text_equal(json_text_at(review, "userInfo.username"), "system:kube-scheduler");
+    if (request->is_create && !is_pods)
+        usage_add(&request->after.usage, &extended, 1);
+}
+
 void quota_request_clear(struct quota_request *request)
 {
     footprint_clear(&request->after);
@@ -79,7 +112,8 @@ bool quota_request_matters(const struct quota_request *request)
 static bool limits_resource(const struct quota_spec *spec, const char *resource)
 {
     FOR_EACH(limit, &spec->hard)
-        if (text_equal(footprint_resource_of(limit->name), resource))
+        if (text_equal(footprint_resource_of(limit->name), resource) ||
+            text_equal(footprint_second_resource_of(limit->name), resource))
             return true;
     return false;
 }
@@ -142,4 +176,21 @@ enum quota_verdict quota_decide(const char *name, const struct quota_spec *spec,
     }
     AUTO_USAGE struct usage used = ledger_used(ledger, &request->target);
     return find_excess(name, &spec->hard, &used, charge, message) ? QUOTA_DENIES : QUOTA_ALLOWS;
+}
+
+/* kube-apiserver goes by the limits in the status, which only a controller manager writes. */
+bool quota_namespace_refuses(const char *name, const json_t *quota,
+                             const struct quota_request *request, struct buffer *message)
+{
+    json_t *hard = json_at(quota, "hard");
+    struct quota_spec spec;
+    struct error err;
+    if (json_object_size(hard) == 0 || !quota_spec_read_limits(quota, hard, &spec, &err))
+        return false;
+    json_auto_t *ledger = ledger_new(0);
+    AUTO_USAGE struct usage charge = {0};
+    json_object_update(json_at(ledger, "settled"), json_at(quota, "used"));
+    enum quota_verdict verdict = quota_decide(name, &spec, ledger, request, &charge, message);
+    quota_spec_clear(&spec);
+    return verdict != QUOTA_ALLOWS;
 }

@@ -28,11 +28,19 @@ enum quota_reading {
     QUOTA_TOO_LARGE, /* a new object that would take too long to measure */
 };
 
+/* Whether a quota on `resource` applies to this `request` of an AdmissionReview. davit's own user
+ * is never refused. */
+bool quota_request_counts(const json_t *review, const char *resource);
+
 /* `review` is the `request` of an AdmissionReview. Only QUOTA_READ fills `request`; the others fill
  * `err`. */
 enum quota_reading quota_request_read(const json_t *review, time_t now,
                                       struct quota_request *request, struct error *err);
 void quota_request_clear(struct quota_request *request);
+
+/* Adds what a new ResourceClaim uses in extended resources. `classes` is as in devices.h. */
+void quota_request_add_devices(struct quota_request *request, const json_t *review,
+                               const json_t *classes);
 
 /* False for an update that asks for no more and stays in its scopes: no quota can refuse that. */
 bool quota_request_matters(const struct quota_request *request);
@@ -42,3 +50,9 @@ bool quota_request_matters(const struct quota_request *request);
 enum quota_verdict quota_decide(const char *name, const struct quota_spec *spec,
                                 const json_t *ledger, const struct quota_request *request,
                                 struct usage *charge, struct buffer *message);
+
+/* Whether kube-apiserver will refuse the request for a namespace's own ResourceQuota, in which case
+ * this appends its words. `quota` has the scopes of the spec, and the status's `hard` and `used`.
+ */
+bool quota_namespace_refuses(const char *name, const json_t *quota,
+                             const struct quota_request *request, struct buffer *message);

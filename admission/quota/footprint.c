@@ -1,5 +1,6 @@
 #include "admission/quota/footprint.h"
 
+#include "admission/quota/devices.h"
 #include "admission/quota/pod.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -7,6 +8,8 @@
 #include <string.h>
 
 #define CLAIMS "persistentvolumeclaims"
+#define IMAGE_STREAMS "imagestreams.image.openshift.io"
+#define IMAGE_STREAM_COUNT "openshift.io/imagestreams"
 #define OF_CLASS ".storageclass.storage.k8s.io/"
 
 /* These are also counted under their bare names. */
@@ -82,6 +85,10 @@ struct footprint footprint_measure(const char *resource, const json_t *object, t
         measure_service(object, &footprint.usage);
     else if (text_equal(resource, CLAIMS))
         measure_claim(object, &footprint);
+    else if (text_equal(resource, DEVICE_CLAIMS))
+        devices_measure(object, &footprint.usage);
+    else if (text_equal(resource, IMAGE_STREAMS))
+        *usage_open(&footprint.usage, IMAGE_STREAM_COUNT) = quantity_of(1);
     return footprint;
 }
 
@@ -94,7 +101,7 @@ void footprint_clear(struct footprint *footprint)
 bool footprint_needs_spec(const char *resource)
 {
     return text_equal(resource, "pods") || text_equal(resource, "services") ||
-           text_equal(resource, CLAIMS);
+           text_equal(resource, CLAIMS) || text_equal(resource, DEVICE_CLAIMS);
 }
 
 const char *footprint_resource_of(const char *name)
@@ -106,10 +113,19 @@ const char *footprint_resource_of(const char *name)
     }
     if (has_short_count(name))
         return name;
+    if (text_equal(name, IMAGE_STREAM_COUNT))
+        return IMAGE_STREAMS;
     if (text_equal(name, "services.nodeports") || text_equal(name, "services.loadbalancers"))
         return "services";
     if (text_equal(name, "requests.storage") || text_ends(name, OF_CLASS CLAIMS) ||
         text_ends(name, OF_CLASS "requests.storage"))
         return CLAIMS;
+    if (devices_use_name(name))
+        return DEVICE_CLAIMS;
     return pod_uses_name(name) ? "pods" : NULL;
+}
+
+const char *footprint_second_resource_of(const char *name)
+{
+    return devices_share_name(name) && !devices_use_name(name) ? DEVICE_CLAIMS : NULL;
 }

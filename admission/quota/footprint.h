@@ -20,3 +20,6 @@ bool footprint_needs_spec(const char *resource);
 
 /* The resource whose objects use up a name of `hard`, or NULL if nothing does. Borrowed from it. */
 const char *footprint_resource_of(const char *name);
+
+/* Another whose objects do, on a server where devices are extended resources; or NULL. */
+const char *footprint_second_resource_of(const char *name);

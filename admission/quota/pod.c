@@ -1,5 +1,6 @@
 #include "admission/quota/pod.h"
 
+#include "admission/quota/devices.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/object.h"
@@ -22,17 +23,12 @@ static bool is_basic(const char *name)
     return is_compute(name) || text_equal(name, "ephemeral-storage");
 }
 
-static bool is_extended(const char *name)
-{
-    return strchr(name, '/') && !strstr(name, "kubernetes.io/");
-}
-
 bool pod_uses_name(const char *name)
 {
     const char *requested = text_after(name, "requests.");
     const char *bare = requested ? requested : name;
     return text_equal(name, "pods") || is_basic(bare) || text_after(bare, "hugepages-") ||
-           (requested && is_extended(requested)) || is_basic(text_after(name, "limits."));
+           devices_share_name(name) || is_basic(text_after(name, "limits."));
 }
 
 time_t pod_free_after(const json_t *pod)

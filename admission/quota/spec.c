@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum {
+    MAX_LIMITED = 500,
     MAX_LIMITS = 1000,
     MAX_SCOPES = 64,
 };
@@ -158,10 +159,27 @@ bool quota_covers(const struct quota_spec *spec, const struct footprint *footpri
     return true;
 }
 
-json_t *quota_enforced_namespaces(void)
+/* Each costs the leader a watch, and has its name in an annotation of the registration. */
+static bool check_room(json_t *limited, const struct quota_spec *spec, struct error *err)
 {
-    return json_pack("{s:[{s:s, s:s, s:[sssss]}, {s:s, s:s, s:[ss]}]}", "matchExpressions", "key",
-                     "kubernetes.io/metadata.name", "operator", "NotIn", "values", "kube-system",
-                     "kube-public", "openshift", "openshift-infra", "openshift-node", "key",
-                     "openshift.io/run-level", "operator", "NotIn", "values", "0", "1");
+    json_auto_t *together = json_copy(limited);
+    FOR_EACH(limit, &spec->hard)
+        if (footprint_resource_of(limit->name))
+            json_object_set(together, footprint_resource_of(limit->name), json_true());
+    return json_object_size(together) <= MAX_LIMITED ||
+           json_object_size(together) <= json_object_size(limited) ||
+           error_set(err,
+                     "spec.quota.hard: all quotas together may limit %d kinds of object; remove "
+                     "some count/ names",
+                     MAX_LIMITED);
+}
+
+bool quota_validate(const json_t *request, json_t *limited, struct error *err)
+{
+    /* One that was stored invalid must still be able to lose a label or a finalizer. */
+    if (json_equal(json_at(request, "object.spec"), json_at(request, "oldObject.spec")))
+        return true;
+    CLEANUP(quota_spec_clear) struct quota_spec spec = {0};
+    return quota_spec_read(json_at(request, "object"), &spec, err) &&
+           check_room(limited, &spec, err);
 }

@@ -4,6 +4,10 @@
 #include "admission/quota/footprint.h"
 #include "lib/base/error.h"
 
+#define QUOTA_GROUP "quota.openshift.io"
+#define QUOTA_PLURAL "clusterresourcequotas"
+#define QUOTA_CRD QUOTA_PLURAL "." QUOTA_GROUP
+
 /* It owns its memory. A zeroed one limits nothing. */
 struct quota_spec {
     json_t *selector; /* with `labels` and `annotations` */
@@ -26,5 +30,6 @@ bool quota_selects(const json_t *selector, const json_t *metadata);
 /* Whether an object with this footprint is in every scope of the quota. */
 bool quota_covers(const struct quota_spec *spec, const struct footprint *footprint);
 
-/* The namespaces that no quota holds back, as a label selector for all the others. New. */
-json_t *quota_enforced_namespaces(void);
+/* Judges a write to a ClusterResourceQuota. `request` is an AdmissionReview's, and `limited` has as
+ * keys the resources that are limited now. */
+bool quota_validate(const json_t *request, json_t *limited, struct error *err);

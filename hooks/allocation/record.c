@@ -161,6 +161,10 @@ json_t *allocation_advance(const json_t *record, const struct allocation_view *v
     int64_t count = id_pool_count(pool);
     int64_t lap = number_at(record, "lap");
     int64_t next_id = MAX(0, MIN(number_at(record, "next"), (int64_t)UINT32_MAX + 1));
+    /* That allocator starts from a list which lacks the claims under way, and takes the lowest free
+     * block. It lists again long before it gets this far. */
+    if (view->expects_openshift && lap == 0)
+        next_id = MAX(next_id, id_pool_first_id(pool, count / 2));
     json_t *claims = carry_claims(json_at(record, "claims"), view, next_id);
     int64_t first = (MAX(next_id - pool->ids.min, 0) + pool->block_size - 1) / pool->block_size;
     struct sweep sweep = begin_sweep(&arena, view, claims, first);

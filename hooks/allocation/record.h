@@ -20,7 +20,6 @@ struct namespace_state {
     int64_t version;
     json_t *annotations;    /* NULL unless it needs a block; then those of the three that it has */
     struct id_ranges taken; /* the numbers of the blocks that it overlaps */
-    int64_t retry_ms;       /* not before which a patch that was refused is sent again */
 };
 
 struct namespace_state *namespace_state_new(const struct id_pool *pool, const json_t *namespace);
@@ -28,8 +27,9 @@ void namespace_state_free(void *state);
 
 struct allocation_view {
     const struct id_pool *pool;
-    struct map namespaces; /* by name */
-    int64_t version;       /* up to which every change to a namespace has been seen */
+    struct map namespaces;  /* by name */
+    bool expects_openshift; /* whose allocator may start at any time */
+    int64_t version;        /* up to which every change to a namespace has been seen */
 };
 
 /* Returns the next record, which is equal to this one if there is nothing to do. `*starved` is how

@@ -5,8 +5,7 @@
 
 #define RECORD_VERSION "1"
 
-static bool is_ours_beside_oauth(const char *name, const json_t *operator_resource,
-                                 const json_t *apiservice)
+bool handover_is_ours(const char *name, const json_t *operator_resource, const json_t *apiservice)
 {
     bool may_go =
         text_equal(name, "v1.oauth.openshift.io") || text_equal(name, "v1.user.openshift.io");
@@ -14,13 +13,6 @@ static bool is_ours_beside_oauth(const char *name, const json_t *operator_resour
              json_object_get(json_at(apiservice, "metadata.annotations"),
                              "authentication.operator.openshift.io/managed"));
 }
-
-const struct handover_policy oauth_handover = {
-    .collection = "/apis/operator.openshift.io/v1/authentications",
-    .name = "cluster",
-    .crd = "authentications.operator.openshift.io",
-    .is_ours = is_ours_beside_oauth,
-};
 
 bool handover_read_record(struct arena *arena, const json_t *config_map,
                           struct handover_record *record, struct error *err)

@@ -6,17 +6,13 @@
 
 #include <jansson.h>
 
-/* A split of the list between davit and an operator. */
-struct handover_policy {
-    const char *collection; /* of the operator's resource */
-    const char *name;
-    const char *crd;
-    /* Either object is NULL if it does not exist. */
-    bool (*is_ours)(const char *name, const json_t *operator_resource, const json_t *apiservice);
-};
+#define OPERATOR_COLLECTION "/apis/operator.openshift.io/v1/authentications"
+#define OPERATOR_CRD "authentications.operator.openshift.io"
+#define OPERATOR_NAME "cluster"
 
-/* The OAuth and user APIs go to the authentication operator while it claims them. */
-extern const struct handover_policy oauth_handover;
+/* The OAuth and user APIs go to the authentication operator while it claims them. Either object is
+ * NULL if it does not exist. */
+bool handover_is_ours(const char *name, const json_t *operator_resource, const json_t *apiservice);
 
 /* The decision as it is stored, so that replicas and restarts agree on what has changed. */
 struct handover_record {

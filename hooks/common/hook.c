@@ -1,48 +1,42 @@
 #include "hooks/common/hook.h"
 
-#include "hooks/common/namespace_cache.h"
-#include "lib/base/clock.h"
+#include "admission/plugins/table.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/base/timer.h"
 
-#include <assert.h>
+#include <event2/event.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 #include <utlist.h>
 
+/* The one key of a hook's own queue. */
+#define RUN "run"
+
 enum {
-    REPEAT_DELAY_MS = 50,
-    MAX_REPEATS = 1000,
+    EXCUSED_REPEATS = 5 /* enough for the longest delay, and few enough never to be a failure */
 };
 
-struct hook_watch {
-    struct hook *hook;
-    struct watch_spec wanted; /* the hook's own */
-    struct watch_spec spec;   /* the same with our callbacks */
-    struct watch *watch;      /* NULL for a subscription to the namespace cache */
-    bool is_required;
-    bool has_synced;
-    char *failure;
-    struct hook_watch *next;
+struct hook_resource {
+    void *resource;
+    void (*release)(void *resource);
+    struct hook_resource *next;
 };
 
 /* While the server is starting or stopping, a failure is no news. */
 static bool is_excused(const struct hook *hook)
 {
     return hook->context->server_is_stopping ||
-           (hook->context->stage == HOOKS_SERVING && !hook->type->is_early);
+           (hook->context->stage == AFTER_SERVING && hook->type->after != AFTER_ETCD);
 }
 
-static void update_health(struct hook *hook)
+void hook_update_health(struct hook *hook)
 {
     const char *failure = hook->failure;
     bool is_settled = hook->has_succeeded;
-    for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next) {
-        if (watch->is_required && !failure)
-            failure = watch->failure;
-        is_settled = is_settled && (watch->has_synced || !watch->is_required);
+    for (const struct hook_need *need = hook->needs; need; need = need->next) {
+        failure = failure ? failure : need->failure;
+        is_settled = is_settled && need->is_met;
     }
     if (failure && is_excused(hook)) {
         failure = NULL;
@@ -59,58 +53,45 @@ static void update_health(struct hook *hook)
     hook->health = health;
 }
 
-static void arm(struct hook *hook)
+enum hook_stage hook_stage(const struct hook_context *context)
 {
-    if (hook->due_ms != 0 && !hook->is_running)
-        timer_set(hook->timer, hook->due_ms - clock_now_ms());
+    enum hook_stage reached = HOOKS_DONE;
+    if (context->stage < AFTER_READY)
+        return context->stage;
+    FOR_EACH(hook, &context->hooks) {
+        if (hook->health == HOOK_READY || (hook->is_off && !hook->cleans_up && !hook->state))
+            continue;
+        /* What mends another hook's failure may well need the manifests or the controllers. */
+        bool is_blocked = !context->limited.in_effect &&
+                          hook_find(context, REGISTRATION_HOOK)->health == HOOK_FAILING;
+        bool is_awaited = hook->type->wants_webhook || hook->type->adds_kinds ||
+                          (hook->type->crds && !hook->has_offered);
+        bool holds_admission = (is_awaited && hook->health == HOOK_PENDING && !is_blocked) ||
+                               (hook->has_webhook && text_equal(hook->type->name, GUARDS_HOOK));
+        reached = MIN(reached, holds_admission ? AFTER_READY : AFTER_ADMISSION);
+    }
+    return reached;
+}
+
+bool hook_controllers_are_awaited(const struct hook_context *context)
+{
+    FOR_EACH(hook, &context->hooks)
+        if (hook->type->after == AFTER_CONTROLLERS && !hook->is_off && hook->health != HOOK_READY)
+            return true;
+    return false;
 }
 
 void hook_wake(struct hook *hook, int64_t delay_ms)
 {
-    int64_t due_ms = clock_now_ms() + delay_ms;
-    if (hook->due_ms == 0 || due_ms < hook->due_ms)
-        hook->due_ms = due_ms;
-    arm(hook);
+    queue_hasten(hook->runs_due, RUN, delay_ms);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+void hook_unsettle(struct hook *hook)
 {
-    (void)fd;
-    (void)what;
-    struct hook *hook = context;
-    hook->due_ms = 0;
-    hook->is_running = true;
-    hook->type->run(hook);
-}
-
-static void end_run(struct hook *hook)
-{
-    assert(hook->is_running);
-    hook->is_running = false;
-    hook->runs++;
-    update_health(hook);
-    arm(hook);
-}
-
-void hook_succeed(struct hook *hook)
-{
-    hook->has_succeeded = true;
-    hook->repeats = 0;
-    hook->backoff.failures = 0;
-    memory_set_text(&hook->failure, NULL);
-    end_run(hook);
-}
-
-void hook_repeat(struct hook *hook)
-{
-    if (hook->repeats >= MAX_REPEATS) {
-        hook_fail(hook,
-                  "what it waits for does not come, or another writer keeps undoing its work");
-        return;
-    }
-    hook->repeats++;
-    hook_wake(hook, REPEAT_DELAY_MS);
-    end_run(hook);
+    hook->has_succeeded = false;
+    hook->is_run_outdated = queue_task(hook->runs_due, RUN) != NULL;
+    hook_update_health(hook);
+    hook_wake(hook, 0);
 }
 
 void hook_note_retired(struct hook *hook)
@@ -119,44 +100,19 @@ void hook_note_retired(struct hook *hook)
     event_active(hook->context->health_changed, 0, 0);
 }
 
-void hook_pause(struct hook *hook)
+bool hook_refuse(struct task *run, const char *reason)
 {
-    end_run(hook);
+    memory_set_text(&run->hook->context->refusal, reason);
+    event_active(run->hook->context->health_changed, 0, 0);
+    return task_pause(run);
 }
 
-static void succeed(void *hook)
+struct hook *hook_find(const struct hook_context *context, const char *name)
 {
-    hook_succeed(hook);
-}
-
-struct hook_step hook_last_step(struct hook *hook)
-{
-    return (struct hook_step){succeed, hook};
-}
-
-void hook_unsettle(struct hook *hook)
-{
-    hook->has_succeeded = false;
-    update_health(hook);
-    hook_wake(hook, 0);
-}
-
-void hook_fail(struct hook *hook, const char *format, ...)
-{
-    if (is_excused(hook)) {
-        hook->repeats = 0;
-        hook_wake(hook, REPEAT_DELAY_MS);
-        end_run(hook);
-        return;
-    }
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *failure = memory_format_list(format, arguments);
-    va_end(arguments);
-    memory_set_text(&hook->failure, failure);
-    hook->failures++;
-    hook_wake(hook, backoff_next_ms(&hook->backoff));
-    end_run(hook);
+    struct hook *hook = context->hooks.items;
+    while (!text_equal(hook->type->name, name))
+        hook++;
+    return hook;
 }
 
 void hook_notice(struct hook *hook, const char *subject, const char *problem)
@@ -182,149 +138,127 @@ void hook_keep_notices(struct hook *hook, const json_t *subjects)
             json_object_del(hook->notices, subject);
 }
 
-void hook_send(struct hook *hook, struct api_request request)
+void *hook_own(struct hook *hook, void *resource, void (*release)(void *resource))
 {
-    request.context = request.context ? request.context : hook;
-    api_send(&hook->context->api, &request, &hook->call);
+    struct hook_resource *owned = memory_alloc(sizeof *owned);
+    *owned = (struct hook_resource){.resource = resource, .release = release};
+    LL_PREPEND(hook->resources, owned);
+    return resource;
 }
 
-void hook_store(struct hook *hook, const char *collection, const json_t *object,
-                void (*on_reply)(const struct api_reply *reply, void *hook))
+static void release_json(void *value)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct api_request request = api_store_request(&arena, collection, object);
-    request.on_reply = on_reply;
-    hook_send(hook, request);
+    json_decref(value);
 }
 
-bool hook_is_bad_object(const struct api_reply *reply)
+void *hook_own_last(struct hook *hook, void *resource, void (*release)(void *resource))
 {
-    /* Server-side apply answers 500 to many faults of an object. Those of storage are few. */
-    if (reply->status == 500)
-        return strstr(reply->failure, "webhook") || strstr(reply->failure, "large") ||
-               !(strstr(reply->failure, "etcdserver:") || strstr(reply->failure, "rpc error") ||
-                 strstr(reply->failure, "context "));
-    /* RBAC's own refusals name the user. Any other 403 is from admission. */
-    if (reply->status == 403)
-        return !strstr(reply->failure, "forbidden: User \"") &&
-               !strstr(reply->failure, "forbidden: user \"");
-    return reply->status >= 300 && reply->status < 500 && reply->status != 401 &&
-           reply->status != 409 && reply->status != 429;
+    struct hook_resource *owned = memory_alloc(sizeof *owned);
+    *owned = (struct hook_resource){.resource = resource, .release = release};
+    LL_APPEND(hook->resources, owned);
+    return resource;
 }
 
-static void on_watch_health(const char *failure, void *context)
+json_t *hook_own_json(struct hook *hook, json_t *value)
 {
-    struct hook_watch *watch = context;
-    memory_set_text(&watch->failure, failure);
-    watch->has_synced = watch->has_synced || !failure;
-    update_health(watch->hook);
+    return hook_own(hook, value, release_json);
 }
 
-static void on_watch_change(const char *key, json_t *object, void *context)
+void hook_release(struct hook *hook, const void *resource)
 {
-    const struct hook_watch *watch = context;
-    if (watch->wanted.on_change)
-        watch->wanted.on_change(key, object, watch->wanted.context);
+    struct hook_resource *owned = NULL;
+    LL_SEARCH_SCALAR(hook->resources, owned, resource, resource);
+    if (!owned)
+        return;
+    LL_DELETE(hook->resources, owned);
+    owned->release(owned->resource);
+    free(owned);
 }
 
-static struct hook_watch *add_watch(struct hook *hook, struct watch_spec spec, bool is_required)
+static void excuse(struct task *task)
 {
-    struct hook_watch *watch = memory_alloc(sizeof *watch);
-    *watch =
-        (struct hook_watch){.hook = hook, .wanted = spec, .spec = spec, .is_required = is_required};
-    watch->spec.on_change = on_watch_change;
-    watch->spec.on_health = on_watch_health;
-    watch->spec.context = watch;
-    LL_APPEND(hook->watches, watch);
-    return watch;
+    if (task->outcome == TASK_FAILED && is_excused(task->hook)) {
+        task->outcome = TASK_REPEAT;
+        task->repeats = EXCUSED_REPEATS;
+    }
 }
 
-static void start_watch(struct hook_watch *watch)
+static void on_run_end(struct task *run)
 {
-    const struct hook_context *context = watch->hook->context;
-    watch->watch = watch_start(context->loop, context->api, &watch->spec);
+    struct hook *hook = run->hook;
+    excuse(run);
+    hook->runs++;
+    if (run->outcome == TASK_DONE) {
+        hook->has_succeeded = hook->has_succeeded || !hook->is_run_outdated;
+        memory_set_text(&hook->failure, NULL);
+    } else if (run->outcome == TASK_FAILED) {
+        hook->failures++;
+        memory_set_text(&hook->failure, task_failure(run));
+    }
+    hook->is_run_outdated = false;
+    hook_update_health(hook);
 }
 
-const struct hook_watch *hook_watch(struct hook *hook, struct watch_spec spec)
+/* Only a run changes the hook's health. */
+static void on_awaited_settled(struct hook *hook, struct queue *queue)
 {
-    struct hook_watch *watch = add_watch(hook, spec, !hook->is_off);
-    start_watch(watch);
-    return watch;
+    struct task *run = queue_task(hook->runs_due, RUN);
+    if (run)
+        task_resume(run);
+    if (!queue_failure(queue) != !hook->failure)
+        hook_wake(hook, 0);
 }
 
-void hook_watch_optional(struct hook *hook, struct watch_spec spec)
+static void on_background_end(struct task *task)
 {
-    start_watch(add_watch(hook, spec, false));
+    excuse(task);
+    if (task->outcome == TASK_FAILED)
+        hook_notice(task->hook, task->subject ? task->subject : task->key, task->reason);
 }
 
-const struct hook_watch *hook_watch_namespaces(struct hook *hook,
-                                               void (*on_change)(const char *name, json_t *metadata,
-                                                                 void *context),
-                                               void *context)
+static struct queue *own_queue(struct hook *hook, const struct queue_type *type,
+                               struct queue_owner owner)
 {
-    struct watch_spec spec = {.on_change = on_change, .context = context};
-    struct hook_watch *watch = add_watch(hook, spec, true);
-    namespace_cache_subscribe(hook->context->namespaces, &watch->spec);
-    return watch;
+    owner.loop = hook->context->loop;
+    owner.api = hook->context->api;
+    owner.hook = hook;
+    return hook_own(hook, queue_new(type, owner), queue_free);
 }
 
-static void wake(const char *key, json_t *object, void *hook)
+struct queue *hook_queue(struct hook *hook, const struct queue_type *type, void *context)
 {
-    (void)key;
-    (void)object;
-    hook_wake(hook, 0);
+    struct queue_owner owner = {
+        .context = context, .on_end = excuse, .on_settled = on_awaited_settled};
+    return own_queue(hook, type, owner);
 }
 
-void hook_wake_on_change(struct hook *hook, const char *collection, const char *name)
+struct queue *hook_background_queue(struct hook *hook, const struct queue_type *type, void *context)
 {
-    hook_watch(hook, (struct watch_spec){.path = collection,
-                                         .name = name,
-                                         .metadata_only = true,
-                                         .on_change = wake,
-                                         .context = hook});
+    struct queue_owner owner = {.context = context, .on_end = on_background_end};
+    return own_queue(hook, type, owner);
 }
 
-bool hook_watch_is_current(const struct hook_watch *watch)
+bool hook_await_queue(struct task *run, struct queue *queue)
 {
-    return watch && watch->has_synced && !watch->failure;
+    run->subject = NULL;
+    if (queue_failure(queue))
+        return task_fail(run, "%s", queue_failure(queue));
+    return !queue_is_busy(queue) || task_suspend(run);
 }
 
-const char *hook_watch_failure(const struct hook_watch *watch)
+static bool have_nothing_to_do(struct task *run)
 {
-    return watch->failure;
-}
-
-bool hook_is_synced(const struct hook *hook)
-{
-    for (const struct hook_watch *watch = hook->watches; watch; watch = watch->next)
-        if (watch->is_required && !hook_watch_is_current(watch))
-            return false;
-    return hook->watches != NULL;
-}
-
-bool hook_webhooks_are_pending(const struct hook_context *context)
-{
-    FOR_EACH(hook, &context->hooks)
-        if ((hook->type->wants_webhook && hook->health == HOOK_PENDING) ||
-            (hook->type->guards_manifests && hook->has_webhook && hook->health != HOOK_READY))
-            return true;
-    return false;
-}
-
-bool hook_companions_are_awaited(const struct hook_context *context)
-{
-    FOR_EACH(hook, &context->hooks)
-        if (hook->state && hook->type->awaits_companions && hook->health != HOOK_READY)
-            return true;
-    return false;
+    (void)run;
+    return true;
 }
 
 void hook_start(struct hook *hook)
 {
-    hook->state = memory_alloc(hook->type->state_size);
-    hook->timer = memory_check(evtimer_new(hook->context->loop, on_timer, hook));
-    hook->backoff = (struct backoff){.first_ms = 100, .max_ms = 5000};
-    hook->notices = json_object();
+    hook->state = arena_alloc(&hook->arena, hook->type->state_size);
+    hook->notices = hook_own_json(hook, json_object());
+    hook->run_type.reconcile = hook->type->reconcile ? hook->type->reconcile : have_nothing_to_do;
+    hook->runs_due = own_queue(hook, &hook->run_type,
+                               (struct queue_owner){.context = hook->state, .on_end = on_run_end});
     if (hook->type->start)
         hook->type->start(hook);
     hook_wake(hook, 0);
@@ -332,28 +266,16 @@ void hook_start(struct hook *hook)
 
 void hook_stop(struct hook *hook)
 {
-    if (!hook->state)
-        return;
-    api_cancel(&hook->call);
-    if (hook->type->stop)
-        hook->type->stop(hook);
-    while (hook->watches) {
-        struct hook_watch *watch = hook->watches;
-        hook->watches = watch->next;
-        namespace_cache_unsubscribe(hook->context->namespaces, &watch->spec);
-        watch_stop(watch->watch);
-        free(watch->failure);
-        free(watch);
-    }
-    event_free(hook->timer);
-    json_decref(hook->notices);
+    while (hook->resources)
+        hook_release(hook, hook->resources->resource);
+    arena_clear(&hook->arena);
     free(hook->failure);
     free(hook->reason);
-    free(hook->state);
     *hook = (struct hook){.type = hook->type,
                           .context = hook->context,
                           .has_webhook = hook->has_webhook,
                           .is_off = hook->is_off,
+                          .cleans_up = hook->cleans_up,
                           .runs = hook->runs,
                           .failures = hook->failures};
 }

@@ -1,55 +1,65 @@
-/* What a hook is, and what the runner does for it.
+/* What a hook is, what it owns, and how its health is kept.
  *
- * A hook is a `run` that brings something into line and may be repeated at will. The runner calls
- * it at the start, after each `hook_wake`, and with backoff after a failure; never two at a time.
- * A run may span many requests, and ends with exactly one of hook_succeed, hook_repeat,
- * hook_pause or hook_fail. */
+ * A hook is a `reconcile` function that may be repeated at will, written as task.h describes. It is
+ * run at the start, after each `hook_wake`, and with backoff after a failure. The hook is ready
+ * once a run has succeeded and its informers are current. */
 #pragma once
 
 #include "hooks/common/context.h"
-#include "lib/base/backoff.h"
+#include "hooks/common/queue.h"
 #include "lib/base/buffer.h"
-#include "lib/kube/watch.h"
 
 struct hook_type {
     const char *name;
-    bool is_early; /* it needs only etcd, and kube-apiserver waits for it */
+    enum hook_stage after;                      /* what it waits for before it starts */
     bool (*is_wanted)(const struct plan *plan); /* NULL if it always is; else it can be off */
-    /* NULL unless it may answer on the webhook. Such a hook starts before the server is ready, as
-     * writes can fail until it has run. It starts even when it is off or skipped, to take down what
-     * an earlier run put up. */
+    /* NULL unless it may answer on the webhook. Such a hook starts even when it is off or skipped,
+     * to take down what an earlier run put up. */
     bool (*wants_webhook)(const struct plan *plan);
-    bool guards_manifests;  /* while it is on, they wait until it is ready, even if it fails */
-    bool awaits_companions; /* which may themselves wait for the other hooks */
-    size_t state_size;      /* of `hook->state`, which starts zeroed */
-    void (*start)(struct hook *hook); /* these two may be NULL */
-    void (*stop)(struct hook *hook);
-    void (*run)(struct hook *hook);
-    void (*renew)(struct hook *hook); /* it runs on with new inputs; may be NULL */
+    /* NULL, or whether it does that when it is not wanted. A skipped one never does. */
+    bool (*cleans_up)(const struct plan *plan);
+    bool adds_kinds;   /* the manifests and the controllers wait for it, unless it is failing */
+    bool is_internal;  /* it cannot be skipped, and is shown only while it is not ready */
+    const char *crds;  /* YAML for `crd_await_offers`, or NULL; they wait for that step too */
+    size_t state_size; /* of `hook->state`, which starts zeroed and is each run's context */
+
+    /* Any of these may be NULL. */
+    bool (*reconcile)(struct task *task);
+    void (*start)(struct hook *hook);
+    void (*renew)(struct hook *hook); /* it runs on with new inputs */
     /* davit is about to stop kube-apiserver for good. True if the hook has something to give back
-     * first, and will call `hook_note_retired`. May be NULL. */
+     * first, and will call `hook_note_retired`. */
     bool (*retire)(struct hook *hook);
-    void (*add_metrics)(const struct hook *hook, struct buffer *text); /* may be NULL */
+    void (*add_metrics)(const struct hook *hook, struct buffer *text);
+};
+
+/* Something without which the hook is not ready, such as an informer. */
+struct hook_need {
+    bool is_met;
+    const char *failure;
+    struct hook_need *next;
 };
 
 struct hook {
     const struct hook_type *type;
     struct hook_context *context;
     bool is_off;
-    bool has_webhook; /* it wants it, and is not skipped */
-    void *state;      /* NULL until it starts */
+    bool cleans_up;     /* so it starts though it is off */
+    bool has_webhook;   /* it wants it, and is not skipped */
+    void *state;        /* NULL until it starts */
+    struct arena arena; /* which lasts until it stops */
 
-    /* Only the runner changes the rest. */
-    struct event *timer;
-    struct api_call call;
-    struct hook_watch *watches;
-    struct backoff backoff;
-    int64_t due_ms; /* when the next run is wanted; 0 if none is */
-    int repeats;    /* runs in a row that started over */
-    bool is_running;
+    /* Only the runner and this folder change the rest. */
+    struct queue_type run_type;
+    struct queue *runs_due;
+    struct hook_resource *resources;
+    struct hook_need *needs;
+    struct queue *offers;
+    bool has_offered;
     bool is_retiring;
     bool has_succeeded;
-    char *failure; /* of the last run */
+    bool is_run_outdated; /* it began before `hook_unsettle`, so its success does not count */
+    char *failure;        /* of the last run */
     enum hook_health health;
     char *reason;    /* why it is failing */
     json_t *notices; /* what is wrong with single objects, by subject */
@@ -57,30 +67,19 @@ struct hook {
     uint64_t failures;
 };
 
-/* How a run goes on after a step that has not ended it. */
-struct hook_step {
-    void (*take)(void *context);
-    void *context;
-};
-
-/* The step that ends the run with success. */
-struct hook_step hook_last_step(struct hook *hook);
-
-void hook_succeed(struct hook *hook);
-/* Someone else changed an object first, or something is not there yet. The run starts over, which
- * is no failure unless it goes on for about a minute. */
-void hook_repeat(struct hook *hook);
-/* The same, but it is something else that will wake the hook. */
-void hook_pause(struct hook *hook);
-void hook_fail(struct hook *hook, const char *format, ...) PRINTF_LIKE(2, 3);
-
-void hook_note_retired(struct hook *hook);
-
 /* Asks for a run, at the latest after this delay. */
 void hook_wake(struct hook *hook, int64_t delay_ms);
 
 /* The same, at once, and the hook is not ready until a run succeeds. */
 void hook_unsettle(struct hook *hook);
+
+void hook_note_retired(struct hook *hook);
+
+/* Ends the run, and davit with it. For what no retry can mend. Returns false. */
+bool hook_refuse(struct task *run, const char *reason);
+
+/* The hook of this name, which must exist. */
+struct hook *hook_find(const struct hook_context *context, const char *name);
 
 /* Reports a bad object, which does not hold up readiness. It is logged once, and stays on show
  * until it is replaced, or withdrawn by a NULL `problem`. */
@@ -89,43 +88,28 @@ void hook_notice(struct hook *hook, const char *subject, const char *problem);
 /* Withdraws every notice whose subject, made printable, is not a key of `subjects`. */
 void hook_keep_notices(struct hook *hook, const json_t *subjects);
 
-/* Sends a request whose reply gets the hook as its context, unless it names another. One at a time.
- */
-void hook_send(struct hook *hook, struct api_request request);
+/* Each returns what it is given, which is released when the hook stops, the newest first. */
+void *hook_own(struct hook *hook, void *resource, void (*release)(void *resource));
+json_t *hook_own_json(struct hook *hook, json_t *value);
 
-/* Creates the object in `collection`, or replaces it if it has a resourceVersion. */
-void hook_store(struct hook *hook, const char *collection, const json_t *object,
-                void (*on_reply)(const struct api_reply *reply, void *hook));
+/* Releases it now, unless that has been done. Accepts NULL. */
+void hook_release(struct hook *hook, const void *resource);
 
-/* Whether a failed write is the object's own fault, and not the server's or davit's. */
-bool hook_is_bad_object(const struct api_reply *reply);
+/* A queue that the hook owns. A run waits for the first kind with `hook_await_queue`. The second
+ * kind holds up nothing: a failure there is a notice about the task's subject. */
+struct queue *hook_queue(struct hook *hook, const struct queue_type *type, void *context);
+struct queue *hook_background_queue(struct hook *hook, const struct queue_type *type,
+                                    void *context);
 
-/* These start a watch that ends with the hook, which is not ready without it
- * unless it is off. The spec's
- * `on_health` is not used. */
-const struct hook_watch *hook_watch(struct hook *hook, struct watch_spec spec);
-void hook_wake_on_change(struct hook *hook, const char *collection, const char *name);
-const struct hook_watch *
-hook_watch_namespaces(struct hook *hook,
-                      void (*on_change)(const char *name, json_t *metadata, void *context),
-                      void *context); /* through the shared cache; `on_change` may be NULL */
+/* A step of a run, which is done when the queue is. It fails as soon as one of its tasks does. */
+bool hook_await_queue(struct task *run, struct queue *queue);
 
-/* The same for a watch that the hook can do without. */
-void hook_watch_optional(struct hook *hook, struct watch_spec spec);
+/* How far the hooks have come, and whether the controllers have yet to do their first work. */
+enum hook_stage hook_stage(const struct hook_context *context);
+bool hook_controllers_are_awaited(const struct hook_context *context);
 
-/* Whether it has told of everything, and is not failing. Accepts NULL. */
-bool hook_watch_is_current(const struct hook_watch *watch);
-const char *hook_watch_failure(const struct hook_watch *watch); /* or NULL */
-
-/* Whether it has watches, and each that it needs has told it of everything and is not failing. */
-bool hook_is_synced(const struct hook *hook);
-
-/* Whether a write could still fail for want of a hook that answers on the webhook. */
-bool hook_webhooks_are_pending(const struct hook_context *context);
-
-/* Whether the controllers have yet to do their first work. */
-bool hook_companions_are_awaited(const struct hook_context *context);
-
-/* For the runner. */
+/* For the runner and the informers, which go last so that the rest can ask them until the end. */
+void *hook_own_last(struct hook *hook, void *resource, void (*release)(void *resource));
 void hook_start(struct hook *hook);
 void hook_stop(struct hook *hook);
+void hook_update_health(struct hook *hook);

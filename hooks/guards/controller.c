@@ -1,33 +1,120 @@
-/* The guards' hook, which joins its parts. A run settles the two registrations, and then makes
- * the roles, CRDs and SCCs that the guards need.
+/* The guards' hook, which joins its parts. A run waits for the registration, and then makes the
+ * roles, CRDs and SCCs that the guards need.
  *
- * It runs with every guard off too. It then allows what another replica's rules send it, and
- * removes those rules once nobody wants them. */
+ * It runs with every guard off too, and then allows whatever it is asked. */
+#include "admission/plugins/scc/scc_crd.yaml.h"
+#include "admission/plugins/scc/schema.h"
+#include "admission/plugins/scc/set.h"
 #include "admission/plugins/scc/settings.h"
-#include "admission/plugins/subject_bindings.h"
+#include "admission/plugins/scc/standard.h"
+#include "admission/plugins/service_ca.h"
 #include "hooks/common/crd.h"
-#include "hooks/guards/guard_rules.h"
+#include "hooks/common/installer.h"
+#include "hooks/common/ownership.h"
+#include "hooks/common/service_ca_operator.h"
+#include "hooks/guards/pins.h"
+#include "hooks/guards/restriction_crd.yaml.h"
 #include "hooks/guards/reviews.h"
 #include "hooks/webhook/listener.h"
+#include "hooks/webhook/registration.h"
+#include "lib/base/embedded.h"
+#include "lib/base/json.h"
 
-static const struct crd_type restriction_crd = {
-    .name = RESTRICTION_PLURAL "." RESTRICTION_GROUP,
-    .api_service = "v1." RESTRICTION_GROUP,
-    .objects = "RoleBindingRestrictions",
-    .alternative = "add --without RestrictSubjectBindings",
-    .make = restriction_make_crd,
-};
+static const struct collection all_sccs = {.watch = {.path = SCC_COLLECTION, .must_exist = true}};
+static const struct collection all_limit_ranges = {
+    .watch = {.path = "/api/v1/limitranges", .must_exist = true}, .fields = {"spec"}};
 
 struct controller {
     struct hook *hook;
-    struct replicas *replicas;
-    struct guard_rules *rules[ADMISSION_PHASES];
-    struct installer *installer;
-    struct crd_installer *restrictions;
-    struct sccs *sccs;
+    struct installer *roles;
+    struct crd *restriction_crd;
+    struct crd *scc_crd;
+    json_t *standard_sccs;
+    struct installer *scc_installer;
+    struct scc_set *sccs;
     struct fact_sources sources;
+    struct pins *pins;
     struct reviews *reviews;
 };
+
+static void on_scc(const char *name, json_t *object, void *context)
+{
+    struct controller *controller = context;
+    const struct scc *scc = scc_set_put(controller->sccs, name, object);
+    AUTO_FREE char *subject = memory_format(SCC_KIND " %s", name);
+    AUTO_FREE char *problem =
+        scc && scc->problem ? memory_format("admits no pod: %s", scc->problem) : NULL;
+    hook_notice(controller->hook, subject, problem);
+    if (!object && controller->hook->context->inputs.plan->guards->sccs)
+        installer_redo(controller->scc_installer, SCC_KIND, name);
+    controller->sources.sccs = controller->sccs;
+    size_t index = 0;
+    json_t *standard = NULL;
+    json_array_foreach(controller->standard_sccs, index, standard)
+        if (!scc_set_get(controller->sccs, json_text_at(standard, "metadata.name")))
+            controller->sources.sccs = NULL;
+}
+
+static bool ensure_sccs(struct task *run, struct controller *controller)
+{
+    struct fact_sources *sources = &controller->sources;
+    if (!crd_ensure(run, controller->scc_crd))
+        return false;
+    if (!sources->scc_informer) {
+        int release = run->hook->context->inputs.plan->guards->release;
+        controller->standard_sccs = hook_own_json(run->hook, scc_make_standard(release));
+        sources->scc_informer = informer_start(
+            run->hook, &all_sccs, (struct subscriber){.on_change = on_scc, .context = controller});
+    }
+    if (!informer_await(run, sources->scc_informer))
+        return false;
+    installer_add(controller->scc_installer, controller->standard_sccs);
+    return installer_await(run, controller->scc_installer) &&
+           (sources->sccs || task_repeat(run, "a standard SCC is missing"));
+}
+
+static json_t *make_roles(const struct guard_set *guards)
+{
+    json_t *roles = guards->sccs ? scc_make_roles(guards->release, guards->sccs->grants_restricted)
+                                 : json_array();
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
+        const char *yaml = guards->is_on[id] ? guard_of(id)->roles : NULL;
+        json_auto_t *own = yaml ? embedded_parse(yaml) : json_array();
+        json_array_extend(roles, own);
+    }
+    return roles;
+}
+
+static bool reconcile(struct task *run)
+{
+    struct controller *controller = run->context;
+    struct hook *hook = run->hook;
+    struct fact_sources *sources = &controller->sources;
+    const struct guard_set *guards = hook->context->inputs.plan->guards;
+    sources->publishes_service_ca = !hook_find(hook->context, SERVICE_CA_HOOK)->is_off;
+    if (!guards->is_on[GUARD_SERVICE_CA] || guards->runs_service_ca)
+        hook_release(hook, STEAL(sources->service_ca_operator));
+    else if (!sources->service_ca_operator)
+        sources->service_ca_operator =
+            informer_start(hook, &operator_secret, (struct subscriber){.is_optional = true});
+    sources->has_scopes = guards->is_on[GUARD_SCOPES];
+    if (!guards->is_on[GUARD_RESOURCE_OVERRIDE])
+        hook_release(hook, STEAL(sources->limit_ranges));
+    else if (!sources->limit_ranges)
+        sources->limit_ranges =
+            informer_start(hook, &all_limit_ranges, (struct subscriber){.is_optional = true});
+    if (hook->has_webhook && !registration_await(run))
+        return false;
+    if (task_once(run, "roles")) {
+        json_auto_t *roles = make_roles(guards);
+        installer_add(controller->roles, roles);
+    }
+    /* The roles come first, as pods are judged from the moment that the SCCs are all there. */
+    return installer_await(run, controller->roles) && pins_ensure(run, controller->pins) &&
+           (!guards->is_on[GUARD_SUBJECT_BINDINGS] ||
+            crd_ensure(run, controller->restriction_crd)) &&
+           (!guards->sccs || ensure_sccs(run, controller));
+}
 
 static void mutate(struct webhook_review *review, const json_t *request, void *reviews)
 {
@@ -44,130 +131,57 @@ static void authorize(struct webhook_review *review, const json_t *spec, void *r
     reviews_add(reviews, GUARD_AUTHORIZE, review, spec);
 }
 
+/* While the server finishes its last requests, those that are only for quota need no guard. */
+static void spare_unguarded(void *context)
+{
+    const struct hook *hook = context;
+    json_auto_t *judged =
+        rules_make_entry(hook->context->inputs.plan->guards, GUARD_VALIDATE, NULL);
+    for (enum exemption exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
+        webhook_router_remove_sparing(webhook_listener_router(hook->context->webhook),
+                                      phase_names[GUARD_VALIDATE].routes[exemption], judged, NULL);
+}
+
+static void start_reviews(struct hook *hook, struct controller *controller)
+{
+    struct reviews *reviews = controller->reviews =
+        reviews_new(hook, &controller->sources, controller->pins);
+    hook_own(hook, hook, spare_unguarded);
+    for (enum exemption each = 0; each < EXEMPTION_COUNT; each++) {
+        webhook_listener_route(hook, (struct webhook_route){phase_names[GUARD_MUTATE].routes[each],
+                                                            mutate, .context = reviews});
+        webhook_listener_route(hook,
+                               (struct webhook_route){phase_names[GUARD_VALIDATE].routes[each],
+                                                      validate, reviews, .next = QUOTA_ROUTE});
+    }
+    webhook_listener_route(
+        hook, (struct webhook_route){AUTHORIZER_ROUTE, authorize, reviews, .is_authorizer = true});
+}
+
+static void free_sccs(void *sccs)
+{
+    scc_set_free(sccs);
+}
+
 static void start(struct hook *hook)
 {
+    static const struct installer_type roles = {.want = ownership_create};
+    static const struct installer_type sccs = {.want = ownership_update, .must_create = true};
     struct controller *controller = hook->state;
-    const struct hook_context *context = hook->context;
-    struct webhook_router *router = webhook_listener_router(context->webhook);
     controller->hook = hook;
-    controller->replicas = replicas_new(hook);
-    controller->installer = installer_new(hook);
-    controller->restrictions = crd_installer_new(hook, &restriction_crd);
-    controller->sccs = sccs_new(hook, controller->installer);
-    controller->sources =
-        (struct fact_sources){context->api, context->namespaces, .sccs = controller->sccs};
-    controller->reviews = reviews_new(context, &controller->sources);
-    for (enum guard_phase phase = 0; phase < ADMISSION_PHASES; phase++) {
-        controller->rules[phase] = guard_rules_new(hook, phase, controller->replicas);
-        for (enum exemption exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
-            webhook_router_add(router,
-                               (struct webhook_route){guard_rules_route(phase, exemption),
-                                                      phase == GUARD_MUTATE ? mutate : validate,
-                                                      .context = controller->reviews});
+    controller->roles = installer_new(hook, &roles);
+    controller->restriction_crd = crd_new(hook, restriction_crd_yaml);
+    controller->scc_crd = crd_new(hook, scc_crd_yaml);
+    controller->pins = pins_new(hook);
+    controller->scc_installer = installer_new(hook, &sccs);
+    controller->sccs = hook_own(hook, scc_set_new(), free_sccs);
+    controller->sources.fetches = fetches_new(hook);
+    if (hook->has_webhook) {
+        controller->sources.access = access_cache_new(hook);
+        controller->sources.namespaces =
+            informer_start(hook, &all_namespaces, (struct subscriber){0});
     }
-    webhook_router_add(router, (struct webhook_route){AUTHORIZER_ROUTE, authorize,
-                                                      controller->reviews, .is_authorizer = true});
-    if (!hook->has_webhook)
-        return;
-    controller->sources.access = access_cache_new(context->loop, context->api);
-    hook_watch_namespaces(hook, NULL, NULL);
-    if (guard_rules_can_act(hook))
-        replicas_listen(controller->replicas);
-    webhook_router_set_screen(router, reviews_screen, controller->reviews);
-}
-
-static void stop(struct hook *hook)
-{
-    struct controller *controller = hook->state;
-    struct webhook_router *router = webhook_listener_router(hook->context->webhook);
-    webhook_router_set_screen(router, NULL, NULL);
-    reviews_free(controller->reviews);
-    for (enum guard_phase phase = 0; phase < ADMISSION_PHASES; phase++) {
-        guard_rules_free(controller->rules[phase]);
-        for (enum exemption exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
-            webhook_router_remove(router, guard_rules_route(phase, exemption));
-    }
-    webhook_router_remove(router, AUTHORIZER_ROUTE);
-    access_cache_free(controller->sources.access);
-    limit_ranges_free(controller->sources.limit_ranges);
-    sccs_free(controller->sccs);
-    crd_installer_free(controller->restrictions);
-    installer_free(controller->installer);
-    replicas_free(controller->replicas);
-}
-
-static const struct guard_set *guards_of(const struct controller *controller)
-{
-    return controller->hook->context->inputs.plan->guards;
-}
-
-static void ensure_sccs(void *context)
-{
-    const struct controller *controller = context;
-    const struct scc_settings *sccs = guards_of(controller)->sccs;
-    if (sccs)
-        sccs_ensure(controller->sccs, sccs->grants_restricted);
-    else
-        hook_succeed(controller->hook);
-}
-
-static void ensure_restriction_crd(void *context)
-{
-    const struct controller *controller = context;
-    if (guards_of(controller)->is_on[GUARD_SUBJECT_BINDINGS])
-        crd_installer_run(controller->restrictions, (struct hook_step){ensure_sccs, context});
-    else
-        ensure_sccs(context);
-}
-
-static void ensure_roles(struct controller *controller)
-{
-    json_t *roles = json_array();
-    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
-        bool has_roles = guards_of(controller)->is_on[id] && guard_of(id)->make_roles;
-        json_auto_t *own = has_roles ? guard_of(id)->make_roles() : json_array();
-        json_array_extend(roles, own);
-    }
-    installer_create(controller->installer, roles,
-                     (struct hook_step){ensure_restriction_crd, controller});
-}
-
-static void on_settled(void *context)
-{
-    struct controller *controller = context;
-    struct hook *hook = controller->hook;
-    const char *failure = replicas_failure(controller->replicas);
-    bool is_in_doubt = guard_rules_are_in_doubt(controller->rules[GUARD_MUTATE]) ||
-                       guard_rules_are_in_doubt(controller->rules[GUARD_VALIDATE]);
-    replicas_forget_gone(controller->replicas);
-    if (is_in_doubt && failure)
-        hook_fail(hook, "find out whether another replica wants the guards' rules: %s", failure);
-    else if (is_in_doubt)
-        hook_pause(hook);
-    else
-        ensure_roles(controller);
-}
-
-static void settle_mutation(void *context)
-{
-    const struct controller *controller = context;
-    guard_rules_settle(controller->rules[GUARD_MUTATE], (struct hook_step){on_settled, context});
-}
-
-/* Validation comes first, as it is what keeps a pod out. */
-static void run(struct hook *hook)
-{
-    struct controller *controller = hook->state;
-    struct fact_sources *sources = &controller->sources;
-    if (hook->has_webhook && !webhook_listener_await(hook->context->webhook, hook))
-        return;
-    if (!guards_of(controller)->is_on[GUARD_RESOURCE_OVERRIDE])
-        limit_ranges_free(STEAL(sources->limit_ranges));
-    else if (!sources->limit_ranges)
-        sources->limit_ranges = limit_ranges_new(hook->context->loop, hook->context->api);
-    replicas_begin_run(controller->replicas);
-    guard_rules_settle(controller->rules[GUARD_VALIDATE],
-                       (struct hook_step){settle_mutation, controller});
+    start_reviews(hook, controller);
 }
 
 static void add_metrics(const struct hook *hook, struct buffer *text)
@@ -183,13 +197,12 @@ static bool is_wanted(const struct plan *plan)
 
 const struct hook_type guards_hook = {
     .name = GUARDS_HOOK,
+    .after = AFTER_SERVING,
     .is_wanted = is_wanted,
     .wants_webhook = is_wanted,
-    .guards_manifests = true,
     .state_size = sizeof(struct controller),
     .start = start,
-    .stop = stop,
-    .run = run,
+    .reconcile = reconcile,
     .renew = hook_unsettle,
     .add_metrics = add_metrics,
 };

@@ -2,18 +2,22 @@
 #pragma once
 
 #include "admission/plugins/facts.h"
-#include "hooks/common/namespace_cache.h"
+#include "hooks/common/informer.h"
 #include "hooks/guards/access_cache.h"
-#include "hooks/guards/limit_ranges.h"
-#include "hooks/guards/sccs.h"
+#include "hooks/guards/fetches.h"
 
 /* All borrowed. */
 struct fact_sources {
-    struct api api;
-    const struct namespace_cache *namespaces;
-    const struct sccs *sccs;
+    struct fetches *fetches;
+    struct informer *namespaces;
+    struct informer *limit_ranges; /* which keeps `spec`; may be NULL */
+    struct informer
+        *service_ca_operator; /* of its Secret; NULL if davit runs a service CA itself */
+    struct informer *scc_informer;
+    const struct scc_set *sccs; /* NULL unless it has all the standard ones */
     struct access_cache *access;
-    struct limit_ranges *limit_ranges; /* may be NULL */
+    bool has_scopes; /* an authorizer that grants nothing, but makes a list of rules incomplete */
+    bool publishes_service_ca;
 };
 
 struct lookup;

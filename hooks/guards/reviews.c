@@ -1,5 +1,7 @@
 #include "hooks/guards/reviews.h"
 
+#include "hooks/common/crd.h"
+#include "hooks/webhook/registration.h"
 #include "lib/base/clock.h"
 #include "lib/base/prometheus.h"
 #include "lib/base/timer.h"
@@ -27,7 +29,6 @@ struct pending {
     struct webhook_review *review;
     struct guard_request request;
     enum guard_phase phase;
-    bool is_screening;
     int64_t arrived_us;
     struct lookup *lookup;
     struct judgement judgement; /* the last */
@@ -40,6 +41,7 @@ struct pending {
 struct reviews {
     const struct hook_context *context;
     const struct fact_sources *sources;
+    struct pins *pins;
     struct pending *pending;
     struct histogram latencies[GUARD_COUNT][GUARD_PHASES][RESULT_COUNT];
 };
@@ -48,7 +50,7 @@ static void count(const struct pending *pending, enum result last_result)
 {
     const struct judgement *judgement = &pending->judgement;
     int64_t latency_us = clock_now_us() - pending->arrived_us;
-    for (enum guard_id id = 0; id < GUARD_COUNT && !pending->is_screening; id++) {
+    for (enum guard_id id = 0; id < GUARD_COUNT; id++) {
         bool is_cause = last_result != RESULT_ALLOWED && id == judgement->guard;
         if (is_cause || judgement->has_run[id])
             prometheus_observe(
@@ -79,14 +81,13 @@ static void allow(struct pending *pending)
     const struct judgement *judgement = &pending->judgement;
     json_auto_t *patch =
         judgement->object ? json_patch_make(pending->request.object, judgement->object) : NULL;
+    if (judgement->has_run[GUARD_LOCAL_APISERVICES] && json_array_size(patch) > 0)
+        pins_report(pending->reviews->pins, pending->request.name);
     count(pending, RESULT_ALLOWED);
-    if (pending->is_screening)
-        webhook_pass_on(pending->review);
-    else
-        webhook_respond(pending->review,
-                        &(struct webhook_response){WEBHOOK_ALLOWED, .patch = patch,
-                                                   .audit = judgement->audit,
-                                                   .warnings = judgement->warnings});
+    webhook_respond(pending->review, &(struct webhook_response){WEBHOOK_ALLOWED, .patch = patch,
+                                                                .audit = judgement->audit,
+                                                                .warnings = judgement->warnings,
+                                                                .grants = judgement->grants});
     release(pending);
 }
 
@@ -115,6 +116,7 @@ static void judge(struct pending *pending)
 {
     struct judgement *judgement = &pending->judgement;
     struct facts facts = lookup_begin_run(pending->lookup);
+    facts.pinned_groups = crd_pinned_groups(pending->reviews->context);
     judgement_clear(judgement);
     guards_judge(pending->reviews->context->inputs.plan->guards, pending->phase, &pending->request,
                  &facts, judgement);
@@ -124,6 +126,8 @@ static void judge(struct pending *pending)
         refuse(pending, RESULT_DENIED, judgement->code, judgement->message);
     else if (time_left_ms(pending) <= 0)
         refuse(pending, RESULT_ERROR, judgement->code, judgement->message);
+    else if (pending->pause_ms > 0 && webhook_review_is_in_the_way(pending->review))
+        refuse(pending, RESULT_ERROR, WEBHOOK_TRY_AGAIN, judgement->message);
     else
         wait_for_facts(pending);
 }
@@ -134,7 +138,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct pending *pending = context;
     /* The last run keeps what it knows, so that it can say what it was waiting for. */
-    if (time_left_ms(pending) > MAX_PAUSE_MS)
+    if (time_left_ms(pending) > MAX_PAUSE_MS && !webhook_review_is_in_the_way(pending->review))
         lookup_distrust(pending->lookup);
     judge(pending);
 }
@@ -153,33 +157,26 @@ static void on_looked_up(const char *failure, bool may_pass, void *context)
     }
 }
 
-static void add(struct pending given, const json_t *request)
-{
-    struct error err;
-    if (given.phase == GUARD_AUTHORIZE
-            ? !guard_request_read_access((json_t *)request, &given.request, &err)
-            : !guard_request_read(request, &given.request, &err)) {
-        webhook_reject(given.review, err.text);
-        return;
-    }
-    struct pending *pending = memory_alloc(sizeof *pending);
-    *pending = given;
-    pending->arrived_us = clock_now_us();
-    pending->lookup =
-        lookup_new(given.reviews->sources, given.request.namespace, on_looked_up, pending);
-    DL_APPEND(given.reviews->pending, pending);
-    judge(pending);
-}
-
 void reviews_add(struct reviews *reviews, enum guard_phase phase, struct webhook_review *review,
                  const json_t *request)
 {
-    add((struct pending){reviews, review, .phase = phase}, request);
-}
-
-void reviews_screen(struct webhook_review *review, const json_t *request, void *reviews)
-{
-    add((struct pending){reviews, review, .phase = GUARD_VALIDATE, .is_screening = true}, request);
+    struct guard_request read;
+    struct error err;
+    if (phase == GUARD_AUTHORIZE ? !guard_request_read_access((json_t *)request, &read, &err)
+                                 : !guard_request_read(request, &read, &err)) {
+        webhook_reject(review, err.text);
+        return;
+    }
+    if (phase != GUARD_AUTHORIZE && registration_defers(reviews->context, request)) {
+        webhook_answer(review, WEBHOOK_TRY_AGAIN,
+                       "davit must first register its rules for this API group; try again");
+        return;
+    }
+    struct pending *pending = memory_alloc(sizeof *pending);
+    *pending = (struct pending){reviews, review, read, phase, .arrived_us = clock_now_us()};
+    pending->lookup = lookup_new(reviews->sources, read.namespace, on_looked_up, pending);
+    DL_APPEND(reviews->pending, pending);
+    judge(pending);
 }
 
 struct series {
@@ -218,20 +215,22 @@ void reviews_add_metrics(const struct reviews *reviews, struct buffer *text)
         prometheus_add_histogram(text, histogram, series->labels, series->latency);
 }
 
-struct reviews *reviews_new(const struct hook_context *context, const struct fact_sources *sources)
+static void refuse_all(void *resource)
 {
-    struct reviews *reviews = memory_alloc(sizeof *reviews);
-    reviews->context = context;
-    reviews->sources = sources;
-    return reviews;
-}
-
-void reviews_free(struct reviews *reviews)
-{
+    const struct reviews *reviews = resource;
     for (struct pending *next = reviews->pending; next;) {
         struct pending *pending = next;
         next = pending->next;
         refuse(pending, RESULT_ERROR, WEBHOOK_TRY_AGAIN, "this server is stopping; try again");
     }
-    free(reviews);
+}
+
+struct reviews *reviews_new(struct hook *hook, const struct fact_sources *sources,
+                            struct pins *pins)
+{
+    struct reviews *reviews = arena_alloc(&hook->arena, sizeof *reviews);
+    reviews->context = hook->context;
+    reviews->sources = sources;
+    reviews->pins = pins;
+    return hook_own(hook, reviews, refuse_all);
 }

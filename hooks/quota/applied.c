@@ -1,25 +1,25 @@
 #include "hooks/quota/applied.h"
 
-#include "hooks/quota/resource.h"
+#include "hooks/common/ensure.h"
+#include "hooks/common/informer.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
-#include "lib/base/timer.h"
 #include "lib/kube/object.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum {
-    ROUND_MS =
-        1000, /* so a copy is written at most once in this time, however busy its namespace */
-    URGENT_GAP_MS = 20,
-    OTHER_GAP_MS = 50,
-    RETRY_MS = 1000,
-    MAX_CHECKS = 200, /* of copies that need no write, before the loop gets a turn */
+    ROUND_MS = 1000, /* a copy is written at most once in this time, however busy its namespace */
+    WRITE_GAP_MS = 20,
+    SWEEP_GAP_MS = 50,
+    MAX_CHECKS = 200, /* of copies that need no write, in one turn */
 };
+
+static const struct collection all_copies = {
+    .watch = {.path = "/apis/" QUOTA_GROUP "/v1/" APPLIED_PLURAL, .page_size = 100}};
 
 /* A stored copy. */
 struct copy {
@@ -30,20 +30,14 @@ struct copy {
 /* A set of keys is a JSON object, which keeps their order. A key is "namespace/name". */
 struct applied_writer {
     struct status_sources sources;
-    struct watch *watch; /* NULL unless this replica leads */
-    bool is_current;
-    struct map copies; /* by key */
-    json_t *noted;     /* the urgent keys of the next round */
-    json_t *urgent;
-    json_t *others;  /* a set for each quota's name, the longest unserved first */
-    json_t *changed; /* the names of the quotas whose copies may all be out of date */
-    json_t *swept;   /* for each quota's name, the hash of what all its copies were last to share */
+    struct informer *informer; /* NULL unless this replica leads */
+    struct map copies;         /* by key */
+    struct queue *writes;      /* by key */
+    struct queue *sweeps;      /* by the name of the quota; it feeds `writes` while that is idle */
+    json_t *unswept;           /* for each quota's name, the keys that are not urgent */
+    json_t *changed;           /* the names of the quotas whose copies may all be out of date */
+    json_t *swept; /* for each quota's name, the hash of what all its copies were last to share */
     int64_t round_ms;
-    int64_t next_urgent_ms;
-    int64_t next_other_ms;
-    struct event *timer;
-    struct api_call call;
-    char *subject; /* the key that the call is about */
 };
 
 static uint64_t hash_content(const json_t *object)
@@ -69,26 +63,28 @@ static json_t *make_copy(const struct applied_writer *writer, const struct quota
                      status_format_share(sources, quota, NULL), "namespaces", own);
 }
 
-static void add_other(struct applied_writer *writer, const char *key)
+static void add_unswept(struct applied_writer *writer, const char *key)
 {
-    json_object_set(json_open_object(writer->others, strchr(key, '/') + 1), key, json_true());
+    const char *name = strchr(key, '/') + 1;
+    json_object_set(json_open_object(writer->unswept, name), key, json_true());
+    queue_add(writer->sweeps, name, 0);
 }
 
 void applied_writer_note_copy(struct applied_writer *writer, const char *name,
                               const char *namespace, bool is_urgent)
 {
-    if (!writer->watch)
+    if (!writer->informer)
         return;
     AUTO_FREE char *key = memory_format("%s/%s", namespace, name);
     if (is_urgent)
-        json_object_set(writer->noted, key, json_true());
+        queue_add(writer->writes, key, 0);
     else
-        add_other(writer, key);
+        add_unswept(writer, key);
 }
 
 void applied_writer_note_quota(struct applied_writer *writer, const struct quota *quota)
 {
-    if (writer->watch)
+    if (writer->informer)
         json_object_set(writer->changed, quota->name, json_true());
 }
 
@@ -110,117 +106,88 @@ static bool remember(struct applied_writer *writer, const char *key, const json_
 static void on_change(const char *key, json_t *object, void *context)
 {
     if (remember(context, key, object) && strchr(key, '/'))
-        add_other(context, key);
+        add_unswept(context, key);
 }
 
-static void on_health(const char *failure, void *context)
+static void on_health(const char *failure, void *writer)
 {
-    struct applied_writer *writer = context;
-    writer->is_current = !failure;
-    hook_notice(writer->sources.hook, APPLIED_KIND, failure);
-    timer_set(writer->timer, 0);
-}
-
-static bool is_terminating(const struct api_reply *reply)
-{
-    const json_t *cause = json_array_get(json_at(reply->object, "details.causes"), 0);
-    return text_equal(json_text_at(cause, "reason"), "NamespaceTerminating");
-}
-
-static void on_reply(const struct api_reply *reply, void *context)
-{
-    struct applied_writer *writer = context;
-    bool is_copy = text_equal(json_text_at(reply->object, "kind"), APPLIED_KIND);
-    bool is_race = reply->status == 409 || reply->status == 404 || is_terminating(reply);
-    if (!reply->failure) {
-        remember(writer, writer->subject, is_copy ? reply->object : NULL);
-    } else if (!is_terminating(reply)) {
-        add_other(writer, writer->subject);
-        writer->next_other_ms = clock_now_ms() + RETRY_MS;
-    }
-    hook_notice(writer->sources.hook, APPLIED_KIND, is_race ? NULL : reply->failure);
-    timer_set(writer->timer, 0);
-}
-
-/* Whether it had to send anything. */
-static bool update(struct applied_writer *writer, const char *key)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *name = strchr(key, '/') + 1;
-    const char *namespace = arena_slice(&arena, key, strcspn(key, "/"));
-    const struct store *store = writer->sources.store;
-    const struct quota *quota = store_quota(store, name);
-    const struct copy *stored = map_get(&writer->copies, key);
-    bool is_wanted = quota && map_get(mapping_namespaces_of(store_mapping(store), name), namespace);
-    if (is_wanted && !status_is_in_force(&writer->sources, quota)) {
-        json_object_del(writer->swept, name);
-        applied_writer_note_quota(writer, quota);
-        return false;
-    }
-    json_auto_t *copy = is_wanted ? make_copy(writer, quota, namespace) : NULL;
-    if (copy ? stored && stored->hash == hash_content(copy) : !stored)
-        return false;
-
-    const char *collection =
-        arena_format(&arena, "/apis/" QUOTA_GROUP "/v1/namespaces/%s/" APPLIED_PLURAL, namespace);
-    if (copy && stored)
-        json_object_set_new(json_at(copy, "metadata"), "resourceVersion",
-                            json_sprintf("%" PRId64, stored->version));
-    struct api_request request =
-        copy ? api_store_request(&arena, collection, copy)
-             : (struct api_request){
-                   .method = "DELETE",
-                   .path = arena_format(&arena, "%s/%s", collection, api_escape(&arena, name))};
-    request.on_reply = on_reply;
-    request.context = writer;
-    memory_set_text(&writer->subject, key);
-    api_send(&writer->sources.hook->context->api, &request, &writer->call);
-    return true;
-}
-
-static char *take_first(json_t *set)
-{
-    char *key = memory_copy_text(json_object_iter_key(json_object_iter(set)));
-    json_object_del(set, key);
-    return key;
-}
-
-/* The quotas take turns, so that a large one does not hold up the rest. */
-static char *take_other(struct applied_writer *writer)
-{
-    json_auto_t *keys = json_incref(json_object_iter_value(json_object_iter(writer->others)));
-    AUTO_FREE char *name = take_first(writer->others);
-    char *key = take_first(keys);
-    if (json_object_size(keys) > 0)
-        json_object_set(writer->others, name, keys);
-    return key;
+    hook_notice(((struct applied_writer *)writer)->sources.hook, APPLIED_KIND, failure);
 }
 
 static bool may_write(const struct applied_writer *writer)
 {
-    return writer->is_current && leader_is_counting(writer->sources.leader) &&
-           store_is_current(writer->sources.store);
+    return informer_is_current(writer->informer) && status_may_write(&writer->sources);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+/* Whether the copy must be written. `*wanted` is then a new one, or NULL if it must be deleted. */
+static bool is_outdated(struct applied_writer *writer, const char *key, json_t **wanted)
 {
-    (void)fd;
-    (void)what;
-    struct applied_writer *writer = context;
-    int64_t now_ms = clock_now_ms();
-    for (int checks = 0; !writer->call.transfer && may_write(writer); checks++) {
-        bool is_urgent = json_object_size(writer->urgent) > 0;
-        int64_t *next_ms = is_urgent ? &writer->next_urgent_ms : &writer->next_other_ms;
-        if (!is_urgent && json_object_size(writer->others) == 0)
-            return;
-        if (now_ms < *next_ms || checks == MAX_CHECKS) {
-            timer_set(writer->timer, MAX(*next_ms - now_ms, 1));
-            return;
-        }
-        AUTO_FREE char *key = is_urgent ? take_first(writer->urgent) : take_other(writer);
-        if (update(writer, key))
-            *next_ms = now_ms + (is_urgent ? URGENT_GAP_MS : OTHER_GAP_MS);
+    AUTO_FREE char *namespace = memory_check(strndup(key, strcspn(key, "/")));
+    const char *name = strchr(key, '/') + 1;
+    const struct store *store = writer->sources.store;
+    const struct quota *quota = store_quota(store, name);
+    const struct copy *stored = map_get(&writer->copies, key);
+    if (!quota || !map_get(mapping_namespaces_of(store_mapping(store), name), namespace))
+        return stored != NULL;
+    if (!status_is_in_force(&writer->sources, quota)) {
+        json_object_del(writer->swept, name);
+        applied_writer_note_quota(writer, quota);
+        return false;
     }
+    *wanted = make_copy(writer, quota, namespace);
+    return !stored || stored->hash != hash_content(*wanted);
+}
+
+static bool write_copy(struct task *task)
+{
+    struct applied_writer *writer = task->context;
+    const char *key = task->key;
+    json_auto_t *wanted = NULL;
+    if (!may_write(writer) && writer->informer)
+        add_unswept(writer, key);
+    if (!may_write(writer) || (!task->has_worked && !is_outdated(writer, key, &wanted)))
+        return true;
+    const struct copy *stored = map_get(&writer->copies, key);
+    json_auto_t *known = stored ? json_pack("{s:{s:o}}", "metadata", "resourceVersion",
+                                            json_sprintf("%" PRId64, stored->version))
+                                : json_null();
+    struct ensure spec = {.subject = APPLIED_KIND,
+                          .collection = arena_format(&task->arena,
+                                                     "/apis/" QUOTA_GROUP
+                                                     "/v1/namespaces/%.*s/" APPLIED_PLURAL,
+                                                     (int)strcspn(key, "/"), key),
+                          .name = strchr(key, '/') + 1,
+                          .want = want_given,
+                          .context = wanted,
+                          .known = known,
+                          .is_optional = true};
+    if (!ensure_object(task, &spec))
+        return false;
+    if (!spec.is_refused)
+        remember(writer, key, spec.result);
+    return true;
+}
+
+/* The quotas take turns, so that a large one does not hold up the rest. */
+static bool sweep_next(struct task *task)
+{
+    struct applied_writer *writer = task->context;
+    json_t *keys = json_object_get(writer->unswept, task->key);
+    for (int checks = 0; checks < MAX_CHECKS && json_object_size(keys) > 0 && may_write(writer) &&
+                         !queue_is_busy(writer->writes);
+         checks++) {
+        AUTO_FREE char *key = memory_copy_text(json_object_iter_key(json_object_iter(keys)));
+        json_auto_t *wanted = NULL;
+        json_object_del(keys, key);
+        if (is_outdated(writer, key, &wanted))
+            queue_add(writer->writes, key, 0);
+    }
+    if (json_object_size(keys) > 0)
+        queue_add(writer->sweeps, task->key, 0);
+    else
+        json_object_del(writer->unswept, task->key);
+    task->has_worked = json_object_get(writer->unswept, task->key) || queue_is_busy(writer->writes);
+    return true;
 }
 
 /* A copy that is waiting keeps its place, so each gets its turn while the total keeps changing. */
@@ -244,8 +211,6 @@ static void begin_round(struct applied_writer *writer)
     json_t *value = NULL;
     void *next = NULL;
     writer->round_ms = clock_now_ms();
-    json_object_update(writer->urgent, writer->noted);
-    json_object_clear(writer->noted);
     json_object_foreach_safe(writer->changed, next, name, value) {
         const struct quota *quota = store_quota(writer->sources.store, name);
         if (quota && !status_is_in_force(&writer->sources, quota))
@@ -260,70 +225,52 @@ static void begin_round(struct applied_writer *writer)
 
 static void start(struct applied_writer *writer)
 {
-    const struct hook_context *context = writer->sources.hook->context;
+    struct subscriber subscriber = {
+        .on_change = on_change, .on_health = on_health, .context = writer, .is_optional = true};
     const struct quota *quota = NULL;
-    struct watch_spec spec = {.path = "/apis/" QUOTA_GROUP "/v1/" APPLIED_PLURAL,
-                              .page_size = 100,
-                              .on_change = on_change,
-                              .on_health = on_health,
-                              .context = writer};
-    writer->watch = watch_start(context->loop, context->api, &spec);
+    writer->informer = informer_start(writer->sources.hook, &all_copies, subscriber);
     MAP_EACH(quota, store_quotas(writer->sources.store))
         applied_writer_note_quota(writer, quota);
 }
 
-static void stop(struct applied_writer *writer)
+static void stop(void *resource)
 {
-    json_t *const sets[] = {writer->noted, writer->urgent, writer->others, writer->changed,
-                            writer->swept};
-    watch_stop(STEAL(writer->watch));
-    api_cancel(&writer->call);
-    writer->is_current = false;
+    struct applied_writer *writer = resource;
+    hook_release(writer->sources.hook, STEAL(writer->informer));
     map_clear(&writer->copies, free);
-    for (size_t i = 0; i < COUNT_OF(sets); i++)
-        json_object_clear(sets[i]);
+    json_object_clear(writer->unswept);
+    json_object_clear(writer->changed);
+    json_object_clear(writer->swept);
 }
 
 bool applied_writer_has_copies(const struct applied_writer *writer)
 {
-    return writer->watch && (!writer->is_current || map_count(&writer->copies) > 0);
+    return writer->informer &&
+           (!informer_is_current(writer->informer) || map_count(&writer->copies) > 0);
 }
 
 void applied_writer_tick(struct applied_writer *writer)
 {
     if (!leader_holds_lease(writer->sources.leader))
         stop(writer);
-    else if (!writer->watch)
+    else if (!writer->informer)
         start(writer);
-    if (!may_write(writer))
-        return;
-    if (clock_now_ms() - writer->round_ms >= ROUND_MS)
+    if (may_write(writer) && clock_now_ms() - writer->round_ms >= ROUND_MS)
         begin_round(writer);
-    event_active(writer->timer, EV_TIMEOUT, 0);
 }
 
 struct applied_writer *applied_writer_new(struct status_sources sources)
 {
-    struct applied_writer *writer = memory_alloc(sizeof *writer);
-    *writer = (struct applied_writer){
-        .sources = sources,
-        .noted = json_object(),
-        .urgent = json_object(),
-        .others = json_object(),
-        .changed = json_object(),
-        .swept = json_object(),
-        .timer = memory_check(evtimer_new(sources.hook->context->loop, on_timer, writer))};
-    return writer;
-}
-
-void applied_writer_free(struct applied_writer *writer)
-{
-    json_t *const sets[] = {writer->noted, writer->urgent, writer->others, writer->changed,
-                            writer->swept};
-    stop(writer);
-    for (size_t i = 0; i < COUNT_OF(sets); i++)
-        json_decref(sets[i]);
-    event_free(writer->timer);
-    free(writer->subject);
-    free(writer);
+    static const struct queue_type writes = {
+        .reconcile = write_copy, .gap_ms = WRITE_GAP_MS, .key_gap_ms = ROUND_MS};
+    static const struct queue_type sweeps = {.reconcile = sweep_next, .gap_ms = SWEEP_GAP_MS};
+    struct hook *hook = sources.hook;
+    struct applied_writer *writer = arena_alloc(&hook->arena, sizeof *writer);
+    *writer = (struct applied_writer){.sources = sources,
+                                      .writes = hook_background_queue(hook, &writes, writer),
+                                      .sweeps = hook_background_queue(hook, &sweeps, writer),
+                                      .unswept = hook_own_json(hook, json_object()),
+                                      .changed = hook_own_json(hook, json_object()),
+                                      .swept = hook_own_json(hook, json_object())};
+    return hook_own(hook, writer, stop);
 }

@@ -7,8 +7,8 @@
 
 struct applied_writer;
 
+/* The hook owns it. */
 struct applied_writer *applied_writer_new(struct status_sources sources);
-void applied_writer_free(struct applied_writer *writer);
 
 /* Starts or stops with the Lease, and takes up what has been noted. */
 void applied_writer_tick(struct applied_writer *writer);

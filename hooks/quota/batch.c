@@ -1,18 +1,23 @@
 #include "hooks/quota/batch.h"
 
 #include "admission/quota/decision.h"
-#include "hooks/quota/namespace_quotas.h"
+#include "hooks/common/informer.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/prometheus.h"
 #include "lib/base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 enum {
     REVIEW_TIMEOUT_US = 8000000 /* within the ten seconds that kube-apiserver gives us */
 };
+
+static const struct collection all_resource_quotas = {
+    .watch = {.path = "/api/v1/resourcequotas", .must_exist = true},
+    .fields = {"spec.scopes", "spec.scopeSelector", "status.hard", "status.used"}};
 
 enum result {
     RESULT_ALLOWED,
@@ -33,7 +38,8 @@ struct pending {
     struct webhook_review *review;
     int64_t arrived_us;
     struct quota_request request;
-    bool is_judged; /* in the batch under way */
+    const json_t *sent; /* the review's request, until its devices have been added */
+    bool is_judged;     /* in the batch under way */
     enum quota_verdict verdict;
     struct buffer message;
     json_t *consulted; /* the names of the ledgers that the verdict rests on, as keys */
@@ -47,7 +53,7 @@ struct batch {
     const struct store *store;
     struct ledgers *ledgers;
     struct leader *leader;
-    struct namespace_quotas *namespace_quotas;
+    struct informer *namespace_quotas;
     struct event *start;
     struct pending *pending; /* the oldest first */
     struct map drafts;       /* by the name of the ledger */
@@ -141,6 +147,26 @@ static void charge_all(struct batch *batch, struct pending *pending, json_t *cha
     }
 }
 
+/* kube-apiserver applies the namespace's own quotas after every webhook, so a create that one of
+ * them is going to refuse must be refused here, before it is charged. The plugin's own config can
+ * only add refusals. */
+static bool is_refused_by_namespace(const struct batch *batch, struct pending *pending)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_t *quotas = informer_list(batch->namespace_quotas, pending->request.target.namespace);
+    if (!quotas)
+        return false;
+    struct values disabled =
+        plan_items(&arena, batch->hook->context->inputs.plan, "disable-admission-plugins");
+    const char *key = NULL;
+    json_t *kept = NULL;
+    json_object_foreach(values_find(&disabled, "ResourceQuota") ? NULL : quotas, key, kept)
+        if (quota_namespace_refuses(strchr(key, '/') + 1, kept, &pending->request,
+                                    &pending->message))
+            return true;
+    return false;
+}
+
 static void judge(struct batch *batch, struct pending *pending)
 {
     const struct mapping *mapping = store_mapping(batch->store);
@@ -150,6 +176,9 @@ static void judge(struct batch *batch, struct pending *pending)
     buffer_clear(&pending->message);
     pending->is_judged = true;
     pending->verdict = QUOTA_ALLOWS;
+    if (store_is_current(batch->store) && pending->sent)
+        quota_request_add_devices(&pending->request, STEAL(pending->sent),
+                                  store_classes(batch->store));
     if (!mapping_has_namespace(mapping, namespace) || !store_is_current(batch->store)) {
         pending->verdict = QUOTA_UNKNOWN;
         buffer_add_text(&pending->message, "cluster quotas are not known yet for this namespace");
@@ -167,8 +196,7 @@ static void judge(struct batch *batch, struct pending *pending)
             json_object_set_new(charges, quota->ledger_name, usage_to_json(&charge));
     }
     if (pending->verdict == QUOTA_ALLOWS && json_object_size(charges) > 0 &&
-        !pending->request.is_dry_run &&
-        namespace_quotas_refuse(batch->namespace_quotas, &pending->request, &pending->message))
+        !pending->request.is_dry_run && is_refused_by_namespace(batch, pending))
         pending->verdict = QUOTA_DENIES;
     if (pending->verdict == QUOTA_DENIES)
         refund(batch, pending);
@@ -212,6 +240,8 @@ static bool conclude(struct batch *batch, struct pending *pending)
         answer(batch, pending, WEBHOOK_ALLOWED, NULL);
     else if (!is_open && (pending->verdict == QUOTA_DENIES || is_late))
         answer(batch, pending, 403, buffer_text(&pending->message));
+    else if (!is_open && webhook_review_is_in_the_way(pending->review))
+        answer(batch, pending, WEBHOOK_TRY_AGAIN, buffer_text(&pending->message));
     return is_open && !is_late;
 }
 
@@ -249,8 +279,9 @@ static void on_start(evutil_socket_t fd, short what, void *context)
     struct draft *draft = NULL;
     if (batch->writes_under_way > 0)
         return;
-    if (map_count(store_quotas(batch->store)) > 0)
-        namespace_quotas_watch(batch->namespace_quotas);
+    if (!batch->namespace_quotas && map_count(store_quotas(batch->store)) > 0)
+        batch->namespace_quotas = informer_start(batch->hook, &all_resource_quotas,
+                                                 (struct subscriber){.is_optional = true});
     for (struct pending *pending = batch->pending; pending; pending = pending->next)
         judge(batch, pending);
     MAP_EACH(quota, store_quotas(batch->store))
@@ -284,10 +315,6 @@ void batch_add(struct batch *batch, struct webhook_review *review, const json_t 
 {
     struct quota_request parsed;
     struct error err;
-    if (text_equal(json_text_at(request, "userInfo.username"), OWN_USER)) {
-        answer_at_once(batch, review, WEBHOOK_ALLOWED, NULL);
-        return;
-    }
     enum quota_reading reading = quota_request_read(request, time(NULL), &parsed, &err);
     if (reading == QUOTA_MALFORMED) {
         count_result(batch, 400, 0);
@@ -302,6 +329,7 @@ void batch_add(struct batch *batch, struct webhook_review *review, const json_t 
         *pending = (struct pending){.review = review,
                                     .arrived_us = clock_now_us(),
                                     .request = parsed,
+                                    .sent = request,
                                     .consulted = json_object(),
                                     .charged = json_object()};
         DL_APPEND(batch->pending, pending);
@@ -328,31 +356,29 @@ void batch_add_metrics(const struct batch *batch, struct buffer *text)
     prometheus_add_histogram(text, histogram, NULL, &batch->latency);
 }
 
-struct batch *batch_new(struct hook *hook, const struct store *store, struct ledgers *ledgers,
-                        struct leader *leader)
+static void release(void *resource)
 {
-    struct batch *batch = memory_alloc(sizeof *batch);
-    *batch = (struct batch){
-        .hook = hook,
-        .store = store,
-        .ledgers = ledgers,
-        .leader = leader,
-        .namespace_quotas = namespace_quotas_new(hook),
-        .start = memory_check(evtimer_new(hook->context->loop, on_start, batch)),
-    };
-    return batch;
-}
-
-void batch_free(struct batch *batch)
-{
+    struct batch *batch = resource;
     while (batch->pending) {
         bool is_spared = store_spares(batch->store, batch->pending->request.target.namespace);
         answer(batch, batch->pending, is_spared ? WEBHOOK_ALLOWED : WEBHOOK_TRY_AGAIN,
                "this server is stopping; try again");
     }
-    namespace_quotas_free(batch->namespace_quotas);
     map_clear(&batch->drafts, release_draft);
     arena_clear(&batch->arena);
     event_free(batch->start);
-    free(batch);
+}
+
+struct batch *batch_new(struct hook *hook, const struct store *store, struct ledgers *ledgers,
+                        struct leader *leader)
+{
+    struct batch *batch = arena_alloc(&hook->arena, sizeof *batch);
+    *batch = (struct batch){
+        .hook = hook,
+        .store = store,
+        .ledgers = ledgers,
+        .leader = leader,
+        .start = memory_check(evtimer_new(hook->context->loop, on_start, batch)),
+    };
+    return hook_own(hook, batch, release);
 }

@@ -8,12 +8,10 @@
 
 struct batch;
 
-/* Borrows all four. */
+/* Borrows the three parts. The hook owns the batch, and reviews that still wait when it stops are
+ * told to try again. */
 struct batch *batch_new(struct hook *hook, const struct store *store, struct ledgers *ledgers,
                         struct leader *leader);
-
-/* Refuses the reviews that are still waiting. */
-void batch_free(struct batch *batch);
 
 /* Answers the review, at once if it uses nothing. */
 void batch_add(struct batch *batch, struct webhook_review *review, const json_t *request);

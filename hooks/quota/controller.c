@@ -2,16 +2,22 @@
  * the ledgers, and admits requests by charging the ledgers. The leader also counts, settles the
  * ledgers and publishes status.
  *
- * A run makes sure of the CRD and the registration. All else is driven by the watches, the reviews
- * and a tick. */
+ * A run makes sure of the CRD, and waits for the registration. All else is driven by the informers,
+ * the reviews and a tick. */
+#include "admission/plugins/exemption.h"
+#include "admission/quota/decision.h"
+#include "hooks/common/crd.h"
 #include "hooks/quota/applied.h"
+#include "hooks/quota/applied_crd.yaml.h"
 #include "hooks/quota/batch.h"
-#include "hooks/quota/resource.h"
+#include "hooks/quota/quota_crd.yaml.h"
 #include "hooks/quota/status.h"
-#include "hooks/quota/validation.h"
 #include "hooks/webhook/listener.h"
+#include "hooks/webhook/registration.h"
 #include "lib/base/clock.h"
+#include "lib/base/json.h"
 #include "lib/base/prometheus.h"
+#include "lib/base/text.h"
 #include "lib/base/timer.h"
 
 enum {
@@ -20,16 +26,15 @@ enum {
     BUSY_MS = 3000,
 };
 
-/* It stays zeroed while quota is off. */
+/* While quota is off, it stays zeroed. */
 struct controller {
     struct hook *hook;
-    struct crd_installer *crd;
-    struct crd_installer *applied_crd;
+    struct crd *crd;
+    struct crd *applied_crd;
     struct store *store;
     struct ledgers *ledgers;
     struct leader *leader;
     struct batch *batch;
-    struct rules *rules;
     struct status_writer *status;
     struct applied_writer *applied;
     bool is_watching;
@@ -57,7 +62,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
         controller->busy_until_ms = 0;
     timer_set(controller->tick, controller->busy_until_ms ? BUSY_TICK_MS : IDLE_TICK_MS);
     leader_tick(controller->leader, applied_writer_has_copies(controller->applied));
-    status_writer_run(controller->status);
+    status_writer_tick(controller->status);
     applied_writer_tick(controller->applied);
     batch_wake(controller->batch);
 }
@@ -105,7 +110,9 @@ static void on_removed(const struct quota *quota, void *context)
 
 static void on_limited(void *context)
 {
-    rules_note_change(((struct controller *)context)->rules);
+    const struct hook *hook = ((struct controller *)context)->hook;
+    if (hook->context->limited.wanted)
+        registration_note_limited(hook->context);
 }
 
 static void on_ledger(void *context)
@@ -124,9 +131,9 @@ static void on_usage(const struct quota *quota, void *context)
     applied_writer_note_quota(controller->applied, quota);
 }
 
-static void review_quota(struct webhook_review *review, const json_t *request, void *context)
+static void review_quota(const struct controller *controller, struct webhook_review *review,
+                         const json_t *request)
 {
-    const struct controller *controller = context;
     struct error err;
     if (!controller->hook->context->inputs.plan->validates_quotas ||
         quota_validate(request, store_limited(controller->store), &err))
@@ -135,19 +142,57 @@ static void review_quota(struct webhook_review *review, const json_t *request, v
         webhook_answer(review, 422, err.text);
 }
 
-static void review_usage(struct webhook_review *review, const json_t *request, void *context)
+/* Most reviews come only for a guard. Until the quotas are known, the registration tells which. */
+static bool concerns_usage(const struct controller *controller, const json_t *request,
+                           const char *resource)
+{
+    const struct limited_resources *limited = &controller->hook->context->limited;
+    const char *namespace = json_text_at(request, "namespace");
+    const json_t *metadata = store_namespace(controller->store, namespace);
+    return quota_request_counts(request, resource) &&
+           (!limited->registered || json_object_get(limited->registered, resource) ||
+            json_object_get(limited->registered, RULES_ANY_RESOURCE) ||
+            json_object_get(limited->wanted, resource)) &&
+           !exemption_covers_name(EXEMPT_PLATFORM, namespace) &&
+           !exemption_covers_labels(EXEMPT_PLATFORM, json_at(metadata, "labels"));
+}
+
+static void review(struct webhook_review *review, const json_t *request, void *context)
 {
     struct controller *controller = context;
-    batch_add(controller->batch, review, request);
-    if (batch_has_reviews(controller->batch))
-        mark_busy(controller);
+    const char *resource = webhook_review_resource(review);
+    if (text_equal(resource, QUOTA_CRD)) {
+        review_quota(controller, review, request);
+    } else if (concerns_usage(controller, request, resource)) {
+        batch_add(controller->batch, review, request);
+        if (batch_has_reviews(controller->batch))
+            mark_busy(controller);
+    } else {
+        webhook_answer(review, WEBHOOK_ALLOWED, NULL);
+    }
+}
+
+/* If the quotas were never known, nothing is spared. */
+static void stop(void *context)
+{
+    struct controller *controller = context;
+    struct hook_context *shared = controller->hook->context;
+    json_auto_t *resources = json_copy(STEAL(shared->limited.wanted));
+    json_auto_t *spared = store_list_spared(controller->store);
+    json_object_set(resources, QUOTA_CRD, json_true());
+    webhook_router_remove_sparing(webhook_listener_router(shared->webhook), QUOTA_ROUTE, resources,
+                                  spared);
+    event_free(controller->tick);
 }
 
 static void start(struct hook *hook)
 {
     struct controller *controller = hook->state;
-    if (!hook->has_webhook)
+    if (!hook->has_webhook) {
+        webhook_router_add(webhook_listener_router(hook->context->webhook),
+                           (struct webhook_route){QUOTA_ROUTE, .handle = webhook_allow});
         return;
+    }
     struct store_events store_events = {.on_namespace = wake_batch,
                                         .on_selection = on_selection,
                                         .on_spec = on_spec,
@@ -159,73 +204,49 @@ static void start(struct hook *hook)
     struct store *store = controller->store = store_new(hook, store_events);
     struct ledgers *ledgers = controller->ledgers = ledgers_new(hook, on_ledger, controller);
     struct leader *leader = controller->leader = leader_new(hook, store, ledgers, leader_events);
-    struct rules *rules = controller->rules = rules_new(hook, store);
     controller->batch = batch_new(hook, store, ledgers, leader);
-    struct status_sources sources = {hook, store, ledgers, leader, rules};
+    struct status_sources sources = {hook, store, ledgers, leader};
     controller->status = status_writer_new(sources);
     controller->applied = applied_writer_new(sources);
-    controller->crd = crd_installer_new(hook, &quota_crd);
-    controller->applied_crd = crd_installer_new(hook, &applied_quota_crd);
+    controller->crd = crd_new(hook, quota_crd_yaml);
+    controller->applied_crd = crd_new(hook, applied_crd_yaml);
     controller->hook = hook;
     controller->tick = memory_check(evtimer_new(hook->context->loop, on_tick, controller));
     mark_busy(controller);
-
-    struct webhook_router *router = webhook_listener_router(hook->context->webhook);
-    webhook_router_add(router, (struct webhook_route){QUOTA_ROUTE_VALIDATION, review_quota,
-                                                      .context = controller});
-    webhook_router_add(router, (struct webhook_route){QUOTA_ROUTE_USAGE, review_usage, controller,
-                                                      .has_side_effects = true});
+    webhook_router_add(webhook_listener_router(hook->context->webhook),
+                       (struct webhook_route){QUOTA_ROUTE, review, .context = controller});
+    hook_own(hook, controller, stop);
 }
 
-static void stop(struct hook *hook)
+static bool await_rules(struct task *run, const struct controller *controller)
 {
-    struct controller *controller = hook->state;
-    if (!hook->has_webhook)
-        return;
-    struct webhook_router *router = webhook_listener_router(hook->context->webhook);
-    batch_free(controller->batch);
-    webhook_router_remove(router, QUOTA_ROUTE_VALIDATION);
-    webhook_router_remove_sparing(router, QUOTA_ROUTE_USAGE, store_list_spared(controller->store));
-    event_free(controller->tick);
-    crd_installer_free(controller->crd);
-    crd_installer_free(controller->applied_crd);
-    applied_writer_free(controller->applied);
-    status_writer_free(controller->status);
-    rules_free(controller->rules);
-    leader_free(controller->leader);
-    ledgers_free(controller->ledgers);
-    store_free(controller->store);
-}
-
-static void on_registered(void *context)
-{
-    const struct controller *controller = context;
-    crd_installer_run(controller->applied_crd, hook_last_step(controller->hook));
-}
-
-static void on_crd_established(void *context)
-{
-    struct hook *hook = context;
-    struct controller *controller = hook->state;
-    if (!controller->is_watching) {
-        controller->is_watching = true;
-        store_watch(controller->store);
-        ledgers_watch(controller->ledgers);
-        rules_watch(controller->rules);
+    struct limited_resources *limited = &run->hook->context->limited;
+    const char *resource = NULL;
+    json_t *value = NULL;
+    if (!limited->wanted) {
+        limited->wanted = store_limited(controller->store);
+        if (json_object_size(limited->wanted) + json_object_size(limited->registered) > 0 ||
+            !limited->registered)
+            registration_note_limited(run->hook->context);
     }
-    if (store_is_current(controller->store))
-        rules_register(controller->rules, (struct hook_step){on_registered, controller});
-    else
-        hook_repeat(hook);
+    json_object_foreach(limited->wanted, resource, value)
+        if (!json_object_get(limited->in_effect, resource))
+            return task_pause(run);
+    return registration_await(run);
 }
 
-static void run(struct hook *hook)
+static bool reconcile(struct task *run)
 {
-    const struct controller *controller = hook->state;
-    if (hook->has_webhook)
-        crd_installer_run(controller->crd, (struct hook_step){on_crd_established, hook});
-    else
-        rules_unregister(hook);
+    struct controller *controller = run->context;
+    if (!run->hook->has_webhook)
+        return true;
+    if (!crd_ensure(run, controller->crd))
+        return false;
+    if (!controller->is_watching)
+        store_watch(controller->store);
+    controller->is_watching = true;
+    return store_await(run, controller->store) && await_rules(run, controller) &&
+           crd_ensure(run, controller->applied_crd);
 }
 
 static bool retire(struct hook *hook)
@@ -256,12 +277,12 @@ static bool wants_webhook(const struct plan *plan)
 }
 
 const struct hook_type quota_hook = {
-    .name = "quota.openshift.io-clusterquotamapping",
+    .name = QUOTA_HOOK,
+    .after = AFTER_SERVING,
     .wants_webhook = wants_webhook,
     .state_size = sizeof(struct controller),
     .start = start,
-    .stop = stop,
-    .run = run,
+    .reconcile = reconcile,
     .retire = retire,
     .add_metrics = add_metrics,
 };

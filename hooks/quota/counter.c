@@ -1,13 +1,14 @@
 #include "hooks/quota/counter.h"
 
+#include "admission/quota/devices.h"
 #include "admission/quota/pod.h"
+#include "hooks/common/informer.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
 #include "lib/kube/discovery.h"
 #include "lib/kube/object.h"
-#include "lib/kube/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,7 @@ struct object {
     time_t free_after;
     int64_t version;
     char *uid;
+    json_t *pod; /* the owner reference of a ResourceClaim that says it is a pod's */
     char key[];
 };
 
@@ -43,12 +45,15 @@ struct counter {
     char *resource;
     struct counter_owner owner;
     enum counter_state state;
+    struct arena discovered;
     struct discovery discovery;
     int64_t discover_at_ms; /* 0 unless discovery is to be tried again */
     char *path;
-    struct watch *watch;
+    struct collection collection;
+    struct informer *informer;
     struct map objects;
-    struct map leaving; /* those with a final shape */
+    struct map leaving;     /* those with a final shape */
+    struct map pods_claims; /* those with a pod */
     struct map shapes;
     struct map namespaces; /* each a map of tallies */
     json_t *tombstones[2]; /* the UIDs of deleted objects: the recent, and those before */
@@ -112,6 +117,8 @@ static void forget(struct counter *counter, struct object *object)
 {
     map_remove(&counter->objects, object->key);
     map_remove(&counter->leaving, object->key);
+    map_remove(&counter->pods_claims, object->key);
+    json_decref(object->pod);
     count(counter, object, -1);
     release_shape(counter, object->shape);
     release_shape(counter, object->final_shape);
@@ -140,6 +147,10 @@ static void on_change(const char *key, json_t *stored, void *context)
         object->final_shape = take_shape(counter, stored, object->free_after + 1);
         map_add(&counter->leaving, key, object);
     }
+    if (text_equal(counter->resource, DEVICE_CLAIMS))
+        object->pod = json_incref((json_t *)devices_find_pod(stored));
+    if (object->pod)
+        map_add(&counter->pods_claims, key, object);
     map_add(&counter->objects, key, object);
     count(counter, object, 1);
 }
@@ -162,47 +173,59 @@ static void on_health(const char *failure, void *counter)
 static void forget_all(struct counter *counter)
 {
     struct object *object = NULL;
-    watch_stop(STEAL(counter->watch));
+    hook_release(counter->owner.hook, STEAL(counter->informer));
     MAP_EACH(object, &counter->objects)
         forget(counter, object);
     memory_set_text(&counter->path, NULL);
 }
 
-static bool is_countable(const json_t *resource)
+/* The resource is named as "pods" or "deployments.apps". */
+static const char *group_of(const struct counter *counter)
 {
-    json_auto_t *verb = json_string("watch");
-    return json_is_true(json_at(resource, "namespaced")) &&
-           json_array_has(json_at(resource, "verbs"), verb);
+    const char *dot = strchr(counter->resource, '.');
+    return dot ? dot + 1 : "";
 }
 
-static void on_discovered(const struct discovered *found, void *context)
+static void on_discovered(const struct api_reply *reply, void *context)
 {
     struct counter *counter = context;
-    if (found->failure) {
+    struct arena *arena = &counter->discovered;
+    const char *plural = arena_slice(arena, counter->resource, strcspn(counter->resource, "."));
+    const struct resource *found =
+        discovery_find_plural(&counter->discovery, group_of(counter), plural);
+    const char *path = found ? resource_path(arena, found, NULL, NULL) : NULL;
+    if (!found && discovery_has_gaps(&counter->discovery, reply)) {
         set_state(counter, counter->state == COUNTER_SYNCED ? COUNTER_SYNCED : COUNTER_FAILING);
-    } else if (!is_countable(found->resource)) {
+    } else if (!found || !found->is_namespaced || !found->can_watch) {
         forget_all(counter);
-        set_state(counter, found->resource ? COUNTER_UNCOUNTABLE : COUNTER_ABSENT);
-    } else if (!text_equal(found->path, counter->path)) {
+        set_state(counter, found ? COUNTER_UNCOUNTABLE : COUNTER_ABSENT);
+    } else if (!text_equal(path, counter->path)) {
         set_state(counter, COUNTER_PENDING);
         forget_all(counter);
-        memory_set_text(&counter->path, found->path);
-        struct watch_spec spec = {.path = counter->path,
-                                  .must_exist = true,
-                                  .metadata_only = !footprint_needs_spec(counter->resource),
-                                  .page_size = PAGE_SIZE,
-                                  .on_change = on_change,
-                                  .on_health = on_health,
-                                  .context = counter};
-        counter->watch = watch_start(counter->owner.loop, counter->owner.api, &spec);
+        memory_set_text(&counter->path, path);
+        counter->collection.watch =
+            (struct watch_spec){.path = counter->path,
+                                .must_exist = true,
+                                .metadata_only = !footprint_needs_spec(counter->resource),
+                                .page_size = PAGE_SIZE};
+        struct subscriber subscriber = {.on_change = on_change,
+                                        .on_health = on_health,
+                                        .context = counter,
+                                        .is_optional = true};
+        counter->informer = informer_start(counter->owner.hook, &counter->collection, subscriber);
     }
 }
 
 static void discover(struct counter *counter)
 {
     counter->discover_at_ms = 0;
-    discovery_find(&counter->discovery, counter->owner.api, counter->resource, on_discovered,
-                   counter);
+    discovery_cancel(&counter->discovery);
+    arena_clear(&counter->discovered);
+    counter->discovery = (struct discovery){.arena = &counter->discovered,
+                                            .api = counter->owner.hook->context->api,
+                                            .on_answer = on_discovered,
+                                            .context = counter};
+    discovery_ask_group(&counter->discovery, group_of(counter));
 }
 
 struct counter *counter_start(const char *resource, struct counter_owner owner)
@@ -220,7 +243,8 @@ void counter_stop(void *value)
 {
     struct counter *counter = value;
     counter->owner.on_change = NULL;
-    discovery_clear(&counter->discovery);
+    discovery_cancel(&counter->discovery);
+    arena_clear(&counter->discovered);
     forget_all(counter);
     json_decref(counter->tombstones[0]);
     json_decref(counter->tombstones[1]);
@@ -238,20 +262,62 @@ enum counter_state counter_state(const struct counter *counter)
     return counter ? counter->state : COUNTER_PENDING;
 }
 
+static void add_limited(const struct usage *more, long long times, const struct quota_spec *spec,
+                        struct usage *usage)
+{
+    FOR_EACH(amount, more)
+        if (usage_find(&spec->hard, amount->name))
+            quantity_add(usage_open(usage, amount->name), amount->quantity, times);
+}
+
+static void add_extended(const struct counter *counter, const struct shape *claim,
+                         const struct usage *of_pod, long long times, const struct quota_spec *spec,
+                         struct usage *usage)
+{
+    AUTO_USAGE struct usage extended =
+        devices_as_extended(&claim->footprint.usage, counter->owner.classes, of_pod);
+    add_limited(&extended, times, spec, usage);
+}
+
+/* What a pod asks for has been counted with the pod, and so is taken off one of its claims. */
+static void discount_pods(const struct counter *counter, const char *namespace,
+                          const struct quota_spec *spec, struct usage *usage)
+{
+    const struct counter *pods = map_get(counter->owner.counters, "pods");
+    json_auto_t *discounted = json_object();
+    const struct object *claim = NULL;
+    MAP_EACH(claim, &counter->pods_claims) {
+        if (!pods || !text_after(text_after(claim->key, namespace), "/") ||
+            !quota_covers(spec, &claim->shape->footprint))
+            continue;
+        AUTO_FREE char *key = memory_format("%s/%s", namespace, json_text_at(claim->pod, "name"));
+        const struct object *pod = map_get(&pods->objects, key);
+        if (!pod || !text_equal(pod->uid, json_text_at(claim->pod, "uid")) ||
+            json_object_get(discounted, key))
+            continue;
+        json_object_set(discounted, key, json_true());
+        add_extended(counter, claim->shape, NULL, -1, spec, usage);
+        add_extended(counter, claim->shape, &pod->shape->footprint.usage, 1, spec, usage);
+    }
+}
+
 void counter_add_usage(const struct counter *counter, const char *namespace,
                        const struct quota_spec *spec, struct usage *usage)
 {
     const struct map *tallies = map_get(&counter->namespaces, namespace);
     const struct tally *tally = NULL;
+    bool has_devices = text_equal(counter->resource, DEVICE_CLAIMS);
     if (!tallies)
         return;
     MAP_EACH(tally, tallies) {
         if (!quota_covers(spec, &tally->shape->footprint))
             continue;
-        FOR_EACH(amount, &tally->shape->footprint.usage)
-            if (usage_find(&spec->hard, amount->name))
-                quantity_add(usage_open(usage, amount->name), amount->quantity, tally->count);
+        add_limited(&tally->shape->footprint.usage, tally->count, spec, usage);
+        if (has_devices)
+            add_extended(counter, tally->shape, NULL, tally->count, spec, usage);
     }
+    if (has_devices)
+        discount_pods(counter, namespace, spec, usage);
 }
 
 enum charge_state counter_find_charge(const struct counter *counter, const char *charge_key,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admission/quota/spec.h"
-#include "lib/kube/api.h"
+#include "hooks/common/hook.h"
 
 enum counter_state {
     COUNTER_PENDING,
@@ -14,11 +14,12 @@ enum counter_state {
 };
 
 struct counter_owner {
-    struct event_base *loop;
-    struct api api;
+    struct hook *hook;
     /* `namespace` is NULL when the state has changed. It must not stop the counter. */
     void (*on_change)(const char *namespace, void *context);
     void *context;
+    const json_t *classes;      /* as in admission/quota/devices.h */
+    const struct map *counters; /* all of them, by resource */
 };
 
 enum charge_state {

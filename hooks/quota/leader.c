@@ -132,6 +132,11 @@ const struct usage *leader_usage(struct leader *leader, const struct quota *quot
 enum counter_state leader_counter_state(const struct leader *leader, const char *name)
 {
     const char *resource = footprint_resource_of(name);
+    const char *second = store_second_resource_of(leader->store, name);
+    enum counter_state state =
+        second ? counter_state(map_get(&leader->counters, second)) : COUNTER_SYNCED;
+    if (state == COUNTER_PENDING || state == COUNTER_FAILING)
+        return state;
     return resource ? counter_state(map_get(&leader->counters, resource)) : COUNTER_UNCOUNTABLE;
 }
 
@@ -251,8 +256,8 @@ static void start_counting(struct leader *leader, int64_t term)
 
 static void tick_counters(struct leader *leader)
 {
-    const struct hook_context *context = leader->hook->context;
-    struct counter_owner owner = {context->loop, context->api, on_count_changed, leader};
+    struct counter_owner owner = {leader->hook, on_count_changed, leader,
+                                  store_classes(leader->store), &leader->counters};
     json_t *limited = store_limited(leader->store);
     struct counter *counter = NULL;
     const char *resource = NULL;
@@ -286,7 +291,7 @@ void leader_tick(struct leader *leader, bool has_other_work)
         return;
     }
     /* Until the server is ready, discovery may not know a resource that has to be counted. */
-    if (context->stage != HOOKS_ALL)
+    if (context->stage != AFTER_READY)
         return;
     if (!leader->lease) {
         AUTO_FREE char *identity = lease_make_identity(context->inputs.webhook_port);
@@ -337,17 +342,17 @@ bool leader_is_counting(const struct leader *leader)
     return leader->term != 0 && !leader_is_changing(leader);
 }
 
+static void release(void *resource)
+{
+    struct leader *leader = resource;
+    resign(leader);
+    map_clear(&leader->counts, free_count);
+}
+
 struct leader *leader_new(struct hook *hook, const struct store *store,
                           const struct ledgers *ledgers, struct leader_events events)
 {
-    struct leader *leader = memory_alloc(sizeof *leader);
+    struct leader *leader = arena_alloc(&hook->arena, sizeof *leader);
     *leader = (struct leader){.hook = hook, .store = store, .ledgers = ledgers, .events = events};
-    return leader;
-}
-
-void leader_free(struct leader *leader)
-{
-    resign(leader);
-    map_clear(&leader->counts, free_count);
-    free(leader);
+    return hook_own(hook, leader, release);
 }

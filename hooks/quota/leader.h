@@ -17,10 +17,9 @@ struct leader_events {
 
 struct leader;
 
-/* Borrows the store and the ledgers. */
+/* Borrows the store and the ledgers. The hook owns the leader. */
 struct leader *leader_new(struct hook *hook, const struct store *store,
                           const struct ledgers *ledgers, struct leader_events events);
-void leader_free(struct leader *leader);
 
 /* Stands for election, and starts or stops counting. With no quota, it stands only for other work.
  */

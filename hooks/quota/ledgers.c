@@ -1,5 +1,6 @@
 #include "hooks/quota/ledgers.h"
 
+#include "hooks/common/informer.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/kube/object.h"
@@ -156,23 +157,18 @@ const struct map *ledgers_all(const struct ledgers *ledgers)
     return &ledgers->entries;
 }
 
+static void release(void *ledgers)
+{
+    map_clear(&((struct ledgers *)ledgers)->entries, free_entry);
+}
+
 struct ledgers *ledgers_new(struct hook *hook, void (*on_change)(void *context), void *context)
 {
-    struct ledgers *ledgers = memory_alloc(sizeof *ledgers);
+    static const struct collection config_maps = {
+        .watch = {.path = LEDGER_COLLECTION, .label = LEDGER_LABEL}};
+    struct ledgers *ledgers = arena_alloc(&hook->arena, sizeof *ledgers);
     *ledgers = (struct ledgers){.hook = hook, .on_change = on_change, .context = context};
-    return ledgers;
-}
-
-void ledgers_watch(struct ledgers *ledgers)
-{
-    hook_watch(ledgers->hook, (struct watch_spec){.path = LEDGER_COLLECTION,
-                                                  .label = LEDGER_LABEL,
-                                                  .on_change = on_config_map,
-                                                  .context = ledgers});
-}
-
-void ledgers_free(struct ledgers *ledgers)
-{
-    map_clear(&ledgers->entries, free_entry);
-    free(ledgers);
+    informer_start(hook, &config_maps,
+                   (struct subscriber){.on_change = on_config_map, .context = ledgers});
+    return hook_own(hook, ledgers, release);
 }

@@ -15,9 +15,8 @@ struct stored_ledger {
 
 struct ledgers;
 
+/* The hook owns them. */
 struct ledgers *ledgers_new(struct hook *hook, void (*on_change)(void *context), void *context);
-void ledgers_watch(struct ledgers *ledgers);
-void ledgers_free(struct ledgers *ledgers);
 
 /* What these return is borrowed. One that is not known reads as one that is not stored. */
 const struct stored_ledger *ledgers_get(const struct ledgers *ledgers, const char *name);

@@ -45,6 +45,7 @@ struct mapping {
     struct mapping_side namespaces;
     struct mapping_side quotas;
     size_t pair_count;
+    bool is_indexed; /* from the first quota on; most clusters have none, and the index is large */
     void (*on_pair_changed)(const char *quota, const char *namespace, void *context);
     void *context;
 };
@@ -232,6 +233,8 @@ static void set_entry(struct mapping *mapping, bool is_quota, const char *name, 
         free_entry(map_remove(&own->entries, name));
         return;
     }
+    if (!mapping->is_indexed)
+        return;
     AUTO_ARENA struct arena arena = {0};
     struct terms terms =
         is_quota ? quota_terms(&arena, mapping, facts) : namespace_terms(&arena, facts);
@@ -251,6 +254,15 @@ void mapping_set_namespace(struct mapping *mapping, const char *name, json_t *me
 
 void mapping_set_quota(struct mapping *mapping, const char *name, json_t *selector)
 {
+    struct entry *namespace = NULL;
+    if (!mapping->is_indexed) {
+        MAP_EACH(namespace, &mapping->namespaces.entries) {
+            AUTO_ARENA struct arena arena = {0};
+            struct terms terms = namespace_terms(&arena, namespace->facts);
+            enter_index(&mapping->namespaces, namespace, &terms);
+        }
+    }
+    mapping->is_indexed = true;
     set_entry(mapping, true, name, selector);
 }
 

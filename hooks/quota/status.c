@@ -1,6 +1,9 @@
 #include "hooks/quota/status.h"
 
-#include "hooks/quota/resource.h"
+#include "hooks/common/ensure.h"
+#include "hooks/common/informer.h"
+#include "hooks/quota/outside_charges.h"
+#include "hooks/webhook/aggregation.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -9,10 +12,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     PUBLISH_MS = 1000,
-    RETRY_MS = 5000,
     ORPHAN_MS = 2000, /* the watch on quotas may lag behind the one on ledgers */
 };
 
@@ -20,17 +23,19 @@ enum {
 struct entry {
     const struct quota *quota;
     bool is_stale;
-    uint64_t stored_hash;   /* of its status */
+    uint64_t stored_hash;  /* of its status */
+    uint64_t written_hash; /* of the last status that this replica sent */
+    struct outside_charges outside;
     uint64_t reported_hash; /* of the last problem that was made an Event */
-    int64_t due_ms;
 };
 
 struct status_writer {
     struct status_sources sources;
-    struct map entries; /* by the name of the quota, the longest unserved first */
-    json_t *orphans;    /* since when each ledger has had no quota */
-    struct api_call call;
-    char *subject; /* the name of the quota that the call is about, or NULL */
+    struct informer *apiservices;
+    struct map entries;     /* by the name of the quota */
+    struct queue *statuses; /* likewise */
+    struct queue *events;   /* likewise */
+    struct queue *orphans;  /* by the name of the ledger */
 };
 
 static uint64_t hash_status(const json_t *status)
@@ -50,15 +55,50 @@ static struct entry *entry_of(struct status_writer *writer, const struct quota *
     return entry;
 }
 
-static void notice(const struct status_writer *writer, const char *name, const char *failure)
+static const char *subject_of(struct arena *arena, const char *part, const char *name)
 {
-    AUTO_FREE char *subject = memory_format("status of ClusterResourceQuota %s", name);
-    hook_notice(writer->sources.hook, subject, failure);
+    return arena_format(arena, "%s of ClusterResourceQuota %s", part, name);
+}
+
+static void free_entry(void *value)
+{
+    struct entry *entry = value;
+    if (entry)
+        outside_charges_clear(&entry->outside);
+    free(entry);
+}
+
+/* This is done at each change, as an object that comes and goes between two writes was counted too.
+ */
+static void settle_outside(const struct status_writer *writer, struct entry *entry)
+{
+    if (json_object_size(entry->outside.held) == 0 || !status_may_write(&writer->sources))
+        return;
+    outside_charges_settle(
+        &entry->outside, leader_usage(writer->sources.leader, entry->quota, NULL), clock_now_ms());
+    entry->is_stale = true;
+}
+
+/* A new set of the quota's names that another server enforces, or might for all that is known. */
+static json_t *find_outside_names(const struct status_writer *writer, const struct quota *quota)
+{
+    json_t *apiservices = informer_list(writer->apiservices, "");
+    json_auto_t *groups = aggregation_find_groups(apiservices);
+    json_t *names = json_object();
+    FOR_EACH(limit, &quota->spec.hard) {
+        const char *resource = footprint_resource_of(limit->name);
+        const char *dot = resource ? strchr(resource, '.') : NULL;
+        if (dot && (!apiservices || json_object_get(groups, dot + 1)))
+            json_object_set(names, limit->name, json_true());
+    }
+    return names;
 }
 
 void status_writer_note_usage(struct status_writer *writer, const struct quota *quota)
 {
-    entry_of(writer, quota)->is_stale = true;
+    struct entry *entry = entry_of(writer, quota);
+    entry->is_stale = true;
+    settle_outside(writer, entry);
 }
 
 void status_writer_note_stored(struct status_writer *writer, const struct quota *quota,
@@ -66,14 +106,19 @@ void status_writer_note_stored(struct status_writer *writer, const struct quota 
 {
     struct entry *entry = entry_of(writer, quota);
     uint64_t hash = hash_status(status);
-    entry->is_stale = entry->is_stale || hash != entry->stored_hash;
+    json_auto_t *names = find_outside_names(writer, quota);
+    /* A write that holds only for one version is lost to any change. */
+    entry->is_stale = entry->is_stale || hash != entry->stored_hash || entry->outside.stored;
     entry->stored_hash = hash;
+    outside_charges_note(&entry->outside, status, names, hash == entry->written_hash,
+                         clock_now_ms());
+    entry->written_hash = 0;
+    settle_outside(writer, entry);
 }
 
 void status_writer_note_removed(struct status_writer *writer, const struct quota *quota)
 {
-    notice(writer, quota->name, NULL);
-    free(map_remove(&writer->entries, quota->name));
+    free_entry(map_remove(&writer->entries, quota->name));
 }
 
 /* `namespace` is NULL for the total. */
@@ -117,67 +162,55 @@ static json_t *format_status(const struct status_sources *sources, const struct 
 
 bool status_is_in_force(const struct status_sources *sources, const struct quota *quota)
 {
+    const json_t *in_effect = sources->hook->context->limited.in_effect;
     const json_t *ledger = ledgers_get(sources->ledgers, quota->ledger_name)->content;
     FOR_EACH(limit, &quota->spec.hard) {
         const char *resource = footprint_resource_of(limit->name);
+        const char *second = store_second_resource_of(sources->store, limit->name);
         enum counter_state state = leader_counter_state(sources->leader, limit->name);
-        if (state == COUNTER_PENDING ||
-            (resource && !rules_are_in_effect(sources->rules, resource)) ||
+        if (state == COUNTER_PENDING || (second && !json_object_get(in_effect, second)) ||
+            (resource && !json_object_get(in_effect, resource)) ||
             (state == COUNTER_SYNCED && !json_object_get(json_at(ledger, "settled"), limit->name)))
             return false;
     }
     return ledger_generation(ledger) == quota->generation;
 }
 
-static void on_reply(const struct api_reply *reply, void *context)
+bool status_may_write(const struct status_sources *sources)
 {
-    struct status_writer *writer = context;
-    AUTO_FREE char *name = STEAL(writer->subject);
-    struct entry *entry = name ? map_get(&writer->entries, name) : NULL;
-    /* 409 is an Event that exists, and 404 a quota or a ledger that has gone. */
-    const char *failure = reply->status == 409 || reply->status == 404 ? NULL : reply->failure;
-    if (entry)
-        notice(writer, name, failure);
-    if (entry && failure) {
-        entry->is_stale = true;
-        entry->reported_hash = 0;
-        entry->due_ms = clock_now_ms() + RETRY_MS;
-    }
-    if (!reply->failure)
-        status_writer_run(writer);
+    return leader_is_counting(sources->leader) && store_is_current(sources->store);
 }
 
-static void send_about(struct status_writer *writer, const struct quota *quota,
-                       struct api_request request)
+static bool publish_status(struct task *task)
 {
-    memory_set_text(&writer->subject, quota ? quota->name : NULL);
-    request.on_reply = on_reply;
-    request.context = writer;
-    api_send(&writer->sources.hook->context->api, &request, &writer->call);
-}
-
-static bool publish_status(struct status_writer *writer, struct entry *entry)
-{
+    struct status_writer *writer = task->context;
+    struct arena *arena = &task->arena;
+    struct entry *entry = map_get(&writer->entries, task->key);
+    if (!entry)
+        return ensure_needless(task, subject_of(arena, "status", task->key));
     const struct quota *quota = entry->quota;
-    if (!entry->is_stale || !status_is_in_force(&writer->sources, quota))
-        return false;
-    json_auto_t *status = format_status(&writer->sources, quota);
-    entry->is_stale = false;
-    if (hash_status(status) == entry->stored_hash)
-        return false;
-    entry->due_ms = clock_now_ms() + PUBLISH_MS;
-    AUTO_ARENA struct arena arena = {0};
+    entry->is_stale =
+        !status_may_write(&writer->sources) || !status_is_in_force(&writer->sources, quota);
+    json_auto_t *status = entry->is_stale ? NULL : format_status(&writer->sources, quota);
+    outside_charges_apply(&entry->outside, status);
+    uint64_t hash = hash_status(status);
+    if (!status || hash == entry->stored_hash)
+        return ensure_needless(task, subject_of(arena, "status", task->key));
     json_auto_t *patch =
         json_pack("[{s:s, s:s, s:s}, {s:s, s:s, s:O}]", "op", "test", "path", "/metadata/uid",
                   "value", quota->uid, "op", "add", "path", "/status", "value", status);
-    send_about(writer, quota,
-               (struct api_request){.method = "PATCH",
-                                    .path = arena_format(&arena, QUOTA_COLLECTION "/%s/status",
-                                                         api_escape(&arena, quota->name)),
-                                    .accept = API_METADATA_ONLY("PartialObjectMetadata"),
-                                    .content_type = "application/json-patch+json",
-                                    .body = patch});
-    return true;
+    entry->written_hash = hash;
+    if (entry->outside.stored)
+        json_array_append_new(patch, json_pack("{s:s, s:s, s:o}", "op", "replace", "path",
+                                               "/metadata/resourceVersion", "value",
+                                               json_sprintf("%" PRId64, quota->version)));
+    struct api_request request = {
+        .method = "PATCH",
+        .path = arena_format(arena, QUOTA_COLLECTION "/%s/status", api_escape(arena, quota->name)),
+        .accept = API_METADATA_ONLY("PartialObjectMetadata"),
+        .content_type = "application/json-patch+json",
+        .body = patch};
+    return ensure_last_write(task, subject_of(arena, "status", task->key), request);
 }
 
 static const char *find_problem(struct arena *arena, const struct leader *leader,
@@ -199,89 +232,98 @@ static const char *find_problem(struct arena *arena, const struct leader *leader
 }
 
 /* The Event is named for its message, so that another leader does not make it again. */
-static bool report_problem(struct status_writer *writer, struct entry *entry)
+static bool report_problem(struct task *task)
+{
+    const struct status_sources *sources = task->context;
+    struct arena *arena = &task->arena;
+    const struct quota *quota = store_quota(sources->store, task->key);
+    const char *problem = quota ? find_problem(arena, sources->leader, quota) : NULL;
+    if (!problem)
+        return ensure_needless(task, subject_of(arena, "Event", task->key));
+    json_auto_t *event = object_new_event(
+        arena_format(arena, "%s.%016" PRIx64, quota->ledger_name, text_hash(problem)),
+        json_pack("{s:s, s:s, s:s, s:s}", "apiVersion", QUOTA_GROUP "/v1", "kind",
+                  "ClusterResourceQuota", "name", quota->name, "uid", quota->uid),
+        "Warning", quota->problem ? "InvalidQuota" : "UncountedResource", problem);
+    return ensure_last_write(task, subject_of(arena, "Event", task->key),
+                             api_store_request(arena, "/api/v1/namespaces/default/events", event));
+}
+
+/* A new set of the names of the ledgers that have no quota. */
+static json_t *find_orphans(const struct status_sources *sources)
+{
+    json_t *orphans = json_object();
+    const struct stored_ledger *ledger = NULL;
+    const struct quota *quota = NULL;
+    MAP_EACH(ledger, ledgers_all(sources->ledgers))
+        if (ledger->content)
+            json_object_set(orphans, ledger->name, json_true());
+    MAP_EACH(quota, store_quotas(sources->store))
+        json_object_del(orphans, quota->ledger_name);
+    return orphans;
+}
+
+static bool delete_orphan(struct task *task)
+{
+    const struct status_sources *sources = task->context;
+    json_auto_t *orphans = status_may_write(sources) ? find_orphans(sources) : NULL;
+    const char *subject =
+        arena_format(&task->arena, "deleting ConfigMap " LEDGER_NAMESPACE "/%s", task->key);
+    const char *path = arena_format(&task->arena, LEDGER_COLLECTION "/%s", task->key);
+    if (json_object_get(orphans, task->key))
+        return ensure_last_write(task, subject,
+                                 (struct api_request){.method = "DELETE", .path = path});
+    return ensure_needless(task, subject);
+}
+
+static void check_entry(struct status_writer *writer, struct entry *entry)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct quota *quota = entry->quota;
     const char *problem = find_problem(&arena, writer->sources.leader, quota);
-    if (!problem || text_hash(problem) == entry->reported_hash)
-        return false;
-    entry->reported_hash = text_hash(problem);
-    if (!quota->problem)
-        log_warning("ClusterResourceQuota %s: %s", quota->name, problem);
-    json_auto_t *event = object_new_event(
-        arena_format(&arena, "%s.%016" PRIx64, quota->ledger_name, entry->reported_hash),
-        json_pack("{s:s, s:s, s:s, s:s}", "apiVersion", QUOTA_GROUP "/v1", "kind",
-                  "ClusterResourceQuota", "name", quota->name, "uid", quota->uid),
-        "Warning", quota->problem ? "InvalidQuota" : "UncountedResource", problem);
-    send_about(writer, quota,
-               (struct api_request){
-                   .method = "POST", .path = "/api/v1/namespaces/default/events", .body = event});
-    return true;
-}
-
-static void update_orphans(struct status_writer *writer)
-{
-    json_auto_t *earlier = writer->orphans;
-    const struct stored_ledger *ledger = NULL;
-    const struct quota *quota = NULL;
-    writer->orphans = json_object();
-    MAP_EACH(ledger, ledgers_all(writer->sources.ledgers)) {
-        json_t *since = json_object_get(earlier, ledger->name);
-        if (ledger->content)
-            json_object_set_new(writer->orphans, ledger->name,
-                                since ? json_incref(since) : json_integer(clock_now_ms()));
+    if (problem && text_hash(problem) != entry->reported_hash) {
+        entry->reported_hash = text_hash(problem);
+        if (!quota->problem)
+            log_warning("ClusterResourceQuota %s: %s", quota->name, problem);
+        queue_add(writer->events, quota->name, 0);
     }
-    MAP_EACH(quota, store_quotas(writer->sources.store))
-        json_object_del(writer->orphans, quota->ledger_name);
+    settle_outside(writer, entry);
+    if (entry->is_stale)
+        queue_add(writer->statuses, quota->name, 0);
 }
 
-static void delete_an_orphan(struct status_writer *writer)
+void status_writer_tick(struct status_writer *writer)
 {
-    const char *name = NULL;
-    json_t *since = NULL;
-    update_orphans(writer);
-    json_object_foreach(writer->orphans, name, since) {
-        if (clock_now_ms() - json_integer_value(since) > ORPHAN_MS) {
-            AUTO_FREE char *path = memory_format(LEDGER_COLLECTION "/%s", name);
-            json_integer_set(since, clock_now_ms());
-            send_about(writer, NULL, (struct api_request){.method = "DELETE", .path = path});
-            return;
-        }
-    }
-}
-
-void status_writer_run(struct status_writer *writer)
-{
-    if (writer->call.transfer || !leader_is_counting(writer->sources.leader) ||
-        !store_is_current(writer->sources.store))
+    if (!status_may_write(&writer->sources))
         return;
     struct entry *entry = NULL;
-    int64_t now_ms = clock_now_ms();
-    MAP_EACH(entry, &writer->entries) {
-        if (now_ms >= entry->due_ms &&
-            (report_problem(writer, entry) || publish_status(writer, entry))) {
-            /* To the back, so that busy ones cannot starve the rest. */
-            const char *name = entry->quota->name;
-            map_add(&writer->entries, name, map_remove(&writer->entries, name));
-            return;
-        }
-    }
-    delete_an_orphan(writer);
+    MAP_EACH(entry, &writer->entries)
+        check_entry(writer, entry);
+    json_auto_t *orphans = find_orphans(&writer->sources);
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(orphans, name, value)
+        queue_add(writer->orphans, name, ORPHAN_MS);
+}
+
+static void release(void *writer)
+{
+    map_clear(&((struct status_writer *)writer)->entries, free_entry);
 }
 
 struct status_writer *status_writer_new(struct status_sources sources)
 {
-    struct status_writer *writer = memory_alloc(sizeof *writer);
+    static const struct queue_type statuses = {.reconcile = publish_status,
+                                               .key_gap_ms = PUBLISH_MS};
+    static const struct queue_type events = {.reconcile = report_problem};
+    static const struct queue_type orphans = {.reconcile = delete_orphan};
+    struct hook *hook = sources.hook;
+    struct status_writer *writer = arena_alloc(&hook->arena, sizeof *writer);
     writer->sources = sources;
-    return writer;
-}
-
-void status_writer_free(struct status_writer *writer)
-{
-    api_cancel(&writer->call);
-    map_clear(&writer->entries, free);
-    json_decref(writer->orphans);
-    free(writer->subject);
-    free(writer);
+    writer->apiservices =
+        informer_start(hook, &all_apiservices, (struct subscriber){.is_optional = true});
+    writer->statuses = hook_background_queue(hook, &statuses, writer);
+    writer->events = hook_background_queue(hook, &events, &writer->sources);
+    writer->orphans = hook_background_queue(hook, &orphans, &writer->sources);
+    return hook_own(hook, writer, release);
 }

@@ -1,9 +1,8 @@
 /* What the leader tells the cluster: each quota's status, and Events for its problems. It also
- * deletes the ledgers of quotas that are gone. One request at a time. */
+ * deletes the ledgers of quotas that are gone. */
 #pragma once
 
 #include "hooks/quota/leader.h"
-#include "hooks/quota/rules.h"
 
 /* All are borrowed. */
 struct status_sources {
@@ -11,8 +10,10 @@ struct status_sources {
     const struct store *store;
     const struct ledgers *ledgers;
     struct leader *leader;
-    const struct rules *rules;
 };
+
+/* Whether this replica leads, and knows every quota. */
+bool status_may_write(const struct status_sources *sources);
 
 /* Nothing is published before this, so that a status that equals the spec means that it is
  * enforced. */
@@ -24,11 +25,11 @@ json_t *status_format_share(const struct status_sources *sources, const struct q
 
 struct status_writer;
 
+/* The hook owns it. */
 struct status_writer *status_writer_new(struct status_sources sources);
-void status_writer_free(struct status_writer *writer);
 
-/* Sends what is due, if this replica leads. */
-void status_writer_run(struct status_writer *writer);
+/* Queues what is due, if this replica leads. */
+void status_writer_tick(struct status_writer *writer);
 
 void status_writer_note_usage(struct status_writer *writer, const struct quota *quota);
 void status_writer_note_stored(struct status_writer *writer, const struct quota *quota,

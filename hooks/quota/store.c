@@ -1,9 +1,10 @@
 #include "hooks/quota/store.h"
 
 #include "admission/quota/ledger.h"
-#include "hooks/quota/resource.h"
+#include "hooks/common/informer.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #include <stdlib.h>
 
@@ -12,8 +13,10 @@ struct store {
     struct store_events events;
     struct map quotas;
     struct mapping *mapping;
-    const struct hook_watch *namespace_watch;
-    const struct hook_watch *quota_watch;
+    struct informer *namespace_informer;
+    struct informer *quota_informer;
+    struct informer *class_informer;
+    json_t *classes;
     bool is_changing_namespace;
     json_t *limited; /* for each resource, how many names of `hard` are about it */
 };
@@ -46,19 +49,34 @@ static void free_quota(void *value)
     free(quota);
 }
 
+static void count_limit(struct store *store, const char *resource, int change)
+{
+    if (!resource)
+        return;
+    json_int_t before = json_integer_value(json_object_get(store->limited, resource));
+    json_object_set_new(store->limited, resource, json_integer(before + change));
+    if (before + change == 0)
+        json_object_del(store->limited, resource);
+    if (before == 0 || before + change == 0)
+        store->events.on_limited(store->events.context);
+}
+
 static void count_limits(struct store *store, const struct quota *quota, int change)
 {
     FOR_EACH(limit, &quota->spec.hard) {
-        const char *resource = footprint_resource_of(limit->name);
-        if (!resource)
-            continue;
-        json_int_t before = json_integer_value(json_object_get(store->limited, resource));
-        json_object_set_new(store->limited, resource, json_integer(before + change));
-        if (before + change == 0)
-            json_object_del(store->limited, resource);
-        if (before == 0 || before + change == 0)
-            store->events.on_limited(store->events.context);
+        count_limit(store, footprint_resource_of(limit->name), change);
+        count_limit(store, store_second_resource_of(store, limit->name), change);
     }
+}
+
+static void on_class(const char *name, json_t *kept, void *context)
+{
+    struct store *store = context;
+    const struct quota *quota = NULL;
+    json_object_del(store->classes, name);
+    json_object_set(store->classes, name, json_at(kept, "extendedResourceName"));
+    MAP_EACH(quota, &store->quotas)
+        store->events.on_spec(quota, store->events.context);
 }
 
 static struct quota *add_quota(struct store *store, const char *name, const char *uid)
@@ -106,41 +124,58 @@ static void on_quota(const char *name, json_t *object, void *context)
     quota = quota ? quota : add_quota(store, name, uid);
     if (quota->generation != json_integer_value(json_at(object, "metadata.generation")))
         read_spec(store, quota, object);
+    quota->version = object_version(object);
     store->events.on_stored(quota, json_at(object, "status"), store->events.context);
+}
+
+static void release(void *resource)
+{
+    struct store *store = resource;
+    mapping_free(store->mapping);
+    map_clear(&store->quotas, free_quota);
 }
 
 struct store *store_new(struct hook *hook, struct store_events events)
 {
-    struct store *store = memory_alloc(sizeof *store);
+    struct store *store = arena_alloc(&hook->arena, sizeof *store);
     *store = (struct store){.hook = hook,
                             .events = events,
                             .mapping = mapping_new(on_pair_changed, store),
-                            .limited = json_object()};
-    return store;
+                            .limited = hook_own_json(hook, json_object())};
+    if (hook->context->inputs.plan->counts_devices)
+        store->classes = hook_own_json(hook, json_object());
+    return hook_own(hook, store, release);
 }
 
 void store_watch(struct store *store)
 {
-    store->namespace_watch = hook_watch_namespaces(store->hook, on_namespace, store);
-    store->quota_watch = hook_watch(store->hook, (struct watch_spec){.path = QUOTA_COLLECTION,
-                                                                     .must_exist = true,
-                                                                     .page_size = 20,
-                                                                     .on_change = on_quota,
-                                                                     .context = store});
+    static const struct collection quotas = {
+        .watch = {.path = QUOTA_COLLECTION, .must_exist = true, .page_size = 20}};
+    static const struct collection classes = {
+        .watch = {.path = "/apis/resource.k8s.io/v1/deviceclasses"},
+        .fields = {"spec.extendedResourceName"}};
+    if (store->classes)
+        store->class_informer = informer_start(
+            store->hook, &classes, (struct subscriber){.on_change = on_class, .context = store});
+    store->namespace_informer =
+        informer_start(store->hook, &all_namespaces,
+                       (struct subscriber){.on_change = on_namespace, .context = store});
+    store->quota_informer = informer_start(
+        store->hook, &quotas, (struct subscriber){.on_change = on_quota, .context = store});
 }
 
-void store_free(struct store *store)
+bool store_await(struct task *run, const struct store *store)
 {
-    mapping_free(store->mapping);
-    map_clear(&store->quotas, free_quota);
-    json_decref(store->limited);
-    free(store);
+    return informer_await(run, store->namespace_informer) &&
+           informer_await(run, store->quota_informer) &&
+           (!store->classes || informer_await(run, store->class_informer));
 }
 
 bool store_is_current(const struct store *store)
 {
-    return hook_watch_is_current(store->namespace_watch) &&
-           hook_watch_is_current(store->quota_watch);
+    return informer_is_current(store->namespace_informer) &&
+           informer_is_current(store->quota_informer) &&
+           (!store->classes || informer_is_current(store->class_informer));
 }
 
 bool store_spares(const struct store *store, const char *namespace)
@@ -170,6 +205,11 @@ const struct quota *store_quota(const struct store *store, const char *name)
     return map_get(&store->quotas, name);
 }
 
+const json_t *store_namespace(const struct store *store, const char *name)
+{
+    return informer_get(store->namespace_informer, name);
+}
+
 const struct mapping *store_mapping(const struct store *store)
 {
     return store->mapping;
@@ -178,4 +218,14 @@ const struct mapping *store_mapping(const struct store *store)
 json_t *store_limited(const struct store *store)
 {
     return store->limited;
+}
+
+const json_t *store_classes(const struct store *store)
+{
+    return store->classes;
+}
+
+const char *store_second_resource_of(const struct store *store, const char *name)
+{
+    return store->classes ? footprint_second_resource_of(name) : NULL;
 }

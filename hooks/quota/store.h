@@ -1,9 +1,13 @@
-/* The cluster's quotas and the namespaces that each selects, kept current by watches. */
+/* The cluster's quotas and the namespaces that each selects, kept current by informers. */
 #pragma once
 
 #include "admission/quota/spec.h"
 #include "hooks/common/hook.h"
 #include "hooks/quota/mapping.h"
+
+#define QUOTA_COLLECTION "/apis/" QUOTA_GROUP "/v1/" QUOTA_PLURAL
+#define APPLIED_KIND "AppliedClusterResourceQuota"
+#define APPLIED_PLURAL "appliedclusterresourcequotas"
 
 /* The store owns it, and others only read it. */
 struct quota {
@@ -11,6 +15,7 @@ struct quota {
     char *uid;
     char *ledger_name;
     int64_t generation;
+    int64_t version;
     struct quota_spec spec; /* zeroed if it is invalid */
     json_t *stored_spec;
     char *problem; /* why it is invalid, or NULL */
@@ -32,15 +37,16 @@ struct store_events {
 
 struct store;
 
+/* The hook owns it. */
 struct store *store_new(struct hook *hook, struct store_events events);
 
 /* Once the CRD is served. */
 void store_watch(struct store *store);
 
-void store_free(struct store *store);
-
-/* Whether it has every quota and every namespace, and follows them. */
+/* Whether it has every quota and every namespace, and follows them; and the same as a step of
+ * the hook's run. */
 bool store_is_current(const struct store *store);
+bool store_await(struct task *run, const struct store *store);
 
 /* Whether no quota selects the namespace, for certain; and a new set of all such namespaces. */
 bool store_spares(const struct store *store, const char *namespace);
@@ -49,5 +55,10 @@ json_t *store_list_spared(const struct store *store);
 /* What these return is borrowed. */
 const struct map *store_quotas(const struct store *store); /* by name */
 const struct quota *store_quota(const struct store *store, const char *name);
+const json_t *store_namespace(const struct store *store, const char *name); /* or NULL */
 const struct mapping *store_mapping(const struct store *store);
 json_t *store_limited(const struct store *store); /* the resources that a quota limits, as keys */
+const json_t *store_classes(const struct store *store); /* as in admission/quota/devices.h */
+
+/* As in footprint.h, for this server. */
+const char *store_second_resource_of(const struct store *store, const char *name);

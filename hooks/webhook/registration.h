@@ -1,49 +1,24 @@
-/* Keeps a hook's webhook configuration as the hook wants it, and finds out when it acts.
+/* The hook that keeps the registration as rules.h describes it, and finds out when it acts.
  *
- * One of its webhooks is a probe, which matches only a label made from the rules. kube-apiserver
- * takes in a registration whole, so once a dry run reaches the probe, those rules act. */
+ * It runs with quota and every guard off too, as the stored rules may be another replica's. Those
+ * stay until that replica's server is known to be gone, and meanwhile this davit answers them. */
 #pragma once
 
 #include "hooks/common/hook.h"
+#include "hooks/webhook/rules.h"
 
-struct registration;
+/* A step of another hook's run, which is done while kube-apiserver follows this replica's rules. */
+bool registration_await(struct task *run);
 
-struct registration_type {
-    const char *name; /* of the object */
-    bool is_mutating;
-    const char *domain;      /* a webhook is named ROUTE.DOMAIN */
-    const char *probe_route; /* no other registration may have it */
-    const char *probe_label;
-    /* Returns the wanted object's `annotations` and `webhooks`, in a new object. The webhooks are
-     * made by the two functions below. `stored` is NULL if there is none. */
-    json_t *(*describe)(const json_t *stored, void *context);
-    /* Whether what was last described is known to act. May be NULL. */
-    void (*on_effect)(bool is_in_effect, void *context);
-    bool (*is_wanted_by_others)(const json_t *stored, void *context); /* for withdrawing it */
-};
+/* The quota hook has changed the context's `limited.wanted`. */
+void registration_note_limited(const struct hook_context *context);
 
-/* Borrows the type. Free it when the hook stops. */
-struct registration *registration_new(struct hook *hook, const struct registration_type *type,
-                                      void *context);
-void registration_free(struct registration *registration);
+/* Whether an AdmissionReview's request must be sent again, as it would have kube-apiserver serve a
+ * group whose rules do not act yet. They soon will. */
+bool registration_defers(const struct hook_context *context, const json_t *request);
 
-/* From now on, a change to the stored object wakes the hook. */
-void registration_watch(const struct registration *registration);
-
-/* Steps of the hook's run. The first carries on once the registration acts, and the second once it
- * is gone, unless it is wanted by others. */
-void registration_ensure(struct registration *registration, struct hook_step next);
-void registration_withdraw(struct registration *registration, struct hook_step next);
-
-/* Whoever may want it. This is the last step of the hook's run. */
-void registration_remove(struct hook *hook, const struct registration_type *type);
-
-/* When the stored object was last seen to change. */
-int64_t registration_changed_ms(const struct registration *registration);
-
-/* These return new references, and take over those that they are given. `resource` is like "pods"
- * or "deployments.apps". The probe's `version` must change whenever the other rules do. */
-json_t *registration_make_rule(const char *resource, json_t *operations, const char *scope);
-json_t *registration_make_webhook(const struct registration *registration, const char *route,
-                                  json_t *rules, json_t *namespace_selector);
-json_t *registration_make_probe(struct registration *registration, uint64_t version);
+/* Puts this replica's entry among the others, or takes it out if it wants nothing. `limited` counts
+ * only if quota is on. The rules for the `aggregated` groups are withheld. */
+void registration_set_own_entry(const struct hook_context *context, enum guard_phase phase,
+                                json_t *limited, const json_t *aggregated, const char *id,
+                                json_t *entries);

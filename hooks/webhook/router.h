@@ -22,7 +22,7 @@ struct webhook_route {
      * answer may come later, but must come before the route is removed. */
     void (*handle)(struct webhook_review *review, const json_t *request, void *context);
     void *context;
-    bool has_side_effects; /* so its reviews go through the screen first */
+    const char *next;   /* the route that gets each review which this one allows, or NULL */
     bool is_authorizer; /* it gets SubjectAccessReviews, and to allow one is to have no opinion */
 };
 
@@ -32,35 +32,41 @@ struct webhook_response {
     const json_t *patch; /* these three may be NULL or empty */
     json_t *audit;
     json_t *warnings;
+    bool grants; /* an authorizer's route allows the request, and has more than no opinion */
 };
 
-struct webhook_router *webhook_router_new(void);
+struct webhook_router *webhook_router_new(struct event_base *loop);
 void webhook_router_free(struct webhook_router *router);
 
 void webhook_router_add(struct webhook_router *router, struct webhook_route route);
 
-/* Until it is added again, its reviews are told to try again. The second lets those in these
- * namespaces through, for a server that is finishing its last requests; it takes over the set. */
+/* Until it is added again, its reviews are told to try again. The second is for a server that is
+ * finishing its last requests. It allows those that are not about one of `resources`, and those in
+ * one of `namespaces`. It keeps both sets, and either may be NULL to allow nothing. */
 void webhook_router_remove(struct webhook_router *router, const char *name);
 void webhook_router_remove_sparing(struct webhook_router *router, const char *name,
-                                   json_t *namespaces);
+                                   json_t *resources, json_t *namespaces);
 
 /* Between these two a new server is starting, and reviews wait for the routes to be added. */
 void webhook_router_hold(struct webhook_router *router);
 void webhook_router_release(struct webhook_router *router);
 
-/* kube-apiserver calls validating webhooks side by side, so one with side effects cannot know that
- * another refuses. The screen, if there is one, sees its reviews first, and either answers them or
- * passes them on. */
-void webhook_router_set_screen(struct webhook_router *router,
-                               void (*screen)(struct webhook_review *review, const json_t *request,
-                                              void *context),
-                               void *context);
-void webhook_pass_on(struct webhook_review *review);
+/* For a port that is about to close: fails the reviews that no handler has seen. */
+void webhook_router_reject_unread(struct webhook_router *router);
 
 /* A server_handler's `serve`. */
 void webhook_router_serve(const struct server_request *request, struct server_response *response,
-                          void *router);
+                          void *context);
+
+/* What the review is about, as in "pods" or "deployments.apps", without any subresource. */
+const char *webhook_review_resource(const struct webhook_review *review);
+
+/* Whether it has had memory that others may need for so long that it should be told to try again,
+ * and not wait for something to change. */
+bool webhook_review_is_in_the_way(const struct webhook_review *review);
+
+/* A route's `handle` that allows everything. */
+void webhook_allow(struct webhook_review *review, const json_t *request, void *context);
 
 /* The second is for a response that has no more than this. */
 void webhook_respond(struct webhook_review *review, const struct webhook_response *response);

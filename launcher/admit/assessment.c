@@ -3,8 +3,9 @@
 #include "admission/plugins/judge.h"
 #include "admission/plugins/scc/choice.h"
 #include "admission/plugins/scc/refusal.h"
+#include "launcher/admit/pod_defaults.h"
+#include "launcher/admit/routes.h"
 #include "launcher/admit/shape.h"
-#include "launcher/admit/workload.h"
 #include "lib/base/buffer.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -14,14 +15,16 @@
 #include <string.h>
 
 enum {
-    MAX_ALTERNATIVES = 3
+    MAX_ALTERNATIVES = 3,
+    MAX_LABEL_BYTES = 63,
 };
 
 struct assessment {
     struct arena arena;
-    const struct manifest *manifest;
+    struct offline_cluster *cluster;
+    const struct workload *workload;
     const struct guard_set *guards;
-    const char *path; /* in the manifest, of the request's object */
+    bool is_at_pod; /* the request is for the pod, and not for the manifest itself */
     struct guard_request request;
     struct facts facts;
     json_t *result;
@@ -30,7 +33,8 @@ struct assessment {
 /* The ways in which the pod does not fit one SCC that it may use. */
 struct alternative {
     size_t place;
-    json_t *errors; /* by field */
+    bool needs_user_namespace; /* which the pod does not ask for, and many clusters lack */
+    json_t *errors;            /* by field */
 };
 
 struct alternatives {
@@ -40,7 +44,9 @@ struct alternatives {
 
 static const char *place_field(struct assessment *assessment, const char *field)
 {
-    return arena_format(&assessment->arena, "%s%s", assessment->path, field);
+    return assessment->is_at_pod
+               ? workload_place_field(&assessment->arena, assessment->workload, field)
+               : field;
 }
 
 static json_t *make_error(struct assessment *assessment, const char *scc, const char *field,
@@ -49,7 +55,7 @@ static json_t *make_error(struct assessment *assessment, const char *scc, const 
     const char *placed = place_field(assessment, field);
     return json_pack("{s:o?, s:o, s:O, s:i, s:o, s:o?}", "scc", scc ? json_printable(scc) : NULL,
                      "field", json_printable(placed), "file", json_at(assessment->result, "file"),
-                     "line", workload_find_line(assessment->manifest, placed), "error",
+                     "line", workload_find_line(assessment->workload->manifest, placed), "error",
                      json_printable(error), "fix", fix ? json_printable(fix) : NULL);
 }
 
@@ -93,6 +99,8 @@ static int compare_alternatives(const void *left_pointer, const void *right_poin
 {
     const struct alternative *left = left_pointer;
     const struct alternative *right = right_pointer;
+    if (left->needs_user_namespace != right->needs_user_namespace)
+        return left->needs_user_namespace ? 1 : -1;
     if (json_object_size(left->errors) != json_object_size(right->errors))
         return json_object_size(left->errors) < json_object_size(right->errors) ? -1 : 1;
     return left->place < right->place ? -1 : 1;
@@ -130,14 +138,46 @@ static void list_alternatives(struct assessment *assessment, struct alternatives
         json_decref(alternative->errors);
 }
 
+static bool is_token(const struct fit *fit, const char *field)
+{
+    const json_t *volumes = json_at(fit->pod->object, "spec.volumes");
+    const char *index = text_after(field, "spec.volumes[");
+    return index &&
+           text_equal(json_text_at(json_array_get(volumes, strtoul(index, NULL, 10)), "name"),
+                      TOKEN_VOLUME);
+}
+
+static void add_violation(struct assessment *assessment, const struct fit *fit,
+                          struct violation violation, json_t *errors)
+{
+    if (is_token(fit, violation.field)) {
+        violation.field = "spec.automountServiceAccountToken";
+        violation.remedy = "set it to false";
+    }
+    if (!json_object_get(errors, violation.field))
+        json_object_set_new_nocheck(errors, violation.field,
+                                    make_error(assessment, fit->scc->name, violation.field,
+                                               violation.error, violation.remedy));
+}
+
+/* A container that loses its own user gets the pod's, so that must fit too. */
 static json_t *make_errors(struct assessment *assessment, const struct fit *fit)
 {
     json_t *errors = json_object();
-    FOR_EACH(violation, fit)
-        if (!json_object_get(errors, violation->field))
-            json_object_set_new_nocheck(errors, violation->field,
-                                        make_error(assessment, fit->scc->name, violation->field,
-                                                   violation->error, violation->remedy));
+    json_auto_t *empty = json_object();
+    struct scc_pod plain = {
+        fit->pod->object, {&(struct pod_container){empty, .path = ""}, 1}, fit->pod->ranges};
+    AUTO_FIT struct fit inherited = {.scc = fit->scc, .pod = &plain};
+    bool loses_user = false;
+    FOR_EACH(violation, fit) {
+        add_violation(assessment, fit, *violation, errors);
+        loses_user = loses_user || strstr(violation->field, ".runAs");
+    }
+    if (loses_user)
+        fit_compute(&inherited);
+    FOR_EACH(violation, &inherited)
+        if (text_after(violation->field, "spec.securityContext.runAs"))
+            add_violation(assessment, fit, *violation, errors);
     return errors;
 }
 
@@ -153,6 +193,8 @@ static void advise(struct assessment *assessment)
     struct scc_users users = {facts, account, request->user};
     struct scc_pod pod = {request->object, pod_list_containers(arena, request->object),
                           namespace_ranges_read(arena, request->namespace, annotations)};
+    pod.ranges.is_assumed = !offline_cluster_knows_ids(assessment->cluster, request->namespace);
+    bool has_host_users = !json_is_false(json_at(request->object, "spec.hostUsers"));
     struct scc_list sccs = scc_set_list(facts->sccs(facts->context));
     struct alternatives alternatives = {0};
     const struct scc *least = NULL;
@@ -171,7 +213,9 @@ static void advise(struct assessment *assessment)
         /* One that fits was stopped by the namespace's annotations, as the message says. */
         is_namespace_at_fault = is_namespace_at_fault || (is_usable && fit.count == 0);
         if (is_usable && fit.count > 0)
-            LIST_APPEND(arena, &alternatives, {alternatives.count, make_errors(assessment, &fit)});
+            LIST_APPEND(arena, &alternatives,
+                        {alternatives.count, scc->requires_user_namespace && has_host_users,
+                         make_errors(assessment, &fit)});
         if (fit.count == 0 && !fit.problem && (!least || scc->power < least->power))
             least = scc;
     }
@@ -253,57 +297,79 @@ static bool is_wanted(const struct assessment *assessment)
 /* The manifest as it is, before any pod is made from it. */
 static bool judge_object(struct assessment *assessment)
 {
-    json_auto_t *object = workload_to_json(assessment->manifest);
+    const struct manifest *manifest = assessment->workload->manifest;
+    json_auto_t *object = workload_to_json(manifest);
     struct error err;
     const char *misfit = shape_find_misfit(&assessment->arena, object, &err);
-    assessment->path = "";
+    assessment->is_at_pod = false;
     assessment->request.object = object;
-    return misfit ? refuse_as_invalid(assessment, assessment->manifest->kind, misfit, &err)
-                  : judge(assessment);
+    return misfit ? refuse_as_invalid(assessment, manifest->kind, misfit, &err) : judge(assessment);
 }
 
-static bool judge_workload(struct assessment *assessment, const char *pod_path)
+static bool judge_workload(struct assessment *assessment)
 {
+    const struct workload *workload = assessment->workload;
+    const char *namespace = assessment->request.namespace;
     json_auto_t *pod = NULL;
     const char *field = NULL;
     struct error err;
-    assessment->path = pod_path;
-    if (!workload_make_pod(&assessment->arena, assessment->manifest, &pod, &field, &err))
+    assessment->is_at_pod = true;
+    if (!workload_make_pod(&assessment->arena, workload, &pod, &field, &err))
         return refuse_as_invalid(assessment, "pod", field, &err);
-    json_object_set_new(assessment->result, "serviceAccount",
-                        json_printable(json_text_at(pod, "spec.serviceAccountName")));
-    if (*pod_path && is_wanted(assessment) && !judge_object(assessment))
+    if (text_equal(workload->manifest->kind, "StatefulSet") &&
+        strlen(workload->manifest->name) + strlen(REVISION_SUFFIX) > MAX_LABEL_BYTES) {
+        assessment->is_at_pod = false;
+        error_write(&err, "is too long for its pods' label " REVISION_LABEL
+                          "; use at most 52 characters");
+        return refuse_as_invalid(assessment, "StatefulSet", "metadata.name", &err);
+    }
+    pod_defaults_apply(pod);
+    const char *account = json_text_at(pod, "spec.serviceAccountName");
+    pod_defaults_mount_token(pod, offline_cluster_account(assessment->cluster, namespace, account));
+    json_object_set_new(assessment->result, "serviceAccount", json_printable(account));
+    if (*workload->path && is_wanted(assessment) && !judge_object(assessment))
         return false;
-    assessment->path = pod_path;
+    if (*workload->path)
+        json_object_set_new(
+            json_at(pod, "metadata"), "ownerReferences",
+            json_pack("[{s:s, s:b}]", "kind", workload->manifest->kind, "controller", true));
+    assessment->is_at_pod = true;
+    assessment->facts = offline_cluster_facts(assessment->cluster, namespace, pod);
     assessment->request.group = "";
     assessment->request.resource = "pods";
     assessment->request.object = pod;
     return judge(assessment);
 }
 
-json_t *assess_manifest(struct offline_cluster *cluster, const struct manifest *manifest)
+json_t *assess_workload(struct offline_cluster *cluster, const struct workload *workload)
 {
-    const struct workload_kind *kind = workload_find_kind(manifest);
+    AUTO_ARENA struct arena arena = {0};
+    const struct manifest *manifest = workload->manifest;
     const char *namespace = offline_cluster_place(cluster, manifest->namespace);
-    if (!kind)
-        return NULL;
     struct assessment assessment = {
-        .manifest = manifest,
+        .cluster = cluster,
+        .workload = workload,
         .guards = offline_cluster_guards(cluster),
-        .request = {OPERATION_CREATE, kind->group, kind->resource, "", namespace, manifest->name,
+        .request = {OPERATION_CREATE, kind_group(&arena, manifest->api_version),
+                    workload->kind ? workload->kind->resource : "", "", namespace, manifest->name,
                     .user = offline_cluster_user(cluster)},
-        .facts = offline_cluster_facts(cluster, namespace),
+        .facts = offline_cluster_facts(cluster, namespace, NULL),
     };
-    if (!kind->pod_path && !is_wanted(&assessment))
+    struct guard_set route_guards;
+    if (!workload->path && text_equal(assessment.request.group, ROUTE_GROUP)) {
+        route_guards = routes_make_guards(assessment.guards);
+        assessment.guards = &route_guards;
+        assessment.facts = routes_make_facts(assessment.facts);
+    }
+    if (!workload->path && !is_wanted(&assessment))
         return NULL;
     assessment.result =
-        json_pack("{s:o, s:i, s:s, s:o, s:o, s:n, s:n, s:n, s:n, s:[], s:[], s:[], s:n}", "file",
+        json_pack("{s:o, s:i, s:o, s:o, s:o, s:n, s:n, s:n, s:n, s:[], s:[], s:[], s:n}", "file",
                   json_printable(manifest->node->source->name), "line", manifest->node->line,
-                  "kind", manifest->kind, "name", json_printable(manifest->name), "namespace",
-                  json_printable(namespace), "serviceAccount", "guard", "scc", "message", "sets",
-                  "errors", "warnings", "leastSCC");
-    bool is_admitted =
-        kind->pod_path ? judge_workload(&assessment, kind->pod_path) : judge_object(&assessment);
+                  "kind", json_printable(manifest->kind), "name", json_printable(manifest->name),
+                  "namespace", json_printable(namespace), "serviceAccount", "guard", "scc",
+                  "message", "sets", "errors", "warnings", "leastSCC");
+    bool is_admitted = workload->path ? judge_workload(&assessment) : judge_object(&assessment);
     json_object_set(assessment.result, "admitted", json_boolean(is_admitted));
     arena_clear(&assessment.arena);
     return assessment.result;

@@ -1,13 +1,15 @@
 #include "launcher/admit/assessment_text.h"
 
+#include "admission/plugins/scc/standard.h"
 #include "admission/plugins/table.h"
-#include "launcher/admit/offline_cluster.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
-static int line_of(const json_t *object)
+static void format_place(const json_t *object, struct buffer *text)
 {
-    return (int)json_integer_value(json_at(object, "line"));
+    int line = (int)json_integer_value(json_at(object, "line"));
+    if (line > 0)
+        buffer_format(text, "%s:%d: ", json_text_at(object, "file"), line);
 }
 
 static void format_admission(const json_t *assessment, struct buffer *text)
@@ -20,8 +22,6 @@ static void format_admission(const json_t *assessment, struct buffer *text)
         buffer_format(text, "admitted, as %s\n", message);
     else
         buffer_add_text(text, "admitted\n");
-    if (*message && text_equal(json_text_at(assessment, "namespace"), "default"))
-        buffer_add_text(text, "  To judge it in another namespace, add -n NAME.\n");
     size_t index = 0;
     const json_t *setting = NULL;
     json_array_foreach(json_at(assessment, "sets"), index, setting) {
@@ -40,11 +40,16 @@ static void format_errors(const json_t *errors, struct buffer *text)
     const json_t *error = NULL;
     json_array_foreach(errors, index, error) {
         const char *scc = json_text_at(error, "scc");
-        if (*scc && !text_equal(scc, last_scc))
-            buffer_format(text, "  %s %s:\n", *last_scc ? "Or, to fit" : "To fit", scc);
+        if (*scc && !text_equal(scc, last_scc)) {
+            buffer_format(text, "  %s %s", *last_scc ? "Or, to fit" : "To fit", scc);
+            if (scc_first_release(scc) > 0)
+                buffer_format(text, ", which OpenShift has from 4.%d", scc_first_release(scc));
+            buffer_add_text(text, ":\n");
+        }
         last_scc = scc;
-        buffer_format(text, "    %s:%d: %s: %s\n", json_text_at(error, "file"), line_of(error),
-                      json_text_at(error, "field"), json_text_at(error, "error"));
+        buffer_add_text(text, "    ");
+        format_place(error, text);
+        buffer_format(text, "%s: %s\n", json_text_at(error, "field"), json_text_at(error, "error"));
         if (*json_text_at(error, "fix"))
             buffer_format(text, "      fix: %s\n", json_text_at(error, "fix"));
     }
@@ -57,7 +62,7 @@ static void format_refusal(const json_t *assessment, struct buffer *text)
     const char *least = json_text_at(assessment, "leastSCC");
     const char *guard = json_text_at(assessment, "guard");
     const char *namespace = json_text_at(assessment, "namespace");
-    bool is_named = !text_equal(namespace, OFFLINE_NEW_NAMESPACE);
+    bool is_named = !text_equal(namespace, "default");
     bool names_guard = *guard && guard_find(guard) != GUARD_SCC;
     buffer_format(text, "refused%s%s\n", names_guard ? " by " : "", names_guard ? guard : "");
     if (json_array_size(errors) == 0)
@@ -74,8 +79,12 @@ static void format_refusal(const json_t *assessment, struct buffer *text)
 
 void assessment_format(const json_t *assessment, struct buffer *text)
 {
-    buffer_format(text, "%s:%d: %s %s: ", json_text_at(assessment, "file"), line_of(assessment),
-                  json_text_at(assessment, "kind"), json_text_at(assessment, "name"));
+    format_place(assessment, text);
+    buffer_format(text, "%s %s", json_text_at(assessment, "kind"),
+                  json_text_at(assessment, "name"));
+    if (json_integer_value(json_at(assessment, "line")) == 0)
+        buffer_format(text, " in namespace %s", json_text_at(assessment, "namespace"));
+    buffer_add_text(text, ": ");
     if (json_is_true(json_at(assessment, "admitted")))
         format_admission(assessment, text);
     else

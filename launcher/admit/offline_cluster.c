@@ -3,11 +3,12 @@
 #include "admission/plugins/scc/schema.h"
 #include "admission/plugins/scc/settings.h"
 #include "admission/plugins/scc/standard.h"
+#include "launcher/admit/assumed_ranges.h"
 #include "launcher/admit/rbac.h"
 #include "launcher/admit/workload.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
-#include "lib/kube/api.h"
+#include "lib/kube/discovery.h"
 
 #include <stdlib.h>
 
@@ -20,33 +21,35 @@ struct offline_cluster {
     struct scc_set *sccs;
     struct rbac *rbac;
     json_t *namespaces; /* the metadata of each, by name */
+    json_t *accounts;   /* by namespace, and then by name */
     json_t *objects;    /* what else a guard may read, by its path */
     json_t *user;
     const char *namespace; /* of the current request */
+    json_t *metadata;      /* of that namespace, with ranges */
 };
 
 const char *offline_cluster_place(const struct offline_cluster *cluster, const char *namespace)
 {
-    const char *given = cluster->settings->namespace;
-    if (given && (!text_is_set(namespace) || text_equal(namespace, "default")))
-        return given;
-    return text_is_set(namespace) ? namespace : OFFLINE_NEW_NAMESPACE;
+    return text_is_set(namespace) && !text_equal(namespace, "default")
+               ? namespace
+               : cluster->settings->namespace;
 }
 
-/* Each gets the first block, as no pod can count on any one. */
-static void add_namespace(struct offline_cluster *cluster, const char *name, const json_t *metadata)
+/* Replaces "default" in the name of a service account's user or group. */
+static void place_name(const struct offline_cluster *cluster, json_t *name)
 {
-    AUTO_ARENA struct arena arena = {0};
-    const struct scc_settings *sccs = cluster->settings->guards->sccs;
-    const struct id_pool *pool = sccs ? &sccs->pool : &id_pool_default;
-    json_t *given = json_at(metadata, "annotations");
-    json_t *annotations =
-        json_pack("{s:s, s:s}", UID_RANGE_ANNOTATION, id_pool_format_ids(&arena, pool, 0),
-                  MCS_ANNOTATION, id_pool_format_level(&arena, pool, 0));
-    json_object_update(annotations, given);
-    json_object_set_new(cluster->namespaces, name,
-                        json_pack("{s:O*, s:o}", "labels", json_at(metadata, "labels"),
-                                  "annotations", annotations));
+    const char *own = cluster->settings->namespace;
+    const char *account = text_after(json_string_value(name), "system:serviceaccount:default:");
+    AUTO_FREE char *placed = account ? memory_format("system:serviceaccount:%s:%s", own, account)
+                                     : memory_format("system:serviceaccounts:%s", own);
+    if (account || text_equal(json_string_value(name), "system:serviceaccounts:default"))
+        json_string_set(name, placed);
+}
+
+static void place_names(const struct offline_cluster *cluster, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        place_name(cluster, json_array_get(names, i));
 }
 
 static const char *find_bad_text(struct arena *arena, const json_t *object, const char *path)
@@ -64,14 +67,17 @@ static void add_rbac(struct offline_cluster *cluster, json_t *object)
     json_t *metadata = json_at(object, "metadata");
     size_t index = 0;
     json_t *subject = NULL;
+    rbac_convert(object);
     json_object_set_new(
         metadata, "namespace",
         json_string(offline_cluster_place(cluster, json_text_at(metadata, "namespace"))));
-    json_array_foreach(json_at(object, "subjects"), index, subject)
+    json_array_foreach(json_at(object, "subjects"), index, subject) {
+        place_name(cluster, json_at(subject, "name"));
         if (*json_text_at(subject, "namespace"))
             json_object_set_new(
                 subject, "namespace",
                 json_string(offline_cluster_place(cluster, json_text_at(subject, "namespace"))));
+    }
     rbac_add(cluster->rbac, object);
 }
 
@@ -92,12 +98,10 @@ static const struct readable {
 
 static const char *path_of(struct arena *arena, const struct readable *type, const char *name)
 {
-    const char *root = text_equal(type->api_version, "v1") ? "api" : "apis";
-    const char *escaped = api_escape(arena, name);
-    return type->is_listed ? arena_format(arena, "/%s/%s/namespaces/%s/%s", root, type->api_version,
-                                          escaped, type->resource)
-                           : arena_format(arena, "/%s/%s/%s/%s", root, type->api_version,
-                                          type->resource, escaped);
+    struct resource resource = {type->api_version, .plural = type->resource,
+                                .is_namespaced = type->is_listed};
+    return type->is_listed ? resource_path(arena, &resource, name, NULL)
+                           : resource_path(arena, &resource, NULL, name);
 }
 
 static json_t *open_list(struct offline_cluster *cluster, const struct readable *type,
@@ -110,14 +114,12 @@ static json_t *open_list(struct offline_cluster *cluster, const struct readable 
     return json_at(list, "items");
 }
 
-/* OpenShift 3 had all of its kinds in "v1". */
 static void add_readable(struct offline_cluster *cluster, const struct manifest *manifest)
 {
     AUTO_ARENA struct arena arena = {0};
     for (const struct readable *type = readable; type < readable + COUNT_OF(readable); type++) {
         if (!text_equal(manifest->kind, type->kind) ||
-            !(text_equal(manifest->api_version, type->api_version) ||
-              text_equal(manifest->api_version, "v1")))
+            !text_equal(manifest->api_version, type->api_version))
             continue;
         if (type->is_listed)
             json_array_append_new(
@@ -133,34 +135,47 @@ static void add_readable(struct offline_cluster *cluster, const struct manifest 
 static const char *add(struct arena *arena, struct offline_cluster *cluster,
                        const struct manifest *manifest)
 {
-    const char *version = manifest->api_version;
-    bool is_core = text_equal(version, "v1");
-    bool is_scc =
-        text_equal(manifest->kind, SCC_KIND) && (is_core || text_after(version, SCC_GROUP "/"));
-    bool is_namespace =
-        (is_core && text_equal(manifest->kind, "Namespace")) ||
-        (text_after(version, "project.openshift.io/") && text_equal(manifest->kind, "Project"));
-    bool is_rbac = text_after(version, "rbac.authorization.k8s.io/") ||
-                   text_after(version, "authorization.openshift.io/");
-    json_auto_t *object = is_scc || is_namespace || is_rbac ? workload_to_json(manifest) : NULL;
+    const struct known_kind *kind = kind_find(manifest->api_version, manifest->kind);
+    if (!kind || kind->pod_path)
+        return NULL;
+    json_auto_t *object = workload_to_json(manifest);
     add_readable(cluster, manifest);
-    if (is_rbac)
+    if (text_ends(kind->name, "Role") || text_ends(kind->name, "RoleBinding"))
         add_rbac(cluster, object);
-    if (is_namespace) {
+    if (text_equal(kind->name, "ServiceAccount"))
+        json_object_set(json_open_object(cluster->accounts,
+                                         offline_cluster_place(cluster, manifest->namespace)),
+                        manifest->name, object);
+    if (text_equal(kind->name, "Namespace") || text_equal(kind->name, "Project")) {
         const char *problem = find_bad_text(arena, object, "metadata.labels");
-        add_namespace(cluster, manifest->name, json_at(object, "metadata"));
+        json_object_set(cluster->namespaces, offline_cluster_place(cluster, manifest->name),
+                        json_at(object, "metadata"));
         return problem ? problem : find_bad_text(arena, object, "metadata.annotations");
     }
-    if (!is_scc)
+    if (!text_equal(kind->name, SCC_KIND))
         return NULL;
+    place_names(cluster, json_at(object, "users"));
+    place_names(cluster, json_at(object, "groups"));
     if (scc_set_list(cluster->sccs).count >= MAX_SCCS)
         return "is past the limit of 1,000 SCCs; leave out those that no workload needs";
     json_object_set_new(json_open_object(object, "metadata"), "name", json_string(manifest->name));
     return scc_set_put(cluster->sccs, manifest->name, object)->problem;
 }
 
-struct offline_cluster *offline_cluster_new(struct arena *arena, struct manifests *manifests,
-                                            const struct offline_settings *settings)
+static void add_standard(struct offline_cluster *cluster, const struct guard_set *guards)
+{
+    json_auto_t *sccs = scc_make_standard(guards->release);
+    json_auto_t *roles =
+        scc_make_roles(guards->release, guards->sccs && guards->sccs->grants_restricted);
+    size_t index = 0;
+    json_t *object = NULL;
+    json_array_foreach(sccs, index, object)
+        scc_set_put(cluster->sccs, json_text_at(object, "metadata.name"), object);
+    json_array_foreach(roles, index, object)
+        rbac_add(cluster->rbac, object);
+}
+
+struct offline_cluster *offline_cluster_new(const struct offline_settings *settings)
 {
     struct offline_cluster *cluster = memory_alloc(sizeof *cluster);
     *cluster = (struct offline_cluster){
@@ -168,27 +183,29 @@ struct offline_cluster *offline_cluster_new(struct arena *arena, struct manifest
         .sccs = scc_set_new(),
         .rbac = rbac_new(),
         .namespaces = json_object(),
+        .accounts = json_object(),
         .objects = json_object(),
         .user = json_pack("{s:s, s:[s]}", "username", "davit:ordinary-user", "groups",
                           "system:authenticated"),
     };
-    json_auto_t *sccs = scc_make_standard();
-    json_auto_t *roles =
-        scc_make_roles(settings->guards->sccs && settings->guards->sccs->grants_restricted);
-    size_t index = 0;
-    json_t *object = NULL;
-    json_array_foreach(sccs, index, object)
-        scc_set_put(cluster->sccs, json_text_at(object, "metadata.name"), object);
-    json_array_foreach(roles, index, object)
-        rbac_add(cluster->rbac, object);
+    if (!settings->is_copy)
+        add_standard(cluster, settings->guards);
+    return cluster;
+}
+
+void offline_cluster_add(struct arena *arena, struct offline_cluster *cluster,
+                         const struct manifests *manifests, struct texts *problems)
+{
     FOR_EACH(manifest, manifests) {
         const char *problem = add(arena, cluster, manifest);
         if (problem)
-            texts_add(arena, &manifests->problems,
-                      arena_format(arena, "%s: %s", manifest->label, problem));
+            texts_add(arena, problems, arena_format(arena, "%s: %s", manifest->label, problem));
     }
+}
+
+void offline_cluster_finish(struct offline_cluster *cluster)
+{
     rbac_finish(cluster->rbac);
-    return cluster;
 }
 
 void offline_cluster_free(struct offline_cluster **cluster)
@@ -198,14 +215,11 @@ void offline_cluster_free(struct offline_cluster **cluster)
     scc_set_free((*cluster)->sccs);
     rbac_free((*cluster)->rbac);
     json_decref((*cluster)->namespaces);
+    json_decref((*cluster)->accounts);
+    json_decref((*cluster)->metadata);
     json_decref((*cluster)->objects);
     json_decref((*cluster)->user);
     free(STEAL(*cluster));
-}
-
-const struct scc_set *offline_cluster_sccs(const struct offline_cluster *cluster)
-{
-    return cluster->sccs;
 }
 
 const struct guard_set *offline_cluster_guards(const struct offline_cluster *cluster)
@@ -218,16 +232,27 @@ json_t *offline_cluster_user(const struct offline_cluster *cluster)
     return cluster->user;
 }
 
+const json_t *offline_cluster_account(const struct offline_cluster *cluster, const char *namespace,
+                                      const char *name)
+{
+    return json_object_get(json_object_get(cluster->accounts, namespace), name);
+}
+
+bool offline_cluster_knows_ids(const struct offline_cluster *cluster, const char *namespace)
+{
+    const json_t *metadata = json_object_get(cluster->namespaces, namespace);
+    return json_object_get(json_at(metadata, "annotations"), UID_RANGE_ANNOTATION) != NULL;
+}
+
 static const json_t *get_namespace(enum freshness freshness, void *context)
 {
     (void)freshness;
-    const struct offline_cluster *cluster = context;
-    return json_object_get(cluster->namespaces, cluster->namespace);
+    return ((struct offline_cluster *)context)->metadata;
 }
 
 static const struct scc_set *get_sccs(void *context)
 {
-    return offline_cluster_sccs(context);
+    return ((struct offline_cluster *)context)->sccs;
 }
 
 static json_t *read_object(const char *path, enum read_need need, void *context)
@@ -256,13 +281,20 @@ static enum access_answer may(const struct access *access, enum freshness freshn
                : ACCESS_DENIED;
 }
 
-struct facts offline_cluster_facts(struct offline_cluster *cluster, const char *namespace)
+struct facts offline_cluster_facts(struct offline_cluster *cluster, const char *namespace,
+                                   const json_t *pod)
 {
+    const struct scc_settings *sccs = cluster->settings->guards->sccs;
+    const json_t *given = json_object_get(cluster->namespaces, namespace);
+    json_t *annotations = assume_ranges(sccs ? &sccs->pool : &id_pool_default, pod);
+    json_object_update(annotations, json_at(given, "annotations"));
+    json_decref(cluster->metadata);
+    cluster->metadata =
+        json_pack("{s:O*, s:o}", "labels", json_at(given, "labels"), "annotations", annotations);
     cluster->namespace = namespace;
-    if (!json_object_get(cluster->namespaces, namespace))
-        add_namespace(cluster, namespace, NULL);
     for (size_t i = 0; i < COUNT_OF(readable); i++)
         if (readable[i].is_listed)
             open_list(cluster, &readable[i], namespace);
-    return (struct facts){get_namespace, get_sccs, read_object, may, get_limit_ranges, cluster};
+    return (struct facts){get_namespace, get_sccs,         read_object,
+                          may,           get_limit_ranges, .context = cluster};
 }

@@ -3,6 +3,7 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/policy_rule.h"
+#include "lib/kube/role_binding.h"
 #include "lib/kube/selector.h"
 
 #include <stdlib.h>
@@ -18,6 +19,36 @@ struct rbac {
 static char *key_of(const char *namespace, const char *name)
 {
     return memory_format("%s/%s", namespace, name);
+}
+
+static void add_subjects(json_t *subjects, const char *kind, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_array_append_new(
+            subjects, json_pack("{s:s, s:O}", "kind", kind, "name", json_array_get(names, i)));
+}
+
+/* A role of a namespace is the one whose reference has a namespace. Lists of names, if there are
+ * any, count instead of the subjects. */
+void rbac_convert(json_t *object)
+{
+    if (!text_after(json_text_at(object, "apiVersion"), "authorization.openshift.io/"))
+        return;
+    bool is_local = *json_text_at(object, "roleRef.namespace") != '\0';
+    json_object_set_new(json_at(object, "roleRef"), "kind",
+                        json_string(is_local ? "Role" : "ClusterRole"));
+    if (json_at(object, "userNames") || json_at(object, "groupNames")) {
+        json_object_set_new(object, "subjects", json_array());
+        add_subjects(json_at(object, "subjects"), "User", json_at(object, "userNames"));
+        add_subjects(json_at(object, "subjects"), "Group", json_at(object, "groupNames"));
+    }
+    size_t index = 0;
+    json_t *subject = NULL;
+    json_array_foreach(json_at(object, "subjects"), index, subject) {
+        const char *kind = text_after(json_text_at(subject, "kind"), "System");
+        if (kind)
+            json_object_set_new(subject, "kind", json_string(kind));
+    }
 }
 
 void rbac_add(struct rbac *rbac, json_t *object)
@@ -36,21 +67,14 @@ static void add_grants(struct rbac *rbac, const json_t *binding)
 {
     bool is_local = text_equal(json_text_at(binding, "kind"), "RoleBinding");
     const char *namespace = is_local ? json_text_at(binding, "metadata.namespace") : "";
-    bool has_local_role = text_equal(json_text_at(binding, "roleRef.kind"), "Role");
-    AUTO_FREE char *role =
-        key_of(has_local_role ? namespace : "", json_text_at(binding, "roleRef.name"));
+    AUTO_FREE char *role = role_binding_role(namespace, binding);
     size_t index = 0;
     const json_t *subject = NULL;
-    if (has_local_role && !is_local)
+    if (!role)
         return;
     json_array_foreach(json_at(binding, "subjects"), index, subject) {
-        const char *kind = json_text_at(subject, "kind");
-        const char *name = json_text_at(subject, "name");
-        const char *home = json_text_at(subject, "namespace");
-        AUTO_FREE char *key = text_equal(kind, "ServiceAccount")
-                                  ? memory_format("%s/User/system:serviceaccount:%s:%s", namespace,
-                                                  *home ? home : namespace, name)
-                                  : memory_format("%s/%s/%s", namespace, kind, name);
+        AUTO_FREE char *name = role_binding_subject(namespace, subject);
+        AUTO_FREE char *key = key_of(namespace, name);
         json_object_set(json_open_object(rbac->grants, key), role, json_true());
     }
 }

@@ -11,6 +11,9 @@ struct rbac;
 struct rbac *rbac_new(void);
 void rbac_free(struct rbac *rbac);
 
+/* Rewrites a binding of authorization.openshift.io as RBAC's own, and leaves anything else. */
+void rbac_convert(json_t *object);
+
 /* Keeps a reference to a role or a binding, and ignores any other kind. A later one replaces an
  * earlier one of its name. A namespaced one must name its namespace. */
 void rbac_add(struct rbac *rbac, json_t *object);

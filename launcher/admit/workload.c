@@ -1,43 +1,115 @@
 #include "launcher/admit/workload.h"
 
-#include "admission/plugins/pod.h"
 #include "launcher/admit/shape.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    const char *old_group; /* in which older manifests have it */
-    struct workload_kind kind;
-} kinds[] = {
-    {"Pod", NULL, {"", "pods", ""}},
-    {"ReplicationController", NULL, {"", "replicationcontrollers", "spec.template."}},
-    {"Deployment", "extensions", {"apps", "deployments", "spec.template."}},
-    {"DaemonSet", "extensions", {"apps", "daemonsets", "spec.template."}},
-    {"ReplicaSet", "extensions", {"apps", "replicasets", "spec.template."}},
-    {"StatefulSet", NULL, {"apps", "statefulsets", "spec.template."}},
-    {"Job", NULL, {"batch", "jobs", "spec.template."}},
-    {"CronJob", NULL, {"batch", "cronjobs", "spec.jobTemplate.spec.template."}},
-    {"DeploymentConfig", "", {"apps.openshift.io", "deploymentconfigs", "spec.template."}},
-    {"PodTemplate", NULL, {"", "podtemplates", NULL}},
-    {"Service", NULL, {"", "services", NULL}},
-    {"Endpoints", NULL, {"", "endpoints", NULL}},
-    {"EndpointSlice", NULL, {"discovery.k8s.io", "endpointslices", NULL}},
-    {"RoleBinding", NULL, {"rbac.authorization.k8s.io", "rolebindings", NULL}},
+static const struct member *find_member(const struct node *node, const char *name)
+{
+    int64_t index = -1;
+    if (node_is(node, NODE_LIST))
+        return text_parse_integer(name, &index) && (size_t)index < node->count ? &node->items[index]
+                                                                               : NULL;
+    for (size_t i = 0; node_is(node, NODE_MAPPING) && i < node->count; i++)
+        if (text_equal(node->items[i].key, name))
+            return &node->items[i];
+    return NULL;
+}
+
+struct search {
+    struct arena *arena;
+    const struct manifest *manifest;
+    struct workloads found;
+    struct texts *problems;
 };
 
-const struct workload_kind *workload_find_kind(const struct manifest *manifest)
+/* The way from the top of a manifest to a value in it. */
+struct step {
+    const struct step *before;
+    const char *key; /* NULL in a list */
+    size_t index;
+};
+
+static const char *format_path(struct arena *arena, const struct step *step)
 {
-    const char *slash = strchr(manifest->api_version, '/');
-    AUTO_FREE char *group = memory_check(
-        strndup(manifest->api_version, slash ? (size_t)(slash - manifest->api_version) : 0));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (text_equal(manifest->kind, kinds[i].name) &&
-            (text_equal(group, kinds[i].kind.group) || text_equal(group, kinds[i].old_group)))
-            return &kinds[i].kind;
-    return NULL;
+    if (!step)
+        return "";
+    const char *before = format_path(arena, step->before);
+    if (!step->key)
+        return arena_format(arena, "%s[%zu]", before, step->index);
+    return strpbrk(step->key, ".[")
+               ? arena_format(arena, "%s[%.100s]", before, step->key)
+               : arena_format(arena, "%s%s%.100s", before, *before ? "." : "", step->key);
+}
+
+static bool has_containers(const struct node *node)
+{
+    static const char *const keys[] = {"containers", "initContainers"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct node *list = node_get(node, keys[i]);
+        if (node_is(list, NODE_LIST) && list->count > 0 &&
+            node_is(list->items->value, NODE_MAPPING))
+            return true;
+    }
+    return false;
+}
+
+/* Tekton's steps are such, and so is an item of `containers` that has lost its dash. */
+static bool is_container(const struct node *node, const struct step *step)
+{
+    return node_text(node_get(node, "image")) &&
+           (node_is(node_get(node, "securityContext"), NODE_MAPPING) ||
+            (step && (text_equal(step->key, "containers") || text_equal(step->key, "container"))));
+}
+
+/* Returns false once it has found a problem, as one is enough for an object. */
+static bool search_below(struct search *search, const struct node *node, const struct step *step)
+{
+    const struct manifest *manifest = search->manifest;
+    struct arena *arena = search->arena;
+    if (step && has_containers(node_get(node, "spec")) &&
+        kind_may_be_custom(manifest->api_version)) {
+        LIST_APPEND(arena, &search->found, {manifest, NULL, format_path(arena, step), node});
+        return true;
+    }
+    if (has_containers(node) || is_container(node, step)) {
+        texts_add(arena, search->problems,
+                  arena_format(arena,
+                               "%s: it has containers in %s, but davit cannot tell what pod they "
+                               "become; check its kind and its indentation, or run its operator "
+                               "under `davit exec --openshift` and add --skip-kind %.100s",
+                               manifest->label, step ? format_path(arena, step) : "its top level",
+                               manifest->kind));
+        return false;
+    }
+    for (size_t i = 0; i < node->count; i++)
+        if ((step || !text_equal(node->items[i].key, "status")) &&
+            !search_below(search, node->items[i].value,
+                          &(struct step){step, node->items[i].key, i}))
+            return false;
+    return true;
+}
+
+struct workloads workload_list(struct arena *arena, const struct manifest *manifest,
+                               struct texts *problems)
+{
+    struct search search = {arena, manifest, .problems = problems};
+    const struct known_kind *kind = kind_find(manifest->api_version, manifest->kind);
+    if (kind && kind->resource) {
+        struct workload workload = {manifest, kind, kind->pod_path, manifest->node};
+        struct texts keys = texts_split(arena, kind->pod_path, ".");
+        FOR_EACH(key, &keys) {
+            const struct member *member = find_member(workload.template, *key);
+            workload.template = member ? member->value : NULL;
+        }
+        LIST_APPEND(arena, &search.found, workload);
+    }
+    if (!kind || !kind->pod_path)
+        search_below(&search, manifest->node, NULL);
+    return search.found;
 }
 
 /* Returns a new reference. Helm writes 1000660000 as 1.00066e+09. */
@@ -68,63 +140,64 @@ json_t *workload_to_json(const struct manifest *manifest)
     return tidy(object);
 }
 
-static void default_container(json_t *object, bool has_host_network)
+static const struct node *list_claims(const struct workload *workload)
 {
-    size_t index = 0;
-    json_t *each = NULL;
-    json_open_object(object, "securityContext");
-    json_array_foreach(json_at(object, "ports"), index, each)
-        if (has_host_network && json_integer_value(json_at(each, "hostPort")) == 0)
-            json_object_set(each, "hostPort", json_at(each, "containerPort"));
+    const struct node *claims =
+        node_get(node_get(workload->manifest->node, "spec"), "volumeClaimTemplates");
+    return text_ends(workload->manifest->kind, "StatefulSet") && node_is(claims, NODE_LIST) ? claims
+                                                                                            : NULL;
 }
 
-static void default_volume(json_t *volume)
+/* A claim takes the place of a volume of its name. The others come last, unlike the controller's,
+ * so that the template's own keep their indexes. */
+static void add_claims(const struct node *claims, json_t *spec)
 {
-    if (json_object_size(volume) == (json_at(volume, "name") ? 1 : 0))
-        json_open_object(volume, "emptyDir");
+    json_auto_t *by_name = json_object();
     size_t index = 0;
-    const json_t *source = NULL;
-    json_array_foreach(json_at(volume, "projected.sources"), index, source) {
-        const json_t *items = json_at(source, "downwardAPI.items");
-        for (size_t i = 0; i < json_array_size(items); i++) {
-            json_t *reference = json_at(json_array_get(items, i), "fieldRef");
-            if (!json_at(reference, "apiVersion"))
-                json_object_set_new(reference, "apiVersion", json_string("v1"));
+    json_t *volume = NULL;
+    if (!json_at(spec, "volumes"))
+        json_object_set_new(spec, "volumes", json_array());
+    json_array_foreach(json_at(spec, "volumes"), index, volume)
+        json_object_set(by_name, json_text_at(volume, "name"), volume);
+    FOR_EACH(claim, claims) {
+        const char *name = node_text(node_get(node_get(claim->value, "metadata"), "name"));
+        json_auto_t *made =
+            json_pack("{s:s?, s:{s:s?}}", "name", name, "persistentVolumeClaim", "claimName", name);
+        json_t *own = name ? json_object_get(by_name, name) : NULL;
+        json_object_clear(own);
+        if (own)
+            json_object_update(own, made);
+        else
+            json_array_append(json_at(spec, "volumes"), made);
+    }
+}
+
+/* An image trigger fills in the image before OpenShift makes any pod, so it may be left blank. */
+static void fill_triggered_images(const struct node *owner, json_t *spec)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+    const struct node *triggers = node_get(node_get(owner, "spec"), "triggers");
+    const struct node *annotations = node_get(node_get(owner, "metadata"), "annotations");
+    bool has_trigger = node_get(annotations, "image.openshift.io/triggers") != NULL;
+    for (size_t i = 0; node_is(triggers, NODE_LIST) && i < triggers->count; i++)
+        has_trigger = has_trigger || node_get(triggers->items[i].value, "imageChangeParams");
+    for (size_t i = 0; has_trigger && i < COUNT_OF(lists); i++) {
+        size_t index = 0;
+        json_t *container = NULL;
+        json_array_foreach(json_at(spec, lists[i]), index, container) {
+            const char *image = json_text_at(container, "image");
+            if (image[strspn(image, " ")] == '\0')
+                json_object_set_new(container, "image", json_string("image-of-the-trigger"));
         }
     }
 }
 
-/* With what the ServiceAccount plugin adds. */
-static void set_defaults(struct arena *arena, json_t *pod)
-{
-    json_t *spec = json_at(pod, "spec");
-    struct pod_containers all = pod_list_containers(arena, pod);
-    json_open_object(json_open_object(pod, "metadata"), "annotations");
-    json_open_object(spec, "securityContext");
-    FOR_EACH(each, &all)
-        default_container(each->object, json_is_true(json_at(spec, "hostNetwork")));
-
-    const char *alias = json_text_at(spec, "serviceAccount");
-    if (*json_text_at(spec, "serviceAccountName") == '\0')
-        json_object_set_new(spec, "serviceAccountName", json_string(*alias ? alias : "default"));
-    if (!json_at(spec, "volumes"))
-        json_object_set_new(spec, "volumes", json_array());
-    json_t *list = json_at(spec, "volumes");
-    for (size_t i = 0; i < json_array_size(list); i++)
-        default_volume(json_array_get(list, i));
-    if (!json_is_false(json_at(spec, "automountServiceAccountToken")))
-        json_array_append_new(list, json_pack("{s:s, s:{s:[{s:{s:s}}]}}", "name", "kube-api-access",
-                                              "projected", "sources", "serviceAccountToken", "path",
-                                              "token"));
-}
-
-bool workload_make_pod(struct arena *arena, const struct manifest *manifest, json_t **pod,
+bool workload_make_pod(struct arena *arena, const struct workload *workload, json_t **pod,
                        const char **field, struct error *err)
 {
-    json_auto_t *object = workload_to_json(manifest);
-    const char *path = workload_find_kind(manifest)->pod_path;
-    const json_t *template =
-        *path ? json_at(object, arena_slice(arena, path, strlen(path) - 1)) : object;
+    json_auto_t *given =
+        workload->template ? node_to_kubectl_json(workload->template) : json_null();
+    json_auto_t *template = tidy(given);
     json_auto_t *made =
         json_pack("{s:s, s:s, s:O*, s:O*}", "apiVersion", "v1", "kind", "Pod", "metadata",
                   json_at(template, "metadata"), "spec", json_at(template, "spec"));
@@ -132,26 +205,25 @@ bool workload_make_pod(struct arena *arena, const struct manifest *manifest, jso
     *field = misfit ? misfit : "spec.containers";
     if (misfit)
         return false;
-    if (json_array_size(json_at(made, "spec.containers")) == 0)
+    /* An operator may add the main container to a custom kind's template. */
+    if (workload->kind && json_array_size(json_at(made, "spec.containers")) == 0)
         return error_set(err, "is missing or empty; a pod needs a container");
-    set_defaults(arena, made);
-    if (*path)
-        json_object_set_new(json_at(made, "metadata"), "ownerReferences",
-                            json_pack("[{s:s, s:b}]", "kind", manifest->kind, "controller", true));
+    fill_triggered_images(workload->manifest->node, json_at(made, "spec"));
+    if (list_claims(workload))
+        add_claims(list_claims(workload), json_at(made, "spec"));
     *pod = STEAL(made);
     return true;
 }
 
-static const struct member *find_member(const struct node *node, const char *name)
+const char *workload_place_field(struct arena *arena, const struct workload *workload,
+                                 const char *field)
 {
-    int64_t index = -1;
-    if (node_is(node, NODE_LIST))
-        return text_parse_integer(name, &index) && (size_t)index < node->count ? &node->items[index]
-                                                                               : NULL;
-    for (size_t i = 0; node_is(node, NODE_MAPPING) && i < node->count; i++)
-        if (text_equal(node->items[i].key, name))
-            return &node->items[i];
-    return NULL;
+    const struct node *volumes = node_get(node_get(workload->template, "spec"), "volumes");
+    const char *index = text_after(field, "spec.volumes[");
+    if (index && strtoul(index, NULL, 10) >= (volumes ? volumes->count : 0) &&
+        list_claims(workload))
+        return "spec.volumeClaimTemplates";
+    return arena_format(arena, "%s%s%s", workload->path, *workload->path ? "." : "", field);
 }
 
 int workload_find_line(const struct manifest *manifest, const char *field)

@@ -29,12 +29,11 @@ static void check_folders(struct findings *findings, const struct folder_setting
                      "%s, or choose another with --runtime-dir", err.text);
 }
 
-static int run(struct arena *arena, const struct options *options)
+bool command_check_passes(const struct options *options, FILE *verdict)
 {
-    (void)arena;
     AUTO_REVISION struct revision *revision = revision_new();
     if (!command_plan(&revision->arena, options, &revision->planning))
-        return STATUS_FAILURE;
+        return false;
     struct plan *plan = revision->planning.plan;
     plan->refuses_expired = true;
     revision_inspect(revision, &options->run);
@@ -43,17 +42,26 @@ static int run(struct arena *arena, const struct options *options)
     struct tally tally = report_log(&plan->findings, &options->run.plan.without, true);
     const char *plural = tally.warnings == 1 ? "" : "s";
     if (tally.errors > 0)
-        return STATUS_FAILURE;
+        return false;
     if (options->strict && tally.warnings > 0) {
         log_error("%zu warning%s, and --strict allows none", tally.warnings, plural);
-        return STATUS_FAILURE;
+        return false;
     }
-    printf("ok for %s, with %zu warning%s\n", plan_binary_name(plan), tally.warnings, plural);
-    return STATUS_SUCCESS;
+    if (verdict)
+        fprintf(verdict, "ok for %s, with %zu warning%s\n", plan_binary_name(plan), tally.warnings,
+                plural);
+    return true;
+}
+
+static int run(struct arena *arena, const struct options *options)
+{
+    (void)arena;
+    return command_check_passes(options, stdout) ? STATUS_SUCCESS : STATUS_FAILURE;
 }
 
 const struct command command_check = {
     .name = "check",
+    .group = GROUP_SERVER,
     .summary = "make the checks of `run`, and start nothing",
     .takes = TAKES_SERVER | TAKES_STRICT,
     .help = "Checks the config against the binary, and the files that it names: missing or\n"

@@ -40,7 +40,8 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_down = {
     .name = "down",
-    .summary = "remove a test cluster, with its data and its kubeconfig entries",
+    .group = GROUP_TESTS,
+    .summary = "remove a test cluster and its kubeconfig entries",
     .operand = "[NAME]",
     .takes = TAKES_FOLDERS | TAKES_ALL,
     .help =

@@ -1,7 +1,6 @@
 #include "launcher/cli/commands.h"
 #include "launcher/envtest/assets.h"
-#include "launcher/envtest/etcd.h"
-#include "launcher/envtest/server.h"
+#include "launcher/envtest/programs.h"
 #include "launcher/envtest/server_flags.h"
 #include "launcher/prepare/report.h"
 #include "lib/base/file.h"
@@ -55,6 +54,7 @@ static int write_folder(struct arena *arena, const struct options *options, cons
 {
     struct run_settings run = options->run;
     struct cluster_spec spec;
+    envtest_choose_nodes(&run);
     struct error err;
     FOR_EACH(path, &options->run.plan.configs) {
         if (file_is_stream(*path)) {
@@ -70,8 +70,6 @@ static int write_folder(struct arena *arena, const struct options *options, cons
         return STATUS_FAILURE;
     if (!assets_write(folder, &spec, &err))
         return command_fail(&err);
-    if (options->run.plan.openshift)
-        log_info("as in OpenShift, " SCC_EXEMPTION_NOTE);
     return STATUS_SUCCESS;
 }
 
@@ -87,7 +85,8 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_envtest = {
     .name = "envtest",
-    .summary = "write a folder for envtest, whose server comes with davit's hooks and guards",
+    .group = GROUP_TESTS,
+    .summary = "write a folder for envtest, with davit as its server",
     .operand = "DIR",
     .takes = TAKES_CLUSTER_SPEC,
     .help =
@@ -109,6 +108,7 @@ static int run_server(struct arena *arena, const struct options *options)
 
 const struct command command_envtest_apiserver = {
     .name = "envtest-apiserver",
+    .group = GROUP_INTERNAL,
     .summary = "the kube-apiserver in a folder of `envtest`",
     .takes = TAKES_CLUSTER_SPEC,
     .help =
@@ -132,6 +132,7 @@ static int run_etcd(struct arena *arena, const struct options *options)
 
 const struct command command_envtest_etcd = {
     .name = "envtest-etcd",
+    .group = GROUP_INTERNAL,
     .summary = "the etcd in a folder of `envtest`",
     .takes = TAKES_COMMAND,
     .help =

@@ -117,7 +117,8 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_explain = {
     .name = "explain",
-    .summary = "show where each flag comes from, and each setting's fate",
+    .group = GROUP_CONFIG,
+    .summary = "show what becomes of each setting in a config",
     .takes = TAKES_COMPANIONS | TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
     .help = "Prints each flag with its value and its file and line, or why it is pinned. Then\n"
             "lists each guard as on, off or waived, and each setting that is translated,\n"

@@ -38,6 +38,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_flags = {
     .name = "flags",
+    .group = GROUP_CONFIG,
     .summary = "print the flags that kube-apiserver would get",
     .takes = TAKES_COMPANIONS | TAKES_DOOR | TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT,
     .help =

@@ -131,6 +131,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_get = {
     .name = "get",
+    .group = GROUP_INSPECT,
     .summary = "show one kind of object across several clusters",
     .operand = "TYPE [NAME]",
     .takes = TAKES_GET | TAKES_KUBECONFIG | TAKES_FOLDERS,

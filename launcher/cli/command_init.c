@@ -2,7 +2,7 @@
 #include "launcher/init/renewal.h"
 #include "launcher/init/rotation.h"
 #include "launcher/init/scaffold.h"
-#include "launcher/init/sharing.h"
+#include "launcher/node/roster.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -10,8 +10,11 @@
 #include "lib/net/address.h"
 #include "lib/net/port.h"
 
+#include <grp.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/types.h>
+#include <unistd.h>
 
 static bool check_vacant(struct arena *arena, const char *folder, const char *name,
                          struct error *err)
@@ -48,6 +51,44 @@ static bool write_files(struct arena *arena, const char *folder, const struct sc
             !file_create(path, file->text, file->is_secret ? 0600 : 0644, err))
             return false;
         texts_add(arena, made, path);
+    }
+    return true;
+}
+
+/* `name` is a group's name or its number. */
+static bool find_group(const char *name, gid_t *group, struct error *err)
+{
+    const struct group *entry = getgrnam(name);
+    int64_t number = entry ? (int64_t)entry->gr_gid : -1;
+    if (!entry && (!text_parse_integer(name, &number) || number < 0 || number >= UINT32_MAX))
+        return error_set(err, "--group %s: no such group; make it first, or give its number", name);
+    *group = (gid_t)number;
+    return true;
+}
+
+/* Lets a service's group read what the server needs of the paths that were `made`. The authorities'
+ * keys and the admin's kubeconfig stay the owner's alone. */
+static bool share_with_group(const char *folder, const struct texts *made, gid_t group,
+                             struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct texts withheld = texts_of(&arena, path_resolve(&arena, folder, SCAFFOLD_KUBECONFIG));
+    struct texts authorities = scaffold_list_authorities(&arena);
+    FOR_EACH(stem, &authorities)
+        texts_add(&arena, &withheld,
+                  path_resolve(&arena, folder, arena_format(&arena, "%s.key", *stem)));
+    /* These two may have been there before. */
+    struct texts paths = texts_of(&arena, folder);
+    texts_add(&arena, &paths, path_resolve(&arena, folder, "pki"));
+    FOR_EACH(path, made)
+        texts_add(&arena, &paths, *path);
+    FOR_EACH(path, &paths) {
+        struct stat status;
+        mode_t added = file_is_folder(*path) ? S_IRGRP | S_IXGRP : S_IRGRP;
+        if (!texts_has(&withheld, *path) &&
+            (stat(*path, &status) != 0 || chown(*path, (uid_t)-1, group) != 0 ||
+             chmod(*path, (status.st_mode & ALLPERMS) | added) != 0))
+            return error_system(err, "--group: give %s to that group", *path);
     }
     return true;
 }
@@ -94,30 +135,32 @@ static bool begin_rotation(struct arena *arena, struct change_set *set, const ch
            "  1. %s"
            "  2. Hand out the new " SCAFFOLD_KUBECONFIG
            ", a new kubeconfig from `davit kubeconfig` for each user,\n"
-           "     and pki/ca.crt to whatever else trusts this cluster, such as kubelets.\n"
-           "  3. Wait until pods have new tokens, which takes up to an hour.\n"
-           "  4. davit init %s --rotate-authorities finish\n",
+           "     and pki/ca.crt to whatever else trusts this cluster.\n"
+           "  3. Run `davit node add NAME` again for each node, and install the new files there.\n"
+           "  4. Wait until pods have new tokens, which takes up to an hour.\n"
+           "  5. davit init %s --rotate-authorities finish\n",
            reload, text_shell_quote(arena, folder));
     return true;
 }
 
-static bool finish_rotation(struct arena *arena, struct change_set *set, enum rotation_stage stage,
-                            struct error *err)
+static bool finish_rotation(struct arena *arena, struct change_set *set, bool ignores_nodes,
+                            enum rotation_stage stage, struct error *err)
 {
     if (stage == ROTATION_NEVER_BEGUN)
         return error_set(err, "no rotation has begun; start with `--rotate-authorities begin`");
     if (stage == ROTATION_FINISHED)
         puts("The last rotation is finished already; nothing more was changed.");
-    else if (!rotation_add_finish(arena, set, err) || !commit(set, "Wrote", err))
+    else if (!rotation_add_finish(arena, set, err) ||
+             (!ignores_nodes && !roster_check_rotation(arena, set, err)) ||
+             !commit(set, "Wrote", err))
         return false;
-    printf(
-        "Only the new authorities are trusted. Next:\n"
-        "  1. %s"
-        "     Every certificate and token from before `begin` is refused from then on.\n"
-        "  2. Make aggregated API servers forget the old ones:\n"
-        "     kubectl -n kube-system delete configmap extension-apiserver-authentication\n"
-        "  3. The server does not read the authorities' keys, pki/*ca.key, so you may move them.\n",
-        reload);
+    printf("Only the new authorities are trusted. Next:\n"
+           "  1. %s"
+           "     Every certificate and token from before `begin` is refused from then on.\n"
+           "  2. Make aggregated API servers forget the old ones:\n"
+           "     kubectl -n kube-system delete configmap extension-apiserver-authentication\n"
+           "  3. The server does not read the keys pki/*ca.key, so you may move them.\n",
+           reload);
     return true;
 }
 
@@ -131,7 +174,7 @@ static int change_keys(struct arena *arena, const struct options *options)
                    (options->renew ? renew(arena, set, options, stage, &err)
                     : options->rotation == ROTATE_BEGIN
                         ? begin_rotation(arena, set, options->operand, stage, &err)
-                        : finish_rotation(arena, set, stage, &err));
+                        : finish_rotation(arena, set, options->ignores_nodes, stage, &err));
     return is_done ? STATUS_SUCCESS : command_fail(&err);
 }
 
@@ -141,6 +184,8 @@ static const char *find_misuse(const struct options *options)
     if (rotates && (options->renew || options->rekey || options->hosts.count > 0))
         return "--rotate-authorities renews everything itself, so it takes no --renew, --rekey or "
                "--host";
+    if (options->ignores_nodes && options->rotation != ROTATE_FINISH)
+        return "--ignore-nodes goes with --rotate-authorities finish";
     if (options->rekey && !options->renew)
         return "--rekey goes with --renew";
     if ((rotates || options->renew) &&
@@ -180,7 +225,9 @@ static int run(struct arena *arena, const struct options *options)
                                        options->data_dir ? path_absolute(arena, options->data_dir)
                                                          : SCAFFOLD_ETCD_FOLDER,
                                        options->production ? path_absolute(arena, folder) : NULL,
-                                       options->production || options->run.plan.openshift};
+                                       options->production || options->run.plan.openshift,
+                                       options->run.plan.openshift,
+                                       .has_workers = true};
     if (!is_printable(request.data_folder) || !is_printable(request.production_folder)) {
         log_error("%s must be printable UTF-8, as it goes into the config",
                   is_printable(request.data_folder) ? "the folder's path" : "--data-dir");
@@ -191,7 +238,7 @@ static int run(struct arena *arena, const struct options *options)
     struct error err;
     gid_t group = 0;
     const char *shared = options->service_group;
-    if (shared && !sharing_find_group(shared, &group, &err))
+    if (shared && !find_group(shared, &group, &err))
         return command_fail(&err);
     /* Data from an earlier cluster would be served under the new keys. */
     if (!check_vacant(arena, folder, SCAFFOLD_CONFIG, &err) ||
@@ -199,7 +246,7 @@ static int run(struct arena *arena, const struct options *options)
         (options->free_ports && !port_find_free(request.ports, SCAFFOLD_PORTS, &err)) ||
         !scaffold_make(arena, &request, &scaffold, &err) ||
         !write_files(arena, folder, &scaffold, &made, &err) ||
-        (shared && !sharing_apply(folder, &made, group, &err))) {
+        (shared && !share_with_group(folder, &made, group, &err))) {
         while (made.count > 0)
             remove(made.items[--made.count]);
         return command_fail(&err);
@@ -210,13 +257,15 @@ static int run(struct arena *arena, const struct options *options)
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_CONFIG)),
            request.has_scope ? " --controllers all" : "",
            text_shell_quote(arena, path_resolve(arena, folder, SCAFFOLD_KUBECONFIG)));
-    puts("As in OpenShift, " SCC_EXEMPTION_NOTE ".");
+    puts("As in OpenShift, namespace default is exempt from SCCs, so try your pods in a namespace "
+         "of your own.");
     return STATUS_SUCCESS;
 }
 
 const struct command command_init = {
     .name = "init",
-    .summary = "write a new config, with its keys and an admin's kubeconfig",
+    .group = GROUP_SERVER,
+    .summary = "write a new config, its keys and an admin's kubeconfig",
     .operand = "DIR",
     .takes = TAKES_INIT,
     .help = "Writes master-config.yaml, pki/ and admin.kubeconfig into DIR, for a server with an\n"

@@ -1,11 +1,13 @@
+#include "flags/config.h"
 #include "launcher/cli/commands.h"
+#include "launcher/init/renewal.h"
 #include "launcher/init/scaffold.h"
-#include "launcher/init/user.h"
 #include "launcher/test_cluster/registry.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/kube/kubeconfig.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +59,58 @@ static bool find_cluster(struct arena *arena, const struct options *options, con
            error_set(err, "cluster %s is still starting; `davit up %s` waits for it", name, name);
 }
 
+/* The admin's kubeconfig may be kept elsewhere, and the config's public URL then serves. */
+static bool find_server(struct arena *arena, const struct change_set *set, const char *like,
+                        struct http_peer *peer, struct error *err)
+{
+    struct kubeconfigs files;
+    struct kubeconfig_context context = {0};
+    const char *current = SCAFFOLD_CONTEXT;
+    if (file_is_regular(like)) {
+        if (!kubeconfigs_load(arena, texts_of(arena, like), &files, err))
+            return false;
+        struct texts contexts = kubeconfigs_contexts(arena, &files);
+        if ((!texts_has(&contexts, current) && !kubeconfigs_current(&files, &current, err)) ||
+            !kubeconfigs_read_context(arena, &files, current, &context, err))
+            return false;
+        *peer = (struct http_peer){.url = node_text(node_get(context.cluster, "server")),
+                                   .host = node_text(node_get(context.cluster, "tls-server-name")),
+                                   .authority = context.peer.authority};
+        return true;
+    }
+    struct texts paths = texts_of(arena, change_set_path(set, SCAFFOLD_CONFIG));
+    const struct config *config = config_load(arena, &paths, &(struct texts){0}, NULL);
+    peer->url = config->readable ? setting_text(config_field(config, "masterPublicURL")) : NULL;
+    return peer->url || error_set(err, "%s has no masterPublicURL, and there is no %s; restore one",
+                                  paths.items[0], like);
+}
+
+static bool make_for_user(struct arena *arena, const struct options *options,
+                          const struct source_files *files, const char **kubeconfig,
+                          struct error *err)
+{
+    AUTO_CHANGE_SET struct change_set *set = NULL;
+    struct identity authority;
+    struct identity user;
+    struct http_peer peer = {0};
+    struct certificate_request certificate = {.common_name = options->user,
+                                              .organizations = options->groups,
+                                              .uses = USE_CLIENT,
+                                              .days = options->days ? options->days : DEFAULT_DAYS,
+                                              .issuer = &authority};
+    if (!change_set_open(arena, files->folder, &set, err) ||
+        !find_server(arena, set, files->admin, &peer, err) ||
+        !renewal_read_authority(arena, set, SCAFFOLD_AUTHORITY, &authority, err) ||
+        !pki_issue(arena, &certificate, &user, err))
+        return false;
+    peer.authority = peer.authority ? peer.authority : authority.certificate;
+    peer.certificate = user.certificate;
+    peer.key = user.key;
+    *kubeconfig = kubeconfig_format(
+        arena, arena_format(arena, "%s@%s", options->user, files->context), &peer);
+    return true;
+}
+
 static int run(struct arena *arena, const struct options *options)
 {
     const char *name = NULL;
@@ -74,11 +128,7 @@ static int run(struct arena *arena, const struct options *options)
     else if (!find_cluster(arena, options, name, &files, &err))
         return command_fail(&err);
 
-    struct user_request request = {
-        options->user, options->groups, options->days ? options->days : DEFAULT_DAYS,
-        arena_format(arena, "%s@%s", options->user ? options->user : "", files.context),
-        files.admin};
-    if (options->user ? !user_make_kubeconfig(arena, files.folder, &request, &text, &err)
+    if (options->user ? !make_for_user(arena, options, &files, &text, &err)
                       : !file_read_text(arena, files.admin, &text, &err))
         return command_fail(&err);
     if (texts_has(&options->groups, "system:masters"))
@@ -89,7 +139,8 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_kubeconfig = {
     .name = "kubeconfig",
-    .summary = "print a kubeconfig for a test cluster or a folder of `init`",
+    .group = GROUP_SERVER,
+    .summary = "print a kubeconfig, for the admin or for a new user",
     .operand = "[NAME]",
     .takes = TAKES_FOLDERS | TAKES_USER,
     .help =

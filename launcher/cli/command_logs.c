@@ -31,6 +31,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_logs = {
     .name = "logs",
+    .group = GROUP_TESTS,
     .summary = "print a test cluster's log",
     .operand = "[NAME]",
     .takes = TAKES_FOLDERS | TAKES_FOLLOW,

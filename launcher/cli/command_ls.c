@@ -59,6 +59,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_ls = {
     .name = "ls",
+    .group = GROUP_TESTS,
     .summary = "list the test clusters",
     .takes = TAKES_FOLDERS | TAKES_OUTPUT,
     .help = "Lists those of `up`, `exec` and `pool`, the oldest first.\n"

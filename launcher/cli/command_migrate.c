@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "patches/migration.h"
+#include "patches/storage.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -75,6 +76,9 @@ static bool migrate(const struct plan *plan, const struct options *options, stru
         .on_end = on_end,
         .context = outcome,
     };
+    AUTO_ARENA struct arena arena = {0};
+    if (!storage_read_endpoints(&arena, plan, &migration.endpoints, &outcome->err))
+        return false;
     outcome->loop = event_base_new();
     if (!outcome->loop)
         return error_system(&outcome->err, "make the event loop");
@@ -122,6 +126,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_migrate = {
     .name = "migrate-apiservices",
+    .group = GROUP_DATA,
     .summary = "copy APIServices from OpenShift's place in etcd, or back",
     .takes = TAKES_CONFIG | TAKES_FOLDERS | TAKES_OUTPUT | TAKES_MIGRATION,
     .help = "Does once, by hand, what `davit run` does by itself: copies each APIService from\n"

@@ -94,6 +94,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_pool = {
     .name = "pool",
+    .group = GROUP_TESTS,
     .summary = "keep unused test clusters ready for `up` and `exec`",
     .operand = "N",
     .takes = TAKES_CLUSTER_SPEC | TAKES_POOL,

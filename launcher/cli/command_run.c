@@ -18,6 +18,7 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_run = {
     .name = "run",
+    .group = GROUP_SERVER,
     .summary = "run kube-apiserver, and etcd if the config embeds one",
     .takes = TAKES_SERVER,
     .help = "Makes the checks of `davit check`, starts the embedded etcd if the config has\n"
@@ -34,6 +35,7 @@ const struct command command_run = {
 
 const struct command command_openshift_apiserver = {
     .name = "openshift-kube-apiserver",
+    .group = GROUP_ALIASES,
     .summary = "`run`, as the units of OpenShift 3 spell it",
     .takes = TAKES_SERVER | TAKES_BARE_FLAGS,
     .help =
@@ -48,6 +50,7 @@ const struct command command_openshift_apiserver = {
 
 const struct command command_apiserver = {
     .name = "kube-apiserver",
+    .group = GROUP_ALIASES,
     .summary = "`run`, as the pod specs of OpenShift 4 and HyperShift spell it",
     .takes = TAKES_SERVER | TAKES_BARE_FLAGS,
     .help =
@@ -77,6 +80,7 @@ static int run_with_touch_file(struct arena *arena, const struct options *option
 
 const struct command command_watch_termination = {
     .name = "watch-termination",
+    .group = GROUP_ALIASES,
     .summary = "`run`, as the static pod of OpenShift 4 spells it",
     .takes = TAKES_SERVER | TAKES_BARE_FLAGS | TAKES_TERMINATION,
     .help =

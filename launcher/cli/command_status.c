@@ -141,7 +141,8 @@ static int run(struct arena *arena, const struct options *options)
 
 const struct command command_status = {
     .name = "status",
-    .summary = "show the children, hooks, guards, certificates and last reload of a running davit",
+    .group = GROUP_SERVER,
+    .summary = "show the state of a running davit",
     .takes = TAKES_FOLDERS | TAKES_OUTPUT,
     .help =
         "Asks the davit that holds the state folder: your own, or else the system service's. The\n"

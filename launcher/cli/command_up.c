@@ -88,14 +88,10 @@ static bool await_hand_over(struct cluster_session *session, struct error *err)
 
 static bool is_shaped(const struct options *options)
 {
-    const struct plan_settings *plan = &options->run.plan;
-    const struct hook_settings *hooks = &options->run.hooks;
-    return plan->openshift || plan->scheduler || plan->binaries.apiserver || plan->binaries.etcd ||
-           options->cluster.kubernetes ||
-           plan->configs.count + plan->apiserver_flags.count + plan->controllers.count +
-                   hooks->manifests.count + hooks->apiservices.count +
-                   options->cluster.kustomizations.count >
-               0;
+    FOR_EACH(option, &options->cluster.options)
+        if (option->values.count > 0 && !(option->traits & NOT_KEYED))
+            return true;
+    return options->run.plan.apiserver_flags.count > 0;
 }
 
 /* A bare `up` asks only for some cluster of that name. */
@@ -165,14 +161,13 @@ static int run(struct arena *arena, const struct options *options)
     if (is_new ? !hand_over(&session, kubeconfig, &err) : !await_hand_over(&session, &err))
         return command_fail(&err);
     report(&session, options, is_new);
-    if (is_new && options->run.plan.openshift)
-        log_info("as in OpenShift, " SCC_EXEMPTION_NOTE);
     return STATUS_SUCCESS;
 }
 
 const struct command command_up = {
     .name = "up",
-    .summary = "start a test cluster in the background, and add it to your kubeconfig",
+    .group = GROUP_TESTS,
+    .summary = "start a test cluster, and add it to your kubeconfig",
     .operand = "[NAME]",
     .takes = TAKES_CLUSTER_SPEC | TAKES_FAST | TAKES_KUBECONFIG | TAKES_OUTPUT,
     .help = "Returns when the server, every hook and namespace default are ready. The context is\n"

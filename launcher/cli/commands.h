@@ -3,8 +3,7 @@
 
 #include "launcher/cli/options.h"
 
-#define SCC_EXEMPTION_NOTE                                                                         \
-    "namespace default is exempt from SCCs, so try your pods in a namespace of your own"
+#include <stdio.h>
 
 extern const struct command command_init;
 extern const struct command command_envtest;
@@ -28,8 +27,16 @@ extern const struct command command_down;
 extern const struct command command_ls;
 extern const struct command command_logs;
 extern const struct command command_kubeconfig;
+extern const struct command command_node;
 extern const struct command command_pool;
 extern const struct command command_get;
 
+/* In the order of their groups. */
 extern const struct command *const commands[];
 extern const size_t command_count;
+extern const char *const command_group_titles[GROUP_ALIASES];
+
+bool command_is_listed(const struct command *command);
+
+/* Makes the checks of `davit check`, and logs what they find. `verdict` may be NULL. */
+bool command_check_passes(const struct options *options, FILE *verdict);

@@ -10,6 +10,7 @@ enum shape {
     SHAPE_LIST,     /* struct texts, one for each time it is given */
     SHAPE_NAMES,    /* likewise, and split at commas */
     SHAPE_NUMBER,   /* int, from 1 to 65535 */
+    SHAPE_NODES,    /* int, from 0 to MAX_NODES */
     SHAPE_STATUS,   /* int, from 1 to 255 */
     SHAPE_ADDRESS,  /* struct address, to listen on */
     SHAPE_CHOICE,   /* an enum, whose names are in the placeholder with bars between them */
@@ -19,7 +20,7 @@ enum shape {
 struct option {
     const char *name;
     char letter;
-    enum takes group;
+    unsigned group; /* of `enum takes`, and for a test cluster any of `enum option_trait` */
     enum shape shape;
     size_t offset;
     const char *variable;

@@ -1,5 +1,6 @@
 #include "launcher/cli/options.h"
 
+#include "hooks/nodes/simulation.h"
 #include "hooks/runner.h"
 #include "launcher/cli/option_table.h"
 #include "lib/base/log.h"
@@ -21,7 +22,8 @@ struct parser {
     struct poptOption *rows;
     poptContext context;
     struct options options;
-    bool *given;
+    bool *given;          /* for each row: on the command line */
+    struct texts *values; /* and what it has, from there or from its variable */
     bool wants_help;
 };
 
@@ -87,9 +89,14 @@ static bool store(struct parser *parser, const struct option *option, const char
                   struct error *err)
 {
     void *member = (char *)&parser->options + option->offset;
+    struct texts *values = &parser->values[option - option_table];
+    *values = texts_of(parser->arena, text);
     if (option->shape == SHAPE_SWITCH) {
         if (!parse_switch(text, member))
             return error_set(err, "must be true or false");
+        *values = (struct texts){0};
+        if (*(bool *)member)
+            texts_add(parser->arena, values, "");
     } else if (option->shape == SHAPE_CHOICE) {
         if (!parse_choice(parser->arena, text, option->placeholder, member))
             return error_set(err, "--%s must be one of %s", option->name, option->placeholder);
@@ -101,11 +108,16 @@ static bool store(struct parser *parser, const struct option *option, const char
         if (!parse_listen_address(parser->arena, text, member))
             return error_set(err, "--%s must be an IP address and a port, like 127.0.0.1:8080",
                              option->name);
-    } else if (option->shape == SHAPE_NUMBER || option->shape == SHAPE_STATUS) {
-        int highest = option->shape == SHAPE_STATUS ? UINT8_MAX : UINT16_MAX;
+    } else if (option->shape == SHAPE_NUMBER || option->shape == SHAPE_NODES ||
+               option->shape == SHAPE_STATUS) {
+        int lowest = option->shape == SHAPE_NODES ? 0 : 1;
+        int highest = option->shape == SHAPE_NODES    ? MAX_NODES
+                      : option->shape == SHAPE_STATUS ? UINT8_MAX
+                                                      : UINT16_MAX;
         int64_t number = 0;
-        if (!text_parse_integer(text, &number) || number < 1 || number > highest)
-            return error_set(err, "--%s must be a number from 1 to %d", option->name, highest);
+        if (!text_parse_integer(text, &number) || number < lowest || number > highest)
+            return error_set(err, "--%s must be a number from %d to %d", option->name, lowest,
+                             highest);
         *(int *)member = (int)number;
     } else if (option->shape == SHAPE_TEXT) {
         *(const char **)member = text;
@@ -114,6 +126,7 @@ static bool store(struct parser *parser, const struct option *option, const char
             texts_split(parser->arena, text, option->shape == SHAPE_LIST ? "" : ", ");
         FOR_EACH(item, &items)
             texts_add(parser->arena, member, *item);
+        *values = *(struct texts *)member;
     }
     return true;
 }
@@ -174,6 +187,19 @@ static bool read_variables(struct parser *parser, struct error *err)
     return true;
 }
 
+static void list_cluster_options(struct parser *parser)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        const struct option *option = &option_table[i];
+        const char *form = option->placeholder;
+        bool takes_paths =
+            text_equal(form, "FILE") || text_equal(form, "DIR") || text_equal(form, "PATH");
+        if (option->group & TAKES_CLUSTER_SPEC)
+            LIST_APPEND(parser->arena, &parser->options.cluster.options,
+                        {option->name, parser->values[i], takes_paths, option->group});
+    }
+}
+
 static bool check_hook_names(struct parser *parser, struct error *err)
 {
     struct arena *arena = parser->arena;
@@ -210,10 +236,8 @@ static bool check_usage(struct parser *parser, struct error *err)
                          lacks_config ? "; name the config with -c" : "");
     if (lacks_config)
         return error_set(err, "%s needs -c FILE; `davit init DIR` writes one", command->name);
-    if (!options->run.backups.folder &&
-        (options->run.backups.every_ms != option_defaults.run.backups.every_ms ||
-         options->run.backups.keep != option_defaults.run.backups.keep))
-        return error_set(err, "--backup-every and --backup-keep need --backup-dir");
+    if (options->run.backups.is_off && options->run.backups.folder)
+        return error_set(err, "--no-backups and --backup-dir contradict each other; keep one");
     if (options->output && !options_want_json(options) && !text_equal(options->output, "text"))
         return error_set(err, "--output must be text or json");
     return check_hook_names(parser, err);
@@ -311,6 +335,7 @@ int options_run_command(const struct command *command, int count, const char **w
                             .command = command,
                             .rows = arena_alloc(&arena, (option_count + 2) * sizeof *parser.rows),
                             .given = arena_alloc(&arena, option_count * sizeof *parser.given),
+                            .values = arena_alloc(&arena, option_count * sizeof *parser.values),
                             .options = option_defaults};
     describe_to_popt(&parser);
     struct texts all = command->takes & TAKES_TERMINATION
@@ -336,6 +361,7 @@ int options_run_command(const struct command *command, int count, const char **w
         log_error("%s (see `davit %s --help`)", err.text, command->name);
         return STATUS_USAGE;
     }
+    list_cluster_options(&parser);
     return command->run(&arena, &parser.options);
 }
 

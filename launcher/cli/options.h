@@ -1,7 +1,10 @@
 /* davit's own options: from the command line, or else from DAVIT_<OPTION>. */
 #pragma once
 
-#include "launcher/get/source.h"
+#include "launcher/admit/expansion.h"
+#include "launcher/get/fetch.h"
+#include "launcher/prepare/render.h"
+#include "launcher/storage/restore.h"
 #include "launcher/supervisor/settings.h"
 #include "launcher/test_cluster/cluster_settings.h"
 
@@ -40,6 +43,7 @@ enum takes {
     TAKES_RESTORE = 1 << 22,
     TAKES_FAST = 1 << 23,
     TAKES_ARTIFACTS = 1 << 24,
+    TAKES_NODE = 1 << 25,
 
     TAKES_SERVER =
         TAKES_COMPANIONS | TAKES_CONFIG | TAKES_FOLDERS | TAKES_HOOKS | TAKES_RUN | TAKES_DOOR,
@@ -70,11 +74,17 @@ enum rotate_step {
 struct options {
     struct run_settings run; /* of which a command that starts nothing takes a part */
     struct cluster_settings cluster;
+    struct restore_settings restore;
+    struct chart_settings chart;
+    struct expansion_settings expansion;
+    const char *into;
+    const char *openshift_version;
     const char *operand;
     const char *second_operand;
     struct texts clusters;
     struct texts command;
     struct texts hosts;
+    struct texts addresses;
     struct texts files;
     struct texts sccs;
     struct texts groups;
@@ -92,17 +102,20 @@ struct options {
     const char *unused;
     int64_t idle_timeout_ms;
     int64_t get_timeout_ms;
+    int64_t token_life_ms;
     int days;
     enum rotate_step rotation;
     enum get_output get_output;
     enum scope scope;
     enum log_format log_format;
     bool all;
+    bool allows_refused;
     bool all_namespaces;
     bool no_headers;
     bool follow;
     bool renew;
     bool rekey;
+    bool ignores_nodes;
     bool production;
     bool strict;
     bool free_ports;
@@ -111,8 +124,20 @@ struct options {
     bool reverse;
 };
 
+/* The tasks under which `davit --help` lists the commands. */
+enum command_group {
+    GROUP_SERVER,
+    GROUP_CONFIG,
+    GROUP_DATA,
+    GROUP_TESTS,
+    GROUP_INSPECT,
+    GROUP_ALIASES, /* from here on, they are for other programs to call, and are not listed */
+    GROUP_INTERNAL,
+};
+
 struct command {
     const char *name;
+    enum command_group group;
     const char *summary;
     const char *operand; /* the names of up to two, in brackets if optional; or NULL */
     unsigned takes;

@@ -21,27 +21,7 @@ struct program {
 static void add_option(struct arena *arena, struct texts *words, const char *name,
                        const char *value)
 {
-    texts_add(arena, words, arena_format(arena, "--%s=%s", name, value));
-}
-
-static void add_names(struct arena *arena, struct texts *words, const char *name,
-                      const struct texts *names)
-{
-    if (names->count > 0)
-        add_option(arena, words, name, texts_join(arena, names, ","));
-}
-
-static void add_paths(struct arena *arena, struct texts *words, const char *name,
-                      struct texts paths)
-{
-    FOR_EACH(path, &paths)
-        add_option(arena, words, name, path_absolute(arena, *path));
-}
-
-static void add_switch(struct arena *arena, struct texts *words, const char *word, bool is_on)
-{
-    if (is_on)
-        texts_add(arena, words, word);
+    texts_add(arena, words, arena_format(arena, "--%s%s%s", name, *value ? "=" : "", value));
 }
 
 static bool add_companions(struct arena *arena, const struct plan_settings *plan,
@@ -60,23 +40,15 @@ static bool add_companions(struct arena *arena, const struct plan_settings *plan
 
 static void add_settings(struct arena *arena, const struct cluster_spec *spec, struct texts *words)
 {
-    const struct run_settings *run = &spec->run;
-    add_switch(arena, words, "--openshift", run->plan.openshift);
-    add_switch(arena, words, "--scheduler", run->plan.scheduler);
-    add_switch(arena, words, "--strict", spec->own.is_strict);
-    add_names(arena, words, "controllers", &run->plan.controllers);
-    add_names(arena, words, "without", &run->plan.without);
-    add_names(arena, words, "skip-hook", &run->hooks.skipped);
-    add_paths(arena, words, "config", run->plan.configs);
-    add_paths(arena, words, "manifests", run->hooks.manifests);
-    add_paths(arena, words, "apiservices", run->hooks.apiservices);
-    add_paths(arena, words, "kustomize", spec->own.kustomizations);
-    add_paths(arena, words, "state-dir", texts_of(arena, run->folders.state));
-    add_paths(arena, words, "runtime-dir", texts_of(arena, run->folders.runtime));
-    add_option(arena, words, "timeout",
-               arena_format(arena, "%jdms", (intmax_t)spec->own.timeout_ms));
+    FOR_EACH(option, &spec->own.options) {
+        if (option->traits & NAMES_PROGRAM)
+            continue;
+        FOR_EACH(value, &option->values)
+            add_option(arena, words, option->name,
+                       option->takes_paths ? path_absolute(arena, *value) : *value);
+    }
     texts_add(arena, words, "--");
-    FOR_EACH(flag, &run->plan.apiserver_flags)
+    FOR_EACH(flag, &spec->run.plan.apiserver_flags)
         texts_add(arena, words, *flag);
 }
 

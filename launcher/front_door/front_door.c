@@ -1,9 +1,10 @@
 #include "launcher/front_door/front_door.h"
 
-#include "launcher/front_door/haproxy_check.h"
+#include "launcher/front_door/haproxy_files.h"
 #include "lib/base/file_poller.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/worker.h"
 #include "patches/front_door/plan.h"
 
 #include <stdlib.h>
@@ -14,10 +15,15 @@ enum {
 
 /* One making of the files. */
 struct version {
-    struct arena arena;
+    const struct secrets *secrets;
+    struct door_facts facts;
+    const char *haproxy;
+    struct runtime_base base;
+    const char *old_digest; /* of the files in the folder, or NULL */
+
     struct haproxy_files files;
     const char *authorities; /* for kube-apiserver */
-    const char *digest;      /* NULL if there is no such version */
+    const char *digest;
 };
 
 struct front_door {
@@ -29,28 +35,41 @@ struct front_door {
     enum haproxy_phase phase;
     char *digest; /* of the files in the folder */
     uint64_t authorities_hash;
-    struct version candidate; /* while it is being checked */
-    struct haproxy_check *check;
+    struct worker *check; /* makes the next files, and has them checked */
 };
 
-static void version_clear(struct version *version)
+static const char *copy_of(struct arena *arena, const char *text)
 {
-    arena_clear(&version->arena);
-    *version = (struct version){0};
+    return text ? arena_copy(arena, text) : NULL;
 }
 
-static bool make_version(struct front_door *door, struct version *version, struct error *err)
+struct runtime_base front_door_check_base(struct arena *arena, const struct front_door *door)
 {
-    struct arena *arena = &version->arena;
-    const struct plan *plan = door->inputs.plan;
-    const struct secrets *secrets = door->settings.secrets;
+    return (struct runtime_base){copy_of(arena, door->folder.path), true};
+}
+
+static struct version *version_new(struct arena *arena, const struct front_door *door)
+{
     const struct console_location *console = door->settings.console;
-    struct door_facts facts = {.console_url = console->url ? console->url : plan->console_url,
-                               .console_service = {console->host, console->port}};
-    struct texts sources = haproxy_files_sources(arena, plan);
-    file_poller_reset(door->poller, &sources);
-    if (!haproxy_files_make(arena, plan, secrets, facts, &version->files, err) ||
-        !haproxy_files_make_authorities(arena, plan, secrets, &version->authorities, err))
+    struct version *version = arena_alloc(arena, sizeof *version);
+    *version = (struct version){
+        .secrets = door->settings.secrets,
+        .facts = {.console_url =
+                      copy_of(arena, console->url ? console->url : door->inputs.plan->console_url),
+                  .console_service = {copy_of(arena, console->host), console->port}},
+        .haproxy = door->inputs.haproxy,
+        .base = front_door_check_base(arena, door),
+        .old_digest = copy_of(arena, door->digest)};
+    return version;
+}
+
+/* Blocks. */
+static bool make_version(struct arena *arena, const struct plan *plan, struct version *version,
+                         json_t *stamps, struct error *err)
+{
+    file_poller_stamp(stamps, haproxy_files_sources(arena, plan));
+    if (!haproxy_files_make(arena, plan, version->secrets, version->facts, &version->files, err) ||
+        !haproxy_files_make_authorities(arena, plan, version->secrets, &version->authorities, err))
         return false;
     struct texts digests = {0};
     FOR_EACH(file, &version->files.files)
@@ -59,17 +78,19 @@ static bool make_version(struct front_door *door, struct version *version, struc
     return true;
 }
 
-static bool write_authorities(const struct front_door *door, const struct version *version,
-                              struct error *err)
-{
-    return runtime_write(door->inputs.server_folder, DOOR_AUTHORITIES, version->authorities, err);
-}
-
 static bool install(struct front_door *door, const struct version *version, struct error *err)
 {
-    if (!write_authorities(door, version, err) ||
-        !haproxy_files_write(&version->files, &door->folder, err))
+    /* Even if nothing is new: the server may be, with a folder from before the last change. */
+    if (!runtime_write(door->inputs.server_folder, DOOR_AUTHORITIES, version->authorities, err))
         return false;
+    if (text_equal(version->digest, door->digest))
+        return true;
+    if (!haproxy_files_write(&version->files, &door->folder, err))
+        return false;
+    if (door->phase != HAPROXY_ABSENT) {
+        log_info("reloading the front door");
+        haproxy_backend_reload(door->backend);
+    }
     door->authorities_hash = version->files.authorities_hash;
     memory_set_text(&door->digest, version->digest);
     return true;
@@ -82,52 +103,38 @@ static void update_backend(const struct front_door *door)
     haproxy_backend_set_paused(door->backend, door->phase != HAPROXY_READY || door->check);
 }
 
-static void warn(const char *failure)
+static bool make_and_check(struct worker_job *job, struct error *err)
 {
-    log_warning("the front door stays as it is: %s", failure);
+    struct version *version = job->data;
+    return make_version(&job->arena, job->input, version, job->json, err) &&
+           (text_equal(version->digest, version->old_digest) ||
+            haproxy_files_check(&version->files, version->haproxy, version->base, err));
 }
 
-static void on_checked(const char *failure, void *context)
+static void on_checked(struct worker_job *job, const char *failure, void *context)
 {
     struct front_door *door = context;
     struct error err;
-    if (failure || !install(door, &door->candidate, &err)) {
-        warn(failure ? failure : err.text);
-    } else if (door->phase != HAPROXY_ABSENT) {
-        log_info("reloading the front door");
-        haproxy_backend_reload(door->backend);
-    }
-    version_clear(&door->candidate);
+    file_poller_follow(door->poller, job ? job->json : NULL);
+    if (!job || failure || !install(door, job->data, &err))
+        log_warning("the front door stays as it is: %s", failure ? failure : err.text);
     update_backend(door);
     door->settings.on_change(door->settings.context);
 }
 
-static bool renew(struct front_door *door, struct error *err)
-{
-    CLEANUP(version_clear) struct version version = {0};
-    bool is_made = make_version(door, &version, err);
-    if (is_made && text_equal(version.digest, door->candidate.digest))
-        return true;
-    haproxy_check_cancel(&door->check);
-    version_clear(&door->candidate);
-    if (!is_made)
-        return false;
-    /* The server may be a new one, whose folder was filled before the last change. */
-    if (text_equal(version.digest, door->digest))
-        return write_authorities(door, &version, err);
-    struct haproxy_check_request request = {version.files, door->inputs.haproxy, door->inputs.base};
-    if (!haproxy_check_start(door->settings.loop, &request, on_checked, door, &door->check, err))
-        return false;
-    door->candidate = version;
-    version = (struct version){0};
-    return true;
-}
-
 void front_door_refresh(struct front_door *door)
 {
-    struct error err;
-    if (!renew(door, &err))
-        warn(err.text);
+    struct worker_job job = {.name = "reading its files",
+                             .run = make_and_check,
+                             .on_done = on_checked,
+                             .context = door,
+                             .stall_ms = WORKER_STALL_MS,
+                             .timeout_ms = 2 * WORKER_STALL_MS,
+                             .input = door->inputs.plan,
+                             .json = json_object()};
+    job.data = version_new(&job.arena, door);
+    file_poller_pause(door->poller);
+    worker_start(door->settings.loop, &job, &door->check);
     update_backend(door);
 }
 
@@ -193,22 +200,24 @@ static void on_source_changed(void *door)
 bool front_door_open(const struct front_door_settings *settings, struct front_door_inputs inputs,
                      struct front_door **door, struct error *err)
 {
-    CLEANUP(version_clear) struct version version = {0};
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *stamps = json_object();
     struct front_door *made = memory_alloc(sizeof *made);
     *made = (struct front_door){
         .settings = *settings,
         .inputs = inputs,
-        .poller = file_poller_new(),
+        .poller = file_poller_new(settings->loop, on_source_changed, made),
         .backend = haproxy_backend_new(settings->loop, &made->folder, FIRST_SLOT,
                                        settings->on_change, settings->context),
     };
+    struct version *version = version_new(&arena, made);
     if (!runtime_create(inputs.base, &made->folder, err) ||
         !haproxy_files_write_slot(FIRST_SLOT, &made->folder, err) ||
-        !make_version(made, &version, err) || !install(made, &version, err)) {
+        !make_version(&arena, inputs.plan, version, stamps, err) || !install(made, version, err)) {
         front_door_free(made);
         return false;
     }
-    file_poller_start(made->poller, settings->loop, on_source_changed, made);
+    file_poller_follow(made->poller, stamps);
     *door = made;
     return true;
 }
@@ -217,8 +226,7 @@ void front_door_free(struct front_door *door)
 {
     if (!door)
         return;
-    haproxy_check_cancel(&door->check);
-    version_clear(&door->candidate);
+    worker_cancel(&door->check);
     haproxy_backend_free(door->backend);
     file_poller_free(door->poller);
     runtime_remove(&door->folder);

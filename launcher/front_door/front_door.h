@@ -39,8 +39,7 @@ bool front_door_open(const struct front_door_settings *settings, struct front_do
 /* Accepts NULL. */
 void front_door_free(struct front_door *door);
 
-/* Each makes the files anew. If they differ, HAProxy checks them in the background and loads them.
- */
+/* Each makes the files anew, in the background. If they differ, HAProxy checks and loads them. */
 void front_door_set_inputs(struct front_door *door, struct front_door_inputs inputs);
 void front_door_refresh(struct front_door *door);
 bool front_door_is_checking(const struct front_door *door);
@@ -53,6 +52,10 @@ void front_door_set_draining(struct front_door *door, bool is_draining);
 struct backend_state front_door_state(const struct front_door *door);
 
 const struct runtime *front_door_folder(const struct front_door *door);
+
+/* Where a worker has HAProxy check files: inside the door's folder, so that they go with that even
+ * if the worker is stuck. */
+struct runtime_base front_door_check_base(struct arena *arena, const struct front_door *door);
 
 /* All that the door takes from a plan. The content of the files that it names is followed anyway.
  */

@@ -1,10 +1,13 @@
 #include "launcher/front_door/haproxy_files.h"
 
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/net/pem.h"
 #include "lib/net/port.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -151,4 +154,50 @@ bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct err
 {
     AUTO_FREE char *text = memory_format("slot %d\ntrust own\n", slot);
     return runtime_write(folder, DOOR_SLOT_MAP, text, err);
+}
+
+static struct origin origin_of_line(const struct haproxy_files *made, long number)
+{
+    FOR_EACH(line, &made->lines) {
+        for (const char *c = line->text; c; c = strchr(c + 1, '\n'))
+            number--;
+        if (number <= 0)
+            return line->origin;
+    }
+    return (struct origin){0};
+}
+
+static bool explain(const struct haproxy_files *made, const char *output, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *alert = strstr(output, "[ALERT]");
+    const char *line =
+        alert ? arena_slice(&arena, alert, strcspn(alert, "\n")) : text_trim(&arena, output);
+    const char *place = text_after(strstr(line, DOOR_CONFIG ":"), DOOR_CONFIG ":");
+    struct origin origin =
+        place ? origin_of_line(made, strtol(place, NULL, 10)) : (struct origin){0};
+    const char *reason =
+        place && strstr(place, " : ") ? strstr(place, " : ") + strlen(" : ") : line;
+    return error_set(err, "%s: HAProxy, which must be 2.6 or later, refuses this: %.500s",
+                     origin.file ? origin_format(&arena, origin) : "--front-door", reason);
+}
+
+bool haproxy_files_check(const struct haproxy_files *made, const char *haproxy,
+                         struct runtime_base base, struct error *err)
+{
+    const int timeout_ms = 10000;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    CLEANUP(runtime_remove) struct runtime folder = {0};
+    if (!runtime_create(base, &folder, err) || !haproxy_files_write(made, &folder, err) ||
+        !haproxy_files_write_slot(0, &folder, err))
+        return false;
+    struct command_line command = {.program = haproxy,
+                                   .arguments =
+                                       texts_split(&arena, "-c -f " DOOR_CONFIG " -C", " "),
+                                   .environment = process_environment(&arena, NULL)};
+    int status = 0;
+    texts_add(&arena, &command.arguments, folder.path);
+    return process_capture(&command, timeout_ms, &output, &status, err) &&
+           (status == 0 || explain(made, buffer_text(&output), err));
 }

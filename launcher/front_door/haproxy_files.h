@@ -1,4 +1,4 @@
-/* The files that HAProxy needs: read from those that the plan names, and written out. */
+/* The files that HAProxy needs: read from those that the plan names, checked, and written out. */
 #pragma once
 
 #include "launcher/prepare/credentials.h"
@@ -27,3 +27,8 @@ struct texts haproxy_files_sources(struct arena *arena, const struct plan *plan)
 bool haproxy_files_write(const struct haproxy_files *made, const struct runtime *folder,
                          struct error *err);
 bool haproxy_files_write_slot(int slot, const struct runtime *folder, struct error *err);
+
+/* Has HAProxy judge them in a folder of their own, and names the field that it objects to. That
+ * blocks for some 60 ms. */
+bool haproxy_files_check(const struct haproxy_files *made, const char *haproxy,
+                         struct runtime_base base, struct error *err);

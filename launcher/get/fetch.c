@@ -8,8 +8,13 @@
 #include "lib/kube/listing.h"
 
 #include <limits.h>
+#include <string.h>
 
 #define KARMADA_CLUSTERS "/apis/cluster.karmada.io/v1alpha1/clusters"
+
+enum {
+    MAX_WAITS = 5
+};
 
 struct fetch {
     struct arena *arena;
@@ -32,18 +37,61 @@ struct job {
     struct get_source *source;
     const char *awaited; /* NULL once it has ended */
     struct credential_plugin plugin;
-    struct catalog catalog;
+    struct discovery discovery;
     struct listing listing;
+    json_t *pages;
+    void (*on_listed)(struct job *job, const struct api_reply *last);
+    struct event *timer;
+    int waits;
 };
+
+struct get_source *sources_add(struct arena *arena, struct sources *sources, const char *name)
+{
+    struct get_source *source = arena_alloc(arena, sizeof *source);
+    source->name = name;
+    source->pages = json_array();
+    LIST_APPEND(arena, sources, source);
+    return source;
+}
+
+void sources_clear(struct sources *sources)
+{
+    FOR_EACH(source, sources)
+        json_decref((*source)->pages);
+    *sources = (struct sources){0};
+}
+
+static void on_page_due(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct job *job = context;
+    listing_ask(&job->listing);
+}
+
+static void on_page(const struct api_reply *reply, void *context)
+{
+    struct job *job = context;
+    if (!reply->failure)
+        json_array_append(job->pages, reply->object);
+    if (reply->status == 429 && reply->retry_after_ms > 0 && job->waits++ < MAX_WAITS)
+        timer_set(job->timer, reply->retry_after_ms);
+    else if (!reply->failure && job->listing.continuation)
+        listing_ask(&job->listing);
+    else
+        job->on_listed(job, reply);
+}
 
 static struct job *begin(struct fetch *fetch, struct get_source *source, const char *awaited)
 {
     struct job *job = arena_alloc(fetch->arena, sizeof *job);
     *job = (struct job){.fetch = fetch, .source = source, .awaited = awaited};
-    job->listing = (struct listing){.loop = fetch->loop,
-                                    .api = {fetch->http, &source->access.peer},
+    job->listing = (struct listing){.api = {fetch->http, &source->access.peer},
                                     .timeout_ms = fetch->timeout_ms,
+                                    .on_page = on_page,
                                     .context = job};
+    job->pages = json_array();
+    job->timer = memory_check(evtimer_new(fetch->loop, on_page_due, job));
     LIST_APPEND(fetch->arena, &fetch->jobs, job);
     fetch->open_jobs++;
     return job;
@@ -58,24 +106,19 @@ static void end(struct job *job, const char *failure)
     }
     job->awaited = NULL;
     credential_plugin_stop(&job->plugin);
-    catalog_cancel(&job->catalog);
-    listing_stop(&job->listing);
+    discovery_cancel(&job->discovery);
+    listing_reset(&job->listing);
+    timer_free(&job->timer);
+    json_decref(STEAL(job->pages));
     fetch->open_jobs--;
 }
 
-static void on_page(json_t *page, void *context)
+static void on_objects_listed(struct job *job, const struct api_reply *last)
 {
-    const struct job *job = context;
-    json_array_append(job->source->pages, page);
-}
-
-static void on_listed(const struct api_reply *last, void *context)
-{
-    struct job *job = context;
     struct get_source *source = job->source;
     bool is_first_failure = !source->failure;
-    if (last->failure)
-        json_array_clear(source->pages);
+    if (!last->failure)
+        json_array_extend(source->pages, job->pages);
     end(job, last->failure);
     source->lacks_object =
         is_first_failure && last->status == 404 &&
@@ -83,15 +126,10 @@ static void on_listed(const struct api_reply *last, void *context)
         text_equal(json_text_at(last->object, "details.kind"), source->resource->plural);
 }
 
-static void on_found(const struct resource *resource, const char *failure, void *context)
+static void list_objects(struct job *job, const struct resource *resource)
 {
-    struct job *job = context;
     const struct fetch *fetch = job->fetch;
     const struct query *query = &fetch->query;
-    if (!resource) {
-        end(job, failure);
-        return;
-    }
     const char *namespace = query->namespace ? query->namespace : job->source->access.namespace;
     job->source->resource = resource;
     if (resource->is_namespaced && !query->all_namespaces)
@@ -100,26 +138,104 @@ static void on_found(const struct resource *resource, const char *failure, void 
         resource_path(fetch->arena, resource, job->source->namespace, fetch->query.name);
     job->listing.label = query->selector;
     job->listing.accept = fetch->query.as_table ? LISTING_AS_TABLE : NULL;
-    job->listing.on_page = on_page;
-    job->listing.on_end = on_listed;
-    listing_start(&job->listing);
+    job->on_listed = on_objects_listed;
+    listing_ask(&job->listing);
+}
+
+/* `qualifier` is a group, its first labels, or a version and a group. */
+static bool is_in(const struct resource *resource, const char *qualifier)
+{
+    const char *rest = text_after(resource->group, qualifier);
+    return *qualifier == '\0' || (rest && (*rest == '\0' || *rest == '.')) ||
+           text_equal(text_after(text_after(qualifier, resource->version), "."), resource->group);
+}
+
+/* The resource that a person means by "po", "Pod" or "deploy.v1.apps", as in kubectl, or NULL. A
+ * full name in any group outranks a short one. */
+static const struct resource *match_type(const struct resources *resources, const char *type,
+                                         bool allows_short)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char *name = text_lower(&arena, type);
+    char *dot = strchrnul(name, '.');
+    const char *qualifier = *dot ? dot + 1 : "";
+    *dot = '\0';
+    FOR_EACH(resource, resources)
+        if (*name && is_in(resource, qualifier) &&
+            (text_equal(name, resource->plural) || text_equal(name, resource->singular) ||
+             text_equal_any_case(name, resource->kind)))
+            return resource;
+    FOR_EACH(resource, resources)
+        if (allows_short && is_in(resource, qualifier) && texts_has(&resource->short_names, name))
+            return resource;
+    return NULL;
+}
+
+static const char *explain_absence(const struct discovery *discovery, const char *type)
+{
+    struct arena *arena = discovery->arena;
+    struct texts names = {0};
+    FOR_EACH(resource, &discovery->resources) {
+        const char *group = strchr(type, '.') ? resource->group : "";
+        texts_add(arena, &names,
+                  arena_format(arena, "%s%s%s", resource->plural, *group ? "." : "", group));
+        FOR_EACH(name, &resource->short_names)
+            texts_add(arena, &names, *name);
+    }
+    struct texts unreadable = {0};
+    FOR_EACH(version, &discovery->unreadable)
+        texts_add(arena, &unreadable, version->api_version);
+    const char *doubt = unreadable.count == 0
+                            ? ""
+                            : arena_format(arena, ", unless it is in %.200s, which did not answer",
+                                           texts_join(arena, &unreadable, ", "));
+    return arena_format(
+        arena, "the server has no resource type \"%s\"%s%s", type, doubt,
+        spelling_suggest_several(arena, &names, type, "; see `kubectl api-resources`"));
+}
+
+static void on_named_groups(const struct api_reply *reply, void *context)
+{
+    struct job *job = context;
+    const char *type = job->fetch->query.type;
+    const struct resource *found = match_type(&job->discovery.resources, type, true);
+    if (reply->failure)
+        end(job, reply->failure);
+    else if (found)
+        list_objects(job, found);
+    else
+        end(job, explain_absence(&job->discovery, type));
+}
+
+/* The core group comes first, and most questions end there. */
+static void on_core_group(const struct api_reply *reply, void *context)
+{
+    struct job *job = context;
+    const struct resources *resources = &job->discovery.resources;
+    const struct resource *found = match_type(resources, job->fetch->query.type, false);
+    if (found) {
+        list_objects(job, found);
+    } else if (reply->failure || resources->count == 0) {
+        end(job, reply->failure ? reply->failure : "the answer is not a Kubernetes API's");
+    } else {
+        job->discovery.on_answer = on_named_groups;
+        discovery_ask_named_groups(&job->discovery);
+    }
 }
 
 static void ask(struct fetch *fetch, struct get_source *source)
 {
     struct job *job = begin(fetch, source, "no answer");
-    job->catalog = (struct catalog){.arena = fetch->arena,
-                                    .api = job->listing.api,
-                                    .type = fetch->query.type,
-                                    .timeout_ms = fetch->timeout_ms,
-                                    .on_found = on_found,
-                                    .context = job};
-    catalog_find(&job->catalog);
+    job->discovery = (struct discovery){.arena = fetch->arena,
+                                        .api = job->listing.api,
+                                        .timeout_ms = fetch->timeout_ms,
+                                        .on_answer = on_core_group,
+                                        .context = job};
+    discovery_ask_version(&job->discovery, "v1");
 }
 
-static void on_members(json_t *page, void *context)
+static void add_members(struct fetch *fetch, const json_t *page)
 {
-    struct fetch *fetch = ((struct job *)context)->fetch;
     size_t index = 0;
     json_t *member = NULL;
     json_array_foreach(json_at(page, "items"), index, member)
@@ -143,10 +259,11 @@ static void ask_member(struct fetch *fetch, const struct get_source *hub, const 
     ask(fetch, member);
 }
 
-static void on_members_listed(const struct api_reply *last, void *context)
+static void on_members_listed(struct job *job, const struct api_reply *last)
 {
-    struct job *job = context;
     struct fetch *fetch = job->fetch;
+    for (size_t i = 0; i < json_array_size(job->pages); i++)
+        add_members(fetch, json_array_get(job->pages, i));
     const char *failure =
         last->status == 404
             ? "it has no clusters.cluster.karmada.io; is it a Karmada control plane?"
@@ -169,9 +286,8 @@ static void query_source(struct fetch *fetch, struct get_source *source)
         return;
     struct job *job = begin(fetch, source, "no list of its members");
     job->listing.path = KARMADA_CLUSTERS;
-    job->listing.on_page = on_members;
-    job->listing.on_end = on_members_listed;
-    listing_start(&job->listing);
+    job->on_listed = on_members_listed;
+    listing_ask(&job->listing);
 }
 
 static void on_credential(const char *failure, void *context)
@@ -204,8 +320,6 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
     FOR_EACH(job, &fetch->jobs) {
         if (!(*job)->awaited)
             continue;
-        if ((*job)->listing.on_page == on_page)
-            json_array_clear((*job)->source->pages);
         end(*job, arena_format(fetch->arena, "%s within --timeout, %g s", (*job)->awaited,
                                (double)fetch->query.timeout_ms / 1000));
     }
@@ -229,7 +343,6 @@ bool fetch_run(struct arena *arena, struct query query, struct sources *sources,
     /* A little over, so that it is the fetch's own deadline that ends a request. */
     int timeout_ms = query.timeout_ms > 0 ? (int)query.timeout_ms + 500 : INT_MAX;
     struct fetch fetch = {.arena = arena,
-
                           .query = query,
                           .sources = sources,
                           .loop = memory_check(event_base_new()),

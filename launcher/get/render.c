@@ -212,10 +212,8 @@ const char *render_names(struct arena *arena, const struct sources *sources)
 /* The items of a list come without their type. */
 static void add_item(const struct get_source *source, json_t *object, void *items)
 {
-    AUTO_ARENA struct arena arena = {0};
-    json_t *item =
-        json_pack("{s:s, s:s}", "apiVersion", resource_api_version(&arena, source->resource),
-                  "kind", source->resource->kind);
+    json_t *item = json_pack("{s:s, s:s}", "apiVersion", source->resource->api_version, "kind",
+                             source->resource->kind);
     json_auto_t *mark =
         json_pack("{s:{s:o}}", "annotations", CLUSTER_ANNOTATION, json_printable(source->name));
     json_object_update(item, object);

@@ -1,7 +1,7 @@
 /* What the clusters answered, as one text that is safe to print on a terminal. */
 #pragma once
 
-#include "launcher/get/source.h"
+#include "launcher/get/fetch.h"
 
 /* Where an object's cluster is named in JSON and YAML. */
 #define CLUSTER_ANNOTATION "davit/cluster"

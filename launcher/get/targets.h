@@ -1,7 +1,7 @@
 /* Finds the clusters that `davit get` is to ask, among test clusters and kubeconfig contexts. */
 #pragma once
 
-#include "launcher/get/source.h"
+#include "launcher/get/fetch.h"
 #include "launcher/state/folders.h"
 
 struct target_settings {

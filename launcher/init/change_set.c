@@ -7,10 +7,10 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-/* JSON: `version`, and each file's text by its name under `files`. It holds keys. */
-#define JOURNAL "pki/.journal"
 
 enum {
     JOURNAL_VERSION = 1
@@ -43,6 +43,25 @@ void change_set_put(struct change_set *set, const char *name, const char *text)
     json_object_set_new(set->files, name, json_string_nocheck(text));
 }
 
+bool change_set_has(const struct change_set *set, const char *name)
+{
+    struct stat status;
+    return stat(change_set_path(set, name), &status) == 0 ? status.st_size > 0 : errno != ENOENT;
+}
+
+bool change_set_reserve(const struct change_set *set, const char *name, const char *like,
+                        struct error *err)
+{
+    struct stat model;
+    const char *path = change_set_path(set, name);
+    if (stat(change_set_path(set, like), &model) != 0)
+        return error_system(err, "read %s", change_set_path(set, like));
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return (fd >= 0 && fchown(fd, model.st_uid, model.st_gid) == 0 &&
+            fchmod(fd, model.st_mode & ACCESSPERMS) == 0) ||
+           error_system(err, "make %s with the owner and mode of %s", path, like);
+}
+
 static bool apply(const struct change_set *set, json_t *files, struct texts *written,
                   struct error *err)
 {
@@ -53,11 +72,11 @@ static bool apply(const struct change_set *set, json_t *files, struct texts *wri
         if (!json_is_string(text) ||
             !file_rewrite(change_set_path(set, name), json_string_value(text), err))
             return error_set(err, "%s; mend that and run this again, which finishes the change",
-                             json_is_string(text) ? err->text : JOURNAL " is damaged");
+                             json_is_string(text) ? err->text : CHANGE_SET_JOURNAL " is damaged");
         texts_add(set->arena, written, change_set_path(set, name));
     }
-    return unlink(change_set_path(set, JOURNAL)) == 0 ||
-           error_system(err, "remove %s", change_set_path(set, JOURNAL));
+    return unlink(change_set_path(set, CHANGE_SET_JOURNAL)) == 0 ||
+           error_system(err, "remove %s", change_set_path(set, CHANGE_SET_JOURNAL));
 }
 
 bool change_set_commit(struct change_set *set, struct texts *written, struct error *err)
@@ -66,13 +85,13 @@ bool change_set_commit(struct change_set *set, struct texts *written, struct err
     AUTO_FREE char *text = json_dumps(journal, JSON_COMPACT);
     if (!text)
         return error_set(err, "a file in %s is not UTF-8 text; save it as that", set->folder);
-    return file_rewrite(change_set_path(set, JOURNAL), text, err) &&
+    return file_rewrite(change_set_path(set, CHANGE_SET_JOURNAL), text, err) &&
            apply(set, set->files, written, err);
 }
 
 static bool finish_earlier(const struct change_set *set, struct error *err)
 {
-    const char *path = change_set_path(set, JOURNAL);
+    const char *path = change_set_path(set, CHANGE_SET_JOURNAL);
     const char *text = NULL;
     file_remove_partials(path);
     if (!file_is_regular(path))

@@ -28,6 +28,32 @@ bool renewal_read_authority(struct arena *arena, const struct change_set *set, c
                      path, clock_date(valid.until).text);
 }
 
+/* An external etcd may be another folder's. Only its client's files are then brought here, and the
+ * certificate for an embedded one is left over. It reads the disk, as the set may be half made. */
+static bool is_another_davits(struct arena *arena, const struct change_set *set, const char *stem)
+{
+    const char *authority = NULL;
+    const char *leftover = NULL;
+    struct error err;
+    return text_equal(stem, "pki/etcd-ca") &&
+           file_read_text(arena, change_set_path(set, "pki/etcd-ca.crt"), &authority, &err) &&
+           file_read_text(arena, change_set_path(set, "pki/etcd-server.crt"), &leftover, &err) &&
+           pem_is_foreign_to(leftover, authority);
+}
+
+bool renewal_is_foreign(struct arena *arena, const struct change_set *set, const char *stem)
+{
+    const char *text = NULL;
+    struct error err;
+    const char *name = change_set_read(set, arena_format(arena, "%s.crt", stem), &text, &err)
+                           ? pem_common_name(arena, text)
+                           : NULL;
+    const char *rest = text_after(text_after(name, "davit-"), text_after(stem, "pki/"));
+    if (!text || pem_split(arena, text).count == 0)
+        return false;
+    return (!text_equal(rest, "") && !text_after(rest, "@")) || is_another_davits(arena, set, stem);
+}
+
 static const char *replace_part(struct arena *arena, const char *text, const char *old,
                                 const char *new)
 {
@@ -129,6 +155,10 @@ bool renewal_add_leaf(struct arena *arena, struct change_set *set, const struct 
     struct identity old;
     struct identity new;
     const char *text = NULL;
+    if (renewal_is_foreign(arena, set, leaf->authority)) {
+        log_warning("not renewed: %s, as davit did not make %s.crt", path, leaf->authority);
+        return true;
+    }
     if (!renewal_read_authority(arena, set, leaf->authority, &authority, err))
         return false;
     if (!read_leaf(arena, set, leaf, &text, &old, err)) {

@@ -10,6 +10,10 @@ struct renewal {
     const char *retired; /* PEM of former authorities, whose certificates are taken over; or NULL */
 };
 
+/* Whether STEM.crt starts with an authority that someone else made, which is then left alone with
+ * all that it has issued. */
+bool renewal_is_foreign(struct arena *arena, const struct change_set *set, const char *stem);
+
 /* A certificate that is gone, or that someone else issued, gets a warning and is left. */
 bool renewal_add_leaf(struct arena *arena, struct change_set *set, const struct scaffold_leaf *leaf,
                       const struct renewal *renewal, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "launcher/init/renewal.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/pem.h"
 
@@ -28,6 +29,39 @@ bool rotation_read_stage(const struct change_set *set, enum rotation_stage *stag
                      change_set_path(set, RECORD));
 }
 
+/* A folder of an earlier release, like a test cluster's, has no signer for nodes. */
+static struct texts list_authorities(struct arena *arena, const struct change_set *set)
+{
+    struct texts stems = scaffold_list_authorities(arena);
+    if (change_set_has(set, SCAFFOLD_NODE_SIGNER ".crt"))
+        texts_add(arena, &stems, SCAFFOLD_NODE_SIGNER);
+    return stems;
+}
+
+static struct texts list_own_authorities(struct arena *arena, const struct change_set *set)
+{
+    struct texts all = list_authorities(arena, set);
+    struct texts own = {0};
+    FOR_EACH(stem, &all)
+        if (!renewal_is_foreign(arena, set, *stem))
+            texts_add(arena, &own, *stem);
+    return own;
+}
+
+static bool trust_for_clients(struct arena *arena, struct change_set *set, const char *stem,
+                              const char *certificate, struct error *err)
+{
+    const char *trusted = NULL;
+    if ((!text_equal(stem, SCAFFOLD_AUTHORITY) && !text_equal(stem, SCAFFOLD_NODE_SIGNER)) ||
+        !change_set_has(set, SCAFFOLD_CLIENT_AUTHORITIES))
+        return true;
+    if (!change_set_read(set, SCAFFOLD_CLIENT_AUTHORITIES, &trusted, err))
+        return false;
+    change_set_put(set, SCAFFOLD_CLIENT_AUTHORITIES,
+                   arena_format(arena, "%s%s", certificate, trusted));
+    return true;
+}
+
 static bool add_authority(struct arena *arena, struct change_set *set, const char *stem,
                           struct texts *retired, struct error *err)
 {
@@ -42,12 +76,12 @@ static bool add_authority(struct arena *arena, struct change_set *set, const cha
     texts_add(arena, retired, blocks.items[0]);
     change_set_put(set, name, arena_format(arena, "%s%s", new.certificate, old));
     change_set_put(set, arena_format(arena, "%s.key", stem), new.key);
-    return true;
+    return trust_for_clients(arena, set, stem, new.certificate, err);
 }
 
 bool rotation_has_keys(struct arena *arena, const struct change_set *set)
 {
-    struct texts stems = scaffold_list_authorities(arena);
+    struct texts stems = list_own_authorities(arena, set);
     FOR_EACH(stem, &stems)
         if (!file_is_regular(change_set_path(set, arena_format(arena, "%s.key", *stem))))
             return false;
@@ -56,13 +90,17 @@ bool rotation_has_keys(struct arena *arena, const struct change_set *set)
 
 bool rotation_add_begin(struct arena *arena, struct change_set *set, struct error *err)
 {
-    struct texts stems = scaffold_list_authorities(arena);
+    struct texts stems = list_own_authorities(arena, set);
     struct scaffold_leaves leaves = scaffold_list_leaves(arena);
     struct texts retired = {0};
     const char *verifiers = NULL;
     const char *earlier = NULL;
     if (change_set_read(set, RECORD, &earlier, err) && text_after(earlier, BEGUN))
         texts_add(arena, &retired, text_after(earlier, BEGUN));
+    struct texts all = list_authorities(arena, set);
+    FOR_EACH(stem, &all)
+        if (!texts_has(&stems, *stem))
+            log_warning("not replaced: davit did not make %s.crt", change_set_path(set, *stem));
     FOR_EACH(stem, &stems)
         if (!add_authority(arena, set, *stem, &retired, err))
             return false;
@@ -105,11 +143,12 @@ static bool retire(struct arena *arena, struct change_set *set, const char *name
 static bool retire_authorities(struct arena *arena, struct change_set *set, const char *retired,
                                struct error *err)
 {
-    struct texts stems = scaffold_list_authorities(arena);
+    struct texts stems = list_own_authorities(arena, set);
     FOR_EACH(stem, &stems)
         if (!retire(arena, set, arena_format(arena, "%s.crt", *stem), retired, err))
             return false;
-    return true;
+    return !change_set_has(set, SCAFFOLD_CLIENT_AUTHORITIES) ||
+           retire(arena, set, SCAFFOLD_CLIENT_AUTHORITIES, retired, err);
 }
 
 bool rotation_add_finish(struct arena *arena, struct change_set *set, struct error *err)

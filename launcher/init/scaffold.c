@@ -1,6 +1,7 @@
 #include "launcher/init/scaffold.h"
 
-#include "launcher/init/production.h"
+#include "admission/plugins/route/route.h"
+#include "lib/base/base64.h"
 #include "lib/base/buffer.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <time.h>
 
+#define PRODUCTION_ENCRYPTION_FILE "pki/encryption.yaml"
 #define LOOPBACK_NAMES "localhost 127.0.0.1 ::1"
 #define SERVICE_NAMES                                                                              \
     "172.30.0.1 kubernetes kubernetes.default kubernetes.default.svc "                             \
@@ -50,8 +52,8 @@ static const struct {
     [PROXY_CA] = {"proxy-ca", "davit-proxy-ca", NULL, NULL, USE_AUTHORITY, PROXY_CA},
     [SERVER] = {"server", "kube-apiserver", NULL, LOOPBACK_NAMES " " SERVICE_NAMES, USE_SERVER,
                 CLUSTER_CA},
-    [KUBELET_CLIENT] = {"kubelet-client", "system:kube-apiserver", "system:masters", NULL,
-                        USE_CLIENT, CLUSTER_CA},
+    [KUBELET_CLIENT] = {"kubelet-client", SCAFFOLD_KUBELET_USER, NULL, NULL, USE_CLIENT,
+                        CLUSTER_CA},
     [ADMIN] = {NULL, "system:admin", "system:masters", NULL, USE_CLIENT, CLUSTER_CA},
     /* etcd dials itself and its peers with this one, so it is a client's too. */
     [ETCD_SERVER] = {"etcd-server", "etcd", NULL, LOOPBACK_NAMES, USE_SERVER | USE_CLIENT, ETCD_CA},
@@ -94,11 +96,30 @@ static bool make_pki(struct arena *arena, const struct texts *hosts, struct iden
     return true;
 }
 
+/* It is a root of its own, so that what trusts the cluster's authority does not trust it too. */
+static bool add_node_signer(struct arena *arena, const char *cluster_authority,
+                            struct scaffold *scaffold, struct error *err)
+{
+    struct identity signer;
+    if (!scaffold_make_authority(arena, SCAFFOLD_NODE_SIGNER, &signer, err))
+        return false;
+    add_key_files(arena, scaffold, text_after(SCAFFOLD_NODE_SIGNER, "pki/"), "crt", signer);
+    LIST_APPEND(arena, scaffold,
+                {SCAFFOLD_CLIENT_AUTHORITIES,
+                 arena_format(arena, "%s%s", cluster_authority, signer.certificate), false});
+    return true;
+}
+
+static char *quote(const char *text)
+{
+    json_auto_t *string = json_string(text);
+    return json_dumps(string, JSON_ENCODE_ANY);
+}
+
 static void add_storage(struct buffer *text, const struct scaffold_request *request)
 {
     const int *ports = request->ports;
-    json_auto_t *folder = json_string(request->data_folder);
-    AUTO_FREE char *quoted = json_dumps(folder, JSON_ENCODE_ANY);
+    AUTO_FREE char *quoted = quote(request->data_folder);
     static const char *const sections[] = {"servingInfo", "peerServingInfo"};
     buffer_format(text,
                   "\n# An etcd that davit runs. Remove this section to use your own.\n"
@@ -122,15 +143,108 @@ static void add_storage(struct buffer *text, const struct scaffold_request *requ
                   ports[SCAFFOLD_ETCD_PORT]);
 }
 
+static const char production_audit_rest[] =
+    "  maximumFileSizeMegabytes: 100\n"
+    "  maximumRetainedFiles: 10\n"
+    "  maximumFileRetentionDays: 30\n"
+    "  # The first rule that fits counts. Only changes to rights are logged with their content, "
+    "as\n"
+    "  # any other object may hold a secret.\n"
+    "  policyConfiguration:\n"
+    "    apiVersion: audit.k8s.io/v1\n"
+    "    kind: Policy\n"
+    "    omitStages: [RequestReceived]\n"
+    "    rules:\n"
+    "    - level: None\n"
+    "      nonResourceURLs: [/healthz*, /livez*, /readyz*, /version]\n"
+    "    - level: None\n"
+    "      verbs: [get, update]\n"
+    "      resources: [{group: coordination.k8s.io, resources: [leases]}]\n"
+    "    - level: Request\n"
+    "      verbs: [create, update, patch, delete, deletecollection]\n"
+    "      resources: [{group: rbac.authorization.k8s.io}, {group: security.openshift.io}]\n"
+    "    - level: Metadata\n";
+
+/* Lines to go below apiServerArguments, and then whole sections. Both paths are printable. */
+static void add_production_settings(struct buffer *config, const char *encryption_file,
+                                    const char *audit_log)
+{
+    AUTO_FREE char *key = quote(encryption_file);
+    AUTO_FREE char *log = quote(audit_log);
+    buffer_format(
+        config,
+        "    # No Secret can be read without this file; `davit backup FILE.tar` includes it. Its\n"
+        "    # path is not relative to this file, so change it if you move the folder by hand.\n"
+        "    encryption-provider-config: [%s]\n"
+        "    profiling: [\"false\"]\n"
+        "    # Time for a load balancer to notice a stop.\n"
+        "    shutdown-delay-duration: [10s]\n"
+        "\nauditConfig:\n"
+        "  enabled: true\n"
+        "  auditFilePath: %s\n"
+        "%s",
+        key, log, production_audit_rest);
+}
+
+/* An EncryptionConfiguration with a new key. */
+static bool make_encryption(struct arena *arena, const char **text, struct error *err)
+{
+    unsigned char key[32];
+    if (!pki_make_random(key, sizeof key, err))
+        return false;
+    *text = arena_format(arena,
+                         "apiVersion: apiserver.config.k8s.io/v1\n"
+                         "kind: EncryptionConfiguration\n"
+                         "resources:\n"
+                         "- resources: [secrets]\n"
+                         "  providers:\n"
+                         "  - secretbox:\n"
+                         "      keys: [{name: key1, secret: \"%s\"}]\n"
+                         "  - identity: {}\n",
+                         base64_encode(arena, key, sizeof key));
+    return true;
+}
+
+/* With these flags, unlike the general pair, it signs nothing but a node's two certificates. */
+#define SIGNER_ARGUMENTS                                                                           \
+    "  controllerArguments:\n"                                                                     \
+    "    cluster-signing-kubelet-client-cert-file: [" SCAFFOLD_NODE_SIGNER ".crt]\n"               \
+    "    cluster-signing-kubelet-client-key-file: [" SCAFFOLD_NODE_SIGNER ".key]\n"                \
+    "    cluster-signing-kubelet-serving-cert-file: [" SCAFFOLD_NODE_SIGNER ".crt]\n"              \
+    "    cluster-signing-kubelet-serving-key-file: [" SCAFFOLD_NODE_SIGNER ".key]\n"               \
+    "    cluster-signing-duration: [720h]\n"
+#define KUBELET_ARGUMENTS                                                                          \
+    "    enable-bootstrap-token-auth: [\"true\"]\n"                                                \
+    "    kubelet-preferred-address-types: [InternalIP, ExternalIP, Hostname]\n"
+#define ROUTING_ARGUMENT "    enable-aggregator-routing: [\"true\"]\n"
+/* Pods would otherwise trust the authorities of clients, and so take a node for the server. */
+#define POD_AUTHORITY "  masterCA: pki/ca.crt\n"
+
+const char scaffold_worker_settings[] =
+    "servingInfo:\n"
+    "  clientCA: " SCAFFOLD_CLIENT_AUTHORITIES "\n"
+    "serviceAccountConfig:\n" POD_AUTHORITY "kubeletClientInfo:\n"
+    "  ca: " SCAFFOLD_NODE_SIGNER ".crt\n"
+    "kubernetesMasterConfig:\n" SIGNER_ARGUMENTS
+    "  apiServerArguments:\n" KUBELET_ARGUMENTS ROUTING_ARGUMENT;
+
+static void add_credentials(struct buffer *text, bool has_workers)
+{
+    buffer_format(text,
+                  "\n"
+                  "serviceAccountConfig:\n"
+                  "  privateKeyFile: pki/service-accounts.key\n"
+                  "  publicKeyFiles: [pki/service-accounts.pub]\n"
+                  "%s"
+                  "kubeletClientInfo:\n"
+                  "  ca: %s.crt\n"
+                  "  certFile: pki/kubelet-client.crt\n"
+                  "  keyFile: pki/kubelet-client.key\n",
+                  has_workers ? POD_AUTHORITY : "",
+                  has_workers ? SCAFFOLD_NODE_SIGNER : SCAFFOLD_AUTHORITY);
+}
+
 static const char fixed_sections[] =
-    "\n"
-    "serviceAccountConfig:\n"
-    "  privateKeyFile: pki/service-accounts.key\n"
-    "  publicKeyFiles: [pki/service-accounts.pub]\n"
-    "kubeletClientInfo:\n"
-    "  ca: pki/ca.crt\n"
-    "  certFile: pki/kubelet-client.crt\n"
-    "  keyFile: pki/kubelet-client.key\n"
     "\n"
     "# How aggregated API servers know that a request came through this one.\n"
     "aggregatorConfig:\n"
@@ -155,6 +269,25 @@ static const char scope_section[] =
     "admissionConfig:\n"
     "  pluginConfig:\n"
     "    authorization.openshift.io/Scope: {}\n";
+
+/* As in OpenShift, the routes of a cluster at api.NAME are under apps.NAME. */
+static void add_openshift_apis(struct arena *arena, struct buffer *text, const struct texts *hosts)
+{
+    const char *domain = NULL;
+    FOR_EACH(host, hosts) {
+        const char *name = text_lower(arena, *host);
+        const char *wanted = arena_format(
+            arena, "apps.%s", text_after(name, "api.") ? text_after(name, "api.") : name);
+        if (!domain && !address_is_ip(name) && route_is_dns_name(wanted))
+            domain = wanted;
+    }
+    buffer_format(text,
+                  "    # These add the service CA, and Routes with hosts under this domain.\n"
+                  "    service.openshift.io/ServiceCA: {}\n"
+                  "    route.openshift.io/RouteHostAssignment:\n"
+                  "      configuration: {domain: %s}\n",
+                  domain ? domain : "apps.localhost");
+}
 
 static const char *format_config(struct arena *arena, const struct scaffold_request *request,
                                  const char *url)
@@ -184,21 +317,31 @@ static const char *format_config(struct arena *arena, const struct scaffold_requ
         "  bindAddress: \"%s\"\n"
         "  certFile: pki/server.crt\n"
         "  keyFile: pki/server.key\n"
-        "  clientCA: pki/ca.crt\n",
-        url, address_format(arena, bound));
+        "  clientCA: %s\n",
+        url, address_format(arena, bound),
+        request->has_workers ? SCAFFOLD_CLIENT_AUTHORITIES : SCAFFOLD_AUTHORITY ".crt");
     add_storage(&text, request);
+    add_credentials(&text, request->has_workers);
     buffer_add_text(&text, fixed_sections);
     if (is_local || ip)
         buffer_format(&text, "  masterIP: %s\n", is_local ? "127.0.0.1" : ip);
+    if (request->has_workers)
+        buffer_add_text(&text, "  # With --controllers, these sign for the nodes of `davit node "
+                               "add`.\n" SIGNER_ARGUMENTS);
     buffer_add_text(&text, "  # Any flag of kube-apiserver, such as `event-ttl: [3h]`.\n"
                            "  apiServerArguments:\n");
+    if (request->has_workers)
+        buffer_add_text(&text, KUBELET_ARGUMENTS);
+    if (request->has_workers && !is_local)
+        buffer_add_text(&text, "    # Without kube-proxy, this machine has no route to a service's "
+                               "own address.\n" ROUTING_ARGUMENT);
     if (is_local)
         buffer_add_text(&text, "    # A loopback address cannot be a service's endpoint.\n"
                                "    endpoint-reconciler-type: [none]\n");
     if (request->production_folder) {
         /* A folder of data can be written, where one of configs may not be. */
         bool has_own_data = *request->data_folder == '/';
-        production_add_settings(
+        add_production_settings(
             &text, path_resolve(arena, request->production_folder, PRODUCTION_ENCRYPTION_FILE),
             has_own_data
                 ? path_resolve(arena, path_folder(arena, request->data_folder), "audit.log")
@@ -206,6 +349,8 @@ static const char *format_config(struct arena *arena, const struct scaffold_requ
     }
     if (request->has_scope)
         buffer_add_text(&text, scope_section);
+    if (request->has_openshift_apis)
+        add_openshift_apis(arena, &text, hosts);
     return buffer_finish(arena, &text);
 }
 
@@ -215,10 +360,12 @@ bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
     const struct texts *hosts = &request->hosts;
     struct identity identities[PART_COUNT];
     struct scaffold files = {0};
-    if (!make_pki(arena, hosts, identities, &files, err))
+    if (!make_pki(arena, hosts, identities, &files, err) ||
+        (request->has_workers &&
+         !add_node_signer(arena, identities[CLUSTER_CA].certificate, &files, err)))
         return false;
     const char *encryption = NULL;
-    if (request->production_folder && !production_make_encryption(arena, &encryption, err))
+    if (request->production_folder && !make_encryption(arena, &encryption, err))
         return false;
     if (encryption)
         LIST_APPEND(arena, &files, {PRODUCTION_ENCRYPTION_FILE, encryption, true});

@@ -9,6 +9,11 @@
 #define SCAFFOLD_KUBECONFIG "admin.kubeconfig"
 #define SCAFFOLD_CONTEXT "davit" /* and the name of its cluster and its user */
 #define SCAFFOLD_AUTHORITY "pki/ca"
+/* The authority of kubelets. The service holds its key, so its name must not match "*ca.key". */
+#define SCAFFOLD_NODE_SIGNER "pki/node-signer"
+#define SCAFFOLD_CLIENT_AUTHORITIES "pki/client-ca.crt" /* both of those */
+#define SCAFFOLD_KUBELET_CLIENT "pki/kubelet-client"
+#define SCAFFOLD_KUBELET_USER "system:kube-apiserver"
 #define SCAFFOLD_TOKENS "pki/service-accounts"
 #define SCAFFOLD_ETCD_FOLDER "etcd"
 #define SCAFFOLD_FORMAT_FILE ".davit-format"
@@ -45,10 +50,15 @@ struct scaffold_request {
     const char *data_folder;       /* etcd's; printable text */
     const char *production_folder; /* for a production config, where it will be; or NULL */
     bool has_scope;                /* the Scope authorizer */
+    bool has_openshift_apis;       /* Routes and the service CA; only with that */
+    bool has_workers;              /* all that `davit node add` needs */
 };
 
 bool scaffold_make(struct arena *arena, const struct scaffold_request *request,
                    struct scaffold *scaffold, struct error *err);
+
+/* The settings that `has_workers` gives, to show to someone whose config lacks them. */
+extern const char scaffold_worker_settings[];
 
 /* A certificate that one of the folder's authorities issued. Paths are relative to the folder. */
 struct scaffold_leaf {
@@ -65,7 +75,8 @@ struct scaffold_leaves {
 
 struct scaffold_leaves scaffold_list_leaves(struct arena *arena);
 
-/* Each without .crt or .key; and a successor to one of them, whose name has the time in it. */
+/* Those whose keys the service never reads, each without .crt or .key; and a successor to any
+ * authority, whose name has the time in it. */
 struct texts scaffold_list_authorities(struct arena *arena);
 bool scaffold_make_authority(struct arena *arena, const char *stem, struct identity *authority,
                              struct error *err);

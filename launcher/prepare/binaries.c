@@ -1,6 +1,7 @@
 #include "launcher/prepare/binaries.h"
 
 #include "launcher/state/folders.h"
+#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/texts.h"
@@ -30,6 +31,7 @@ static bool is_envtest_folder(const char *folder)
 
 static bool check_runnable(const char *path, struct error *err)
 {
+    FILE_CALL(path);
     AUTO_ARENA struct arena arena = {0};
     struct stat file;
     struct stat self;
@@ -142,6 +144,13 @@ bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *bi
     return find(arena, program, binaries->haproxy, path, err);
 }
 
+bool binaries_find_helm(struct arena *arena, const struct binary_settings *binaries,
+                        const char **path, struct error *err)
+{
+    struct program program = {"helm", "--helm", "DAVIT_HELM", "install Helm 3"};
+    return find(arena, program, binaries->helm, path, err);
+}
+
 static struct texts folders_beside(struct arena *arena, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
@@ -191,6 +200,7 @@ bool binaries_find_kubectl(struct arena *arena, const struct binary_settings *bi
 {
     struct program program = {"kubectl", "--kubectl", "TEST_ASSET_KUBECTL", "run scripts/setup"};
     const char *apiserver = NULL;
-    return binaries_find_apiserver(arena, binaries, &apiserver, err) &&
-           find_beside(arena, program, binaries->kubectl, apiserver, path, err);
+    return binaries_find_apiserver(arena, binaries, &apiserver, err)
+               ? find_beside(arena, program, binaries->kubectl, apiserver, path, err)
+               : find(arena, program, binaries->kubectl, path, err);
 }

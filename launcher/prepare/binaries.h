@@ -14,6 +14,7 @@ struct binary_settings {
     const char *etcd;
     const char *etcd_tool;
     const char *haproxy;
+    const char *helm;
     const char *kubectl;
     const char *companions[COMPANION_KINDS];
 };
@@ -28,6 +29,8 @@ bool binaries_find_etcd(struct arena *arena, const struct binary_settings *binar
                         const char **path, struct error *err);
 bool binaries_find_haproxy(struct arena *arena, const struct binary_settings *binaries,
                            const char **path, struct error *err);
+bool binaries_find_helm(struct arena *arena, const struct binary_settings *binaries,
+                        const char **path, struct error *err);
 
 /* One that lies beside this kube-apiserver comes first, as it is of the same version. */
 bool binaries_find_companion(struct arena *arena, const struct binary_settings *binaries,

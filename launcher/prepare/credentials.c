@@ -141,7 +141,7 @@ bool credentials_add_files(const struct plan *plan, const struct secrets *secret
     if (plan->user_tokens.text && !file_read(plan->user_tokens.text, &lines, err))
         return false;
     if (!loopback_kubeconfig(plan))
-        buffer_format(&lines, "\n%s," OWN_USER ",davit,system:masters\n", secrets->token);
+        buffer_format(&lines, "\n%s," OWN_USER "," OWN_UID "," OWN_GROUP "\n", secrets->token);
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         if (plan->wants_companion[kind])
             buffer_format(&lines, "\n%s,%s,%s\n", secrets->companions[kind].token,
@@ -168,5 +168,6 @@ bool credentials_read_peer(struct arena *arena, const struct plan *plan, int slo
         .authority = secrets->server.certificate,
         .token = secrets->token,
     };
+    FILE_CALL(kubeconfig);
     return !kubeconfig || kubeconfig_read_credential(arena, kubeconfig, peer, err);
 }

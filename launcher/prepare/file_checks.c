@@ -146,6 +146,7 @@ void file_check_pair(struct plan *plan, const struct value *certificate, const s
 
 void file_check_kubeconfig(struct plan *plan, const struct value *path)
 {
+    FILE_CALL(path->text);
     struct http_peer peer = {0};
     struct value key = {"the client key", path->origin, false};
     struct error err;

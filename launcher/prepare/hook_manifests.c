@@ -101,28 +101,8 @@ void hook_manifests_log_passed_over(const struct hook_manifests *read)
         log_info("passing over %s and its patches; " KUSTOMIZATION_REMEDY, path);
 }
 
-/* OpenShift's fork serves the CRD in spite of such an APIService. A stock server cannot. */
-static void check_hidden_crd(const struct manifests *apiservices, const char *name,
-                             const char *consequence, struct findings *findings)
+void hook_manifests_check(const struct hook_settings *settings, struct plan *plan)
 {
-    FOR_EACH(manifest, apiservices)
-        if (text_equal(manifest->name, name) &&
-            !node_is_empty(node_get(node_get(manifest->node, "spec"), "service")))
-            findings_add(findings, FATE_INVALID, (struct origin){.path = "--apiservices"},
-                         "%s: would hide the CRD of %s; take it out", manifest->label, consequence);
-}
-
-void hook_manifests_check(const struct hook_settings *settings, const struct hook_manifests *read,
-                          struct plan *plan)
-{
-    if (plan->guards->sccs && !texts_has(&settings->skipped, APISERVICES_HOOK))
-        check_hidden_crd(&read->apiservices, "v1.security.openshift.io",
-                         "SCCs, and every pod would be refused", &plan->findings);
-    if (plan->guards->is_on[GUARD_SUBJECT_BINDINGS] &&
-        !texts_has(&settings->skipped, APISERVICES_HOOK))
-        check_hidden_crd(&read->apiservices, "v1.authorization.openshift.io",
-                         "RoleBindingRestrictions, and role bindings could be refused",
-                         &plan->findings);
     if (!guard_set_is_empty(plan->guards) && texts_has(&settings->skipped, GUARDS_HOOK))
         findings_add(&plan->findings, FATE_INVALID, (struct origin){.path = "--skip-hook"},
                      GUARDS_HOOK " enforces the guards that are on; to run without "

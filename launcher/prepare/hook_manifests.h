@@ -22,6 +22,5 @@ struct hook_manifests hook_manifests_read(const struct hook_settings *settings,
 /* Says so in one line, if kustomize's own files were among them. That is no warning. */
 void hook_manifests_log_passed_over(const struct hook_manifests *read);
 
-/* Adds a finding for each of these that would keep a guard from working. The config is readable. */
-void hook_manifests_check(const struct hook_settings *settings, const struct hook_manifests *read,
-                          struct plan *plan);
+/* Adds a finding for a setting that would keep a guard from working. The config is readable. */
+void hook_manifests_check(const struct hook_settings *settings, struct plan *plan);

@@ -32,6 +32,7 @@ struct plan *plan_assemble(struct arena *arena, const struct config *config,
     plan->door.wanted = settings->front_door;
     if (settings->is_for_tests)
         plan->profile = settings->openshift ? PROFILE_OPENSHIFT_TESTS : PROFILE_PLAIN_TESTS;
+    plan->nodes = settings->is_for_tests ? settings->nodes : 0;
     plan->wanted_controllers = &settings->controllers;
     for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
         plan->wants_companion[kind] = planning_wants(settings, kind);
@@ -59,7 +60,6 @@ struct subject {
     enum companion_kind kind;
     const char *path;
     struct capabilities *capabilities;
-    bool may_ask;      /* if not, the capabilities must be there */
     const char *cache; /* or NULL */
 };
 
@@ -76,11 +76,6 @@ static struct plan *ask_and_plan(const struct subject *subject, struct error *er
     const int max_rounds = 4;
     int runs_left = 200; /* what is unanswered by then is left for the server to judge */
     struct capabilities *capabilities = subject->capabilities;
-    if (!subject->may_ask && !capabilities->facts)
-        error_write(err, "the config changed while it was being read; try again");
-    if (!subject->may_ask)
-        return capabilities->facts ? assemble(subject) : NULL;
-
     const char *program = subject->server ? companion_program(subject->kind) : "kube-apiserver";
     struct cache cache = cache_open(subject->arena, subject->cache, program, subject->path);
     if (!cache_describe(&cache, capabilities, err))
@@ -119,7 +114,7 @@ static void plan_etcd(const struct subject *subject, struct planning *planning)
     struct arena *arena = subject->arena;
     const char *path = NULL;
     struct error err;
-    if (subject->may_ask && binaries_find_etcd(arena, &subject->settings->binaries, &path, &err)) {
+    if (binaries_find_etcd(arena, &subject->settings->binaries, &path, &err)) {
         struct cache cache = cache_open(arena, subject->cache, "etcd", path);
         (void)cache_describe(&cache, &planning->etcd, &err);
     }
@@ -134,12 +129,12 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     struct subject subject = {
         arena,
         config_load(arena, &settings->configs, &settings->apiserver_flags, &settings->without),
-        settings, .capabilities = &planning->capabilities, .may_ask = folders != NULL};
+        settings, .capabilities = &planning->capabilities};
     if (!subject.config->readable) {
         planning->plan = assemble(&subject);
         return true;
     }
-    if ((folders && !folders_open_cache(arena, folders, &subject.cache, err)) ||
+    if (!folders_open_cache(arena, folders, &subject.cache, err) ||
         !binaries_find_apiserver(arena, &settings->binaries, &planning->apiserver, err))
         return false;
     subject.path = planning->apiserver;
@@ -152,28 +147,6 @@ bool planning_run(struct arena *arena, const struct plan_settings *settings,
     if (planning->plan->etcd.wanted)
         plan_etcd(&subject, planning);
     return true;
-}
-
-json_t *planning_save(const struct planning *planning)
-{
-    json_t *saved = json_pack("{s:O*, s:O*}", "kube-apiserver", planning->capabilities.facts,
-                              "etcd", planning->etcd.facts);
-    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
-        if (planning->companions[kind].capabilities.facts)
-            json_object_set(saved, companion_program(kind),
-                            planning->companions[kind].capabilities.facts);
-    return saved;
-}
-
-bool planning_resume(struct arena *arena, const struct plan_settings *settings, const json_t *saved,
-                     struct planning *planning, struct error *err)
-{
-    planning->capabilities.facts = json_incref(json_object_get(saved, "kube-apiserver"));
-    planning->etcd.facts = json_incref(json_object_get(saved, "etcd"));
-    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
-        planning->companions[kind].capabilities.facts =
-            json_incref(json_object_get(saved, companion_program(kind)));
-    return planning_run(arena, settings, NULL, planning, err);
 }
 
 static void add_named(struct arena *arena, const struct value *value, struct texts *paths)

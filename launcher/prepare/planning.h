@@ -15,6 +15,7 @@ struct plan_settings {
     bool openshift;           /* for a test cluster: with OpenShift's guards */
     struct texts controllers; /* no item, or just "none", for no controller manager */
     bool scheduler;
+    int nodes; /* to simulate; -1 until a test cluster has chosen its default */
 };
 
 bool planning_wants(const struct plan_settings *settings, enum companion_kind kind);
@@ -44,13 +45,6 @@ struct planning {
 bool planning_run(struct arena *arena, const struct plan_settings *settings,
                   const struct folder_settings *folders, struct planning *planning,
                   struct error *err);
-
-/* A new value with all that the binaries have said. */
-json_t *planning_save(const struct planning *planning);
-
-/* `planning_run`, asking nothing but what an earlier run has saved. */
-bool planning_resume(struct arena *arena, const struct plan_settings *settings, const json_t *saved,
-                     struct planning *planning, struct error *err);
 
 /* The files beside the configs that a plan was made from. With `and_named`, also those that it only
  * names: after a refusal they matter, as a Secret may arrive after the ConfigMap that needs it. */

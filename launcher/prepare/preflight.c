@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/net/route.h"
+#include "patches/stored_registration.h"
 
 #include <string.h>
 
@@ -55,14 +56,16 @@ static void check_named_certificate(struct plan *plan, const struct value *value
 }
 
 /* An older server takes the last of a repeated key, and so may stop encrypting a resource. */
-static void check_yaml(struct findings *findings, const struct value *path)
+static const struct node *check_yaml(struct findings *findings, const struct value *path)
 {
     struct documents documents = {0};
     struct error err;
     file_check_readable(findings, path);
-    if (file_is_regular(path->text) && !file_is_stream(path->text) &&
-        document_read(findings->arena, path->text, &documents, &err))
-        config_file_report_slips(findings, &documents);
+    if (!file_is_regular(path->text) || file_is_stream(path->text) ||
+        !document_read(findings->arena, path->text, &documents, &err))
+        return NULL;
+    config_file_report_slips(findings, &documents);
+    return documents.roots.count > 0 ? documents.roots.items[0] : NULL;
 }
 
 static void check_file_of(struct plan *plan, const char *flag, const struct value *value)
@@ -79,8 +82,7 @@ static void check_file_of(struct plan *plan, const char *flag, const struct valu
         file_check_verifying_key(findings, value);
     else if (text_equal(flag, "service-account-signing-key-file"))
         file_check_private_key(findings, value);
-    else if (text_equal(flag, "encryption-provider-config") ||
-             text_equal(flag, "authentication-config"))
+    else if (text_equal(flag, "authentication-config"))
         check_yaml(findings, value);
     else if ((text_ends(flag, "-file") && !text_equal(flag, "log-file")) ||
              text_equal(flag, "cloud-config") || text_equal(flag, "authorization-config"))
@@ -184,5 +186,7 @@ void preflight_check(struct plan *plan)
     check_authorizers(plan);
     check_advertised(plan);
     check_files(plan);
+    const struct value *encryption = plan_value(plan, "encryption-provider-config");
+    stored_registration_plan(plan, encryption ? check_yaml(&plan->findings, encryption) : NULL);
     agreement_check(plan);
 }

@@ -59,6 +59,7 @@ static const char *find_cache(struct arena *arena, const struct folder_settings 
     /* A service that was given a state folder often has no home that it can write to. root may name
      * that folder too, as for a backup, and then does without its cache. */
     const char *state = folders_state(arena, settings);
+    FILE_CALL(state);
     struct error err;
     return privacy_check_owner(state, &err) ? path_resolve(arena, state, "cache") : NULL;
 }
@@ -67,6 +68,7 @@ bool folders_open_cache(struct arena *arena, const struct folder_settings *setti
                         const char **path, struct error *err)
 {
     *path = find_cache(arena, settings);
+    FILE_CALL(*path);
     return !*path || privacy_ensure(*path, err) ||
            error_set(err, "cache folder: %s, or choose another with CACHE_DIRECTORY", err->text);
 }

@@ -16,7 +16,6 @@
 
 #define SOCKET_NAME "status.sock"
 #define SYSTEM_STATE "/var/lib/davit"
-#define FORMAT_FILE "state-format"
 #define FORMAT "1\n"
 
 enum {
@@ -26,7 +25,7 @@ enum {
 static bool check_format(struct state_folder *folder, struct error *err)
 {
     AUTO_BUFFER struct buffer format = {0};
-    const char *path = path_resolve(&folder->arena, folder->path, FORMAT_FILE);
+    const char *path = path_resolve(&folder->arena, folder->path, STATE_FORMAT_FILE);
     if (!file_is_regular(path))
         return file_rewrite(path, FORMAT, err);
     if (!file_read(path, &format, err))
@@ -41,7 +40,7 @@ static bool check_format(struct state_folder *folder, struct error *err)
  * have opened it. */
 bool state_folder_check(const char *path, bool tightens, struct error *err)
 {
-    static const char *const names[] = {FORMAT_FILE, DATA_RECORD_FILE, DOOR_AUTHORITY_FILE,
+    static const char *const names[] = {STATE_FORMAT_FILE, DATA_RECORD_FILE, DOOR_AUTHORITY_FILE,
                                         CLUSTERS_FOLDER};
     bool (*check)(const char *, struct error *) = tightens ? privacy_ensure : privacy_check_owner;
     AUTO_ARENA struct arena arena = {0};
@@ -100,7 +99,7 @@ void state_folder_release(struct state_folder *folder)
     if (folder->path) {
         unlinkat(folder->lock, SOCKET_NAME, 0);
         if (folder->is_temporary) {
-            unlinkat(folder->lock, FORMAT_FILE, 0);
+            unlinkat(folder->lock, STATE_FORMAT_FILE, 0);
             unlinkat(folder->lock, DATA_RECORD_FILE, 0);
             rmdir(folder->path);
         }

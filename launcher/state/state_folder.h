@@ -9,6 +9,7 @@
 
 #define STATUS_ROUTE "/status"
 #define BACKUP_SOURCE_ROUTE "/backup-source"
+#define STATE_FORMAT_FILE "state-format"
 #define DATA_RECORD_FILE "last-served.json"
 #define DOOR_AUTHORITY_FILE "front-door-ca.pem"
 #define CLUSTERS_FOLDER "clusters"

@@ -1,6 +1,7 @@
 #include "launcher/storage/backup_folder.h"
 
 #include "launcher/storage/backup.h"
+#include "launcher/storage/data_folder.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -12,10 +13,22 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    /* For etcd's log and for growth. It also needs the size of its database, to defragment it. */
+    ETCD_ROOM_BYTES = 256 << 20
+};
+
 #define NAME_START "davit-%Y%m%dT%H%M%SZ-r"
 
 static const char *const name_ends[] = {
     [BACKUP_SCHEDULED] = ".db", [BACKUP_BEFORE_UPGRADE] = "-before-upgrade.db"};
+
+struct backup_file {
+    const char *path; /* NULL for none */
+    time_t taken;
+    int64_t revision;
+    const char *series; /* the rest of its name: the id and the kind */
+};
 
 struct backup_files {
     struct backup_file *items;
@@ -34,7 +47,7 @@ static bool read_name(const char *path, struct backup_file *file)
     return end != revision && text_ends(end, ".db");
 }
 
-/* The oldest first. */
+/* The oldest first, and none that is dated in the future. */
 static struct backup_files list(struct arena *arena, const char *folder)
 {
     struct backup_files files = {0};
@@ -48,44 +61,96 @@ static struct backup_files list(struct arena *arena, const char *folder)
     return files;
 }
 
-struct backup_file backup_folder_newest(struct arena *arena, const char *folder)
+const char *backup_folder_find_newest(struct arena *arena, const char *folder, time_t *taken)
 {
     struct backup_files files = list(arena, folder);
-    return files.count > 0 ? files.items[files.count - 1] : (struct backup_file){0};
+    *taken = files.count > 0 ? files.items[files.count - 1].taken : 0;
+    return files.count > 0 ? files.items[files.count - 1].path : NULL;
 }
 
-static void prune(struct arena *arena, const char *folder, const struct backup_file *added,
-                  int keep, struct texts *removed)
+static const char *series_of(struct arena *arena, const struct backup_order *order,
+                             enum backup_kind kind)
+{
+    return arena_format(arena, "-%s%s", json_text_at(order->source, "id"), name_ends[kind]);
+}
+
+/* Those of one series that a later one has made needless, the oldest first. */
+static struct texts list_superseded(struct arena *arena, const char *folder, const char *series)
 {
     struct backup_files files = list(arena, folder);
-    int kept = 1;
-    for (size_t i = files.count; i-- > 0;) {
-        const struct backup_file *file = &files.items[i];
-        if (text_equal(file->series, added->series) && file->revision <= added->revision &&
-            !text_equal(file->path, added->path) && ++kept > keep && unlink(file->path) == 0)
-            texts_add(arena, removed, file->path);
+    const struct backup_file *newest = NULL;
+    struct texts paths = {0};
+    FOR_EACH(file, &files)
+        newest = text_equal(file->series, series) ? file : newest;
+    FOR_EACH(file, &files)
+        if (newest && file < newest && text_equal(file->series, series) &&
+            file->revision <= newest->revision)
+            texts_add(arena, &paths, file->path);
+    return paths;
+}
+
+/* The size of an external etcd's database is not known, and nor is its disk. */
+static int64_t count_needed(struct arena *arena, const struct backup_order *order)
+{
+    const char *data = json_string_value(json_at(order->source, "data"));
+    struct stat database;
+    struct stat folder;
+    if (!data || stat(path_resolve(arena, data, DATA_DATABASE), &database) != 0 ||
+        stat(order->folder, &folder) != 0)
+        return 0;
+    return database.st_size +
+           (database.st_dev == folder.st_dev ? database.st_size + ETCD_ROOM_BYTES : 0);
+}
+
+static bool make_room(struct arena *arena, const struct backup_order *order,
+                      struct backup_outcome *outcome, struct error *err)
+{
+    int64_t needed = count_needed(arena, order);
+    int64_t possible = data_folder_free_bytes(order->folder);
+    struct texts removable = {0};
+    for (enum backup_kind kind = 0; kind < COUNT_OF(name_ends); kind++) {
+        struct texts paths = list_superseded(arena, order->folder, series_of(arena, order, kind));
+        struct stat status;
+        FOR_EACH(path, &paths) {
+            texts_add(arena, &removable, *path);
+            possible += stat(*path, &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
+        }
     }
+    FOR_EACH(path, &removable)
+        if (possible >= needed && data_folder_free_bytes(order->folder) < needed &&
+            unlink(*path) == 0)
+            texts_add(arena, &outcome->removed, *path);
+    int64_t left = data_folder_free_bytes(order->folder);
+    return left >= needed ||
+           error_set(err,
+                     "skipped, as the disk of %s has %s free, and a backup that leaves etcd room "
+                     "needs %s; make room, or name another disk with --backup-dir",
+                     order->folder, text_size(arena, left), text_size(arena, needed));
 }
 
-bool backup_folder_add(struct arena *arena, const char *folder, const json_t *source,
-                       enum backup_kind kind, int keep, struct backup_file *added,
-                       struct texts *removed, struct error *err)
+bool backup_folder_add(struct arena *arena, const struct backup_order *order,
+                       struct backup_outcome *outcome, struct error *err)
 {
-    const char *incoming = path_resolve(arena, folder, ".davit-incoming.db");
+    const char *incoming = path_resolve(arena, order->folder, ".davit-incoming.db");
+    const char *series = series_of(arena, order, order->kind);
     struct etcd_snapshot snapshot;
     time_t now = time(NULL);
     char start[64];
     strftime(start, sizeof start, NAME_START, gmtime_r(&now, &(struct tm){0}));
-    if (!file_make_folders(folder, 0700, err) || !backup_take(source, incoming, &snapshot, err))
+    if (!file_make_folders(order->folder, 0700, err) || !make_room(arena, order, outcome, err) ||
+        !(order->is_etcd_stopped ? backup_copy(order->source, incoming, &snapshot, err)
+                                 : backup_take(order->source, NULL, incoming, &snapshot, err)))
         return false;
-    const char *series = arena_format(arena, "-%s%s", json_text_at(source, "id"), name_ends[kind]);
-    const char *path = path_resolve(
-        arena, folder, arena_format(arena, "%s%" PRId64 "%s", start, snapshot.revision, series));
-    if (rename(incoming, path) != 0)
-        return error_system(err, "write %s", path);
-    if (!file_sync_entry(path, err))
+    outcome->path =
+        path_resolve(arena, order->folder,
+                     arena_format(arena, "%s%" PRId64 "%s", start, snapshot.revision, series));
+    if (rename(incoming, outcome->path) != 0)
+        return error_system(err, "write %s", outcome->path);
+    if (!file_sync_entry(outcome->path, err))
         return false;
-    *added = (struct backup_file){path, now, snapshot.revision, series};
-    prune(arena, folder, added, keep, removed);
+    struct texts older = list_superseded(arena, order->folder, series);
+    for (size_t i = 0; i < older.count && older.count - i >= (size_t)order->keep; i++)
+        if (!text_equal(older.items[i], outcome->path) && unlink(older.items[i]) == 0)
+            texts_add(arena, &outcome->removed, older.items[i]);
     return true;
 }

@@ -1,12 +1,11 @@
-/* The folder of scheduled backups. Each has its time, its revision and its data's id in its name,
- * and no other file there is ever touched. */
+/* A folder of backups. Each has its time, its revision and its data's id in its name, and no other
+ * file there is ever touched. */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/texts.h"
 
 #include <jansson.h>
-#include <stdint.h>
 #include <time.h>
 
 enum backup_kind {
@@ -14,19 +13,26 @@ enum backup_kind {
     BACKUP_BEFORE_UPGRADE,
 };
 
-struct backup_file {
-    const char *path; /* NULL for none */
-    time_t taken;
-    int64_t revision;
-    const char *series; /* the rest of its name: the id and the kind */
+struct backup_order {
+    const char *folder;
+    const json_t *source; /* as in backup.h, with the data's `id` */
+    enum backup_kind kind;
+    bool is_etcd_stopped;
+    int keep;
 };
 
-/* Of those that are not dated in the future. */
-struct backup_file backup_folder_newest(struct arena *arena, const char *folder);
+/* What it points to is in the arena. */
+struct backup_outcome {
+    const char *path;
+    struct texts removed; /* even after a failure */
+};
 
-/* Takes a backup, and only then removes the oldest of its series until `keep` are left, and lists
- * those. One of other data or with a higher revision stays: it may be all there is of a cluster
- * that was lost. Blocks. */
-bool backup_folder_add(struct arena *arena, const char *folder, const json_t *source,
-                       enum backup_kind kind, int keep, struct backup_file *added,
-                       struct texts *removed, struct error *err);
+/* Takes a backup, and removes the oldest until `keep` of its kind are left. It first makes room, so
+ * that etcd has enough on the same disk, and fails if it cannot. The newest of each kind stays, and
+ * so does one of other data or with a higher revision: it may be all there is of a lost cluster.
+ * Blocks. */
+bool backup_folder_add(struct arena *arena, const struct backup_order *order,
+                       struct backup_outcome *outcome, struct error *err);
+
+/* The path of the newest, or NULL. */
+const char *backup_folder_find_newest(struct arena *arena, const char *folder, time_t *taken);

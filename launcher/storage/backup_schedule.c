@@ -1,20 +1,34 @@
 #include "launcher/storage/backup_schedule.h"
 
+#include "launcher/prepare/file_checks.h"
+#include "launcher/storage/backup.h"
+#include "launcher/storage/backup_folder.h"
+#include "launcher/storage/data_folder.h"
+#include "launcher/storage/data_record.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/timer.h"
 #include "lib/base/worker.h"
+#include "patches/etcd_version.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 enum {
     RETRY_MS = 60000,
+    SURVEY_TIMEOUT_MS = 5000, /* a start waits for it */
+    STALL_MS = 30000,         /* a disk may have to spin up first */
     TIMEOUT_MS = 60 * 60 * 1000,
+    UPGRADE_TIMEOUT_MS = 10 * 60 * 1000, /* a reload waits for it */
 };
 
 struct backup_schedule {
     const struct backup_settings *settings;
+    char *folder;
     void (*on_change)(void *context);
     void *context;
     json_t *source;
@@ -23,6 +37,122 @@ struct backup_schedule {
     struct worker *worker;
     struct backup_history history;
 };
+
+/* A failure comes back in the result, beside the files that were removed before it. */
+static bool take(struct worker_job *job, struct error *err)
+{
+    const struct backup_schedule *schedule = job->input;
+    struct backup_order order = {schedule->folder, schedule->source, schedule->kind,
+                                 .keep = schedule->settings->keep};
+    struct backup_outcome outcome = {0};
+    bool is_taken = backup_folder_add(&job->arena, &order, &outcome, err);
+    job->json = json_pack("{s:o, s:o}", is_taken ? "path" : "failure",
+                          json_printable(is_taken ? outcome.path : err->text), "removed",
+                          json_from_texts(&outcome.removed));
+    return true;
+}
+
+static void log_outcome(const char *path, const struct texts *removed)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *list = texts_join(&arena, removed, ", ");
+    if (path)
+        log_info("backed up etcd to %s%s%s", path, *list ? ", and removed " : "", list);
+    else if (*list)
+        log_info("to leave etcd room, removed %s", list);
+}
+
+/* Only once, so that starts which keep failing do not push out the copy of the untouched data. */
+bool backup_schedule_copy(const struct plan *plan, const char *folder, int keep, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct data_record last = data_record_read_own(&arena, plan);
+    struct data_record now = data_record_of(&arena, plan);
+    if (!last.place || last.is_copied ||
+        (last.minor == now.minor && etcd_version_minor(last.etcd) == etcd_version_minor(now.etcd)))
+        return true;
+    json_auto_t *source = backup_source(plan);
+    json_object_set_new(source, "id", json_string(data_record_id(&arena, plan)));
+    struct backup_order order = {folder, source, BACKUP_BEFORE_UPGRADE, true, keep};
+    struct backup_outcome outcome = {0};
+    bool is_taken = backup_folder_add(&arena, &order, &outcome, err);
+    log_outcome(is_taken ? outcome.path : NULL, &outcome.removed);
+    return is_taken
+               ? data_record_amend(plan, "copied", json_true(), err)
+               : error_set(err,
+                           "the backup before the upgrade failed: %s; to go on without one, add "
+                           "--no-backups",
+                           err->text);
+}
+
+/* The input is the folders that it may use, the best first. */
+static bool survey_folder(struct worker_job *job, struct error *err)
+{
+    (void)err;
+    const struct texts *folders = job->input;
+    struct findings findings = {.arena = &job->arena};
+    const char *folder = NULL;
+    const char *newest = NULL;
+    time_t taken = 0;
+    for (size_t i = 0; i < folders->count && (!folder || findings.count > 0); i++) {
+        folder = folders->items[i];
+        findings = (struct findings){.arena = &job->arena};
+        file_check_writable(&findings, &(struct value){.text = folder});
+    }
+    if (folder)
+        newest = backup_folder_find_newest(&job->arena, folder, &taken);
+    job->json =
+        json_pack("{s:b, s:o*, s:I, s:o*}", "isLast", folder == folders->items[folders->count - 1],
+                  "path", newest ? json_printable(newest) : NULL, "taken", (json_int_t)taken,
+                  "problem", findings.count > 0 ? json_printable(findings.items->reason) : NULL);
+    return true;
+}
+
+struct surveying {
+    struct arena *arena;
+    struct texts folders;
+    struct backup_survey survey;
+};
+
+static void on_surveyed(struct worker_job *job, const char *failure, void *context)
+{
+    struct surveying *surveying = context;
+    const json_t *found = failure ? NULL : job->json;
+    const char *path = json_string_value(json_at(found, "path"));
+    const char *problem = failure ? failure : json_string_value(json_at(found, "problem"));
+    surveying->survey = (struct backup_survey){
+        .folder =
+            surveying->folders
+                .items[json_is_true(json_at(found, "isLast")) ? surveying->folders.count - 1 : 0],
+        .newest = path ? arena_copy(surveying->arena, path) : NULL,
+        .taken = (time_t)json_integer_value(json_at(found, "taken")),
+        .problem = problem ? arena_copy(surveying->arena, problem) : NULL,
+        .is_unread = failure != NULL};
+}
+
+struct backup_survey backup_schedule_survey(struct arena *arena,
+                                            const struct backup_settings *settings,
+                                            const struct plan *plan, const char *state_folder)
+{
+    struct surveying surveying = {arena, .folders = texts_of(arena, settings->folder)};
+    const char *data = data_folder_of(plan);
+    if (!settings->folder && !settings->is_off && data && plan->profile == PROFILE_LASTING) {
+        data = path_absolute(arena, data);
+        int length = (int)strlen(data) - text_ends(data, "/");
+        texts_add(arena, &surveying.folders, arena_format(arena, "%.*s-backups", length, data));
+        texts_add(arena, &surveying.folders, path_resolve(arena, state_folder, "backups"));
+    }
+    if (surveying.folders.count > 0)
+        worker_run(&(struct worker_job){.name = "listing the backups",
+                                        .kind = WORKER_PROCESS,
+                                        .run = survey_folder,
+                                        .on_done = on_surveyed,
+                                        .context = &surveying,
+                                        .stall_ms = SURVEY_TIMEOUT_MS,
+                                        .timeout_ms = 2 * SURVEY_TIMEOUT_MS,
+                                        .input = &surveying.folders});
+    return surveying.survey;
+}
 
 static void plan_next(struct backup_schedule *schedule)
 {
@@ -33,57 +163,41 @@ static void plan_next(struct backup_schedule *schedule)
                   schedule->history.failure ? MIN(every_ms, RETRY_MS) : MAX(0, every_ms - age_ms));
 }
 
-static void note_failure(struct backup_schedule *schedule, const char *reason)
-{
-    log_error("backup failed, and the earlier ones are kept: %s", reason);
-    memory_set_text(&schedule->history.failure, reason);
-    schedule->history.failures++;
-}
-
-static json_t *take(const void *input)
-{
-    const struct backup_schedule *schedule = input;
-    AUTO_ARENA struct arena arena = {0};
-    struct backup_file added;
-    struct texts removed = {0};
-    struct error err;
-    if (!backup_folder_add(&arena, schedule->settings->folder, schedule->source, schedule->kind,
-                           schedule->settings->keep, &added, &removed, &err))
-        return json_pack("{s:o}", "failure", json_printable(err.text));
-    return json_pack("{s:o, s:o}", "path", json_printable(added.path), "removed",
-                     json_from_texts(&removed));
-}
-
-static void on_taken(json_t *result, void *context)
+static void on_taken(struct worker_job *job, const char *failure, void *context)
 {
     struct backup_schedule *schedule = context;
-    AUTO_ARENA struct arena arena = {0};
-    struct texts removed = json_to_texts(&arena, json_at(result, "removed"));
-    if (json_at(result, "path")) {
-        log_info("backed up etcd to %s%s%s", json_text_at(result, "path"),
-                 removed.count > 0 ? ", and removed " : "", texts_join(&arena, &removed, ", "));
-        schedule->history.last_success = time(NULL);
-        memory_set_text(&schedule->history.last_path, json_text_at(result, "path"));
-        memory_set_text(&schedule->history.failure, NULL);
+    if (!failure) {
+        struct texts removed = json_to_texts(&job->arena, json_at(job->json, "removed"));
+        log_outcome(json_string_value(json_at(job->json, "path")), &removed);
+        failure = json_string_value(json_at(job->json, "failure"));
+    }
+    memory_set_text(&schedule->history.failure, failure);
+    if (failure) {
+        log_error("backup failed, and the last good one is kept: %s", failure);
+        schedule->history.failures++;
     } else {
-        note_failure(schedule, result ? json_text_at(result, "failure")
-                                      : "its process was killed, or took over an hour");
+        schedule->history.last_success = time(NULL);
+        memory_set_text(&schedule->history.last_path, json_text_at(job->json, "path"));
     }
     plan_next(schedule);
     schedule->on_change(schedule->context);
 }
 
+/* In a process, as a thread that hangs in a write could keep davit's own from ending. */
 void backup_schedule_take(struct backup_schedule *schedule, enum backup_kind kind)
 {
-    struct worker_job job = {take, schedule, TIMEOUT_MS, on_taken, schedule};
-    struct error err;
-    worker_cancel(&schedule->worker);
+    struct worker_job job = {.name = "writing the backup",
+                             .kind = WORKER_PROCESS,
+                             .run = take,
+                             .on_done = on_taken,
+                             .context = schedule,
+                             .stall_ms = STALL_MS,
+                             .timeout_ms =
+                                 kind == BACKUP_SCHEDULED ? TIMEOUT_MS : UPGRADE_TIMEOUT_MS,
+                             .input = schedule};
     evtimer_del(schedule->timer);
     schedule->kind = kind;
-    if (worker_start(event_get_base(schedule->timer), &job, &schedule->worker, &err))
-        return;
-    note_failure(schedule, err.text);
-    plan_next(schedule);
+    worker_start(event_get_base(schedule->timer), &job, &schedule->worker);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *schedule)
@@ -93,12 +207,16 @@ static void on_due(evutil_socket_t fd, short what, void *schedule)
     backup_schedule_take(schedule, BACKUP_SCHEDULED);
 }
 
-void backup_schedule_set_source(struct backup_schedule *schedule, json_t *source)
+void backup_schedule_set_source(struct backup_schedule *schedule, const struct plan *plan,
+                                const char *id)
 {
-    if (!schedule->source)
+    json_auto_t *old = schedule->source;
+    if (!old)
         plan_next(schedule);
-    json_decref(schedule->source);
-    schedule->source = source;
+    if (!id)
+        id = old ? json_text_at(old, "id") : DATA_NO_ID;
+    schedule->source = backup_source(plan);
+    json_object_set_new(schedule->source, "id", json_string(id));
 }
 
 bool backup_schedule_is_busy(const struct backup_schedule *schedule)
@@ -113,17 +231,17 @@ const struct backup_history *backup_schedule_history(const struct backup_schedul
 
 struct backup_schedule *backup_schedule_new(struct event_base *loop,
                                             const struct backup_settings *settings,
+                                            struct backup_survey survey,
                                             void (*on_change)(void *context), void *context)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct backup_file newest = backup_folder_newest(&arena, settings->folder);
     struct backup_schedule *schedule = memory_alloc(sizeof *schedule);
     *schedule = (struct backup_schedule){.settings = settings,
+                                         .folder = memory_copy_text(survey.folder),
                                          .on_change = on_change,
                                          .context = context,
                                          .timer = memory_check(evtimer_new(loop, on_due, schedule)),
-                                         .history.last_success = newest.taken};
-    memory_set_text(&schedule->history.last_path, newest.path);
+                                         .history.last_success = survey.taken};
+    memory_set_text(&schedule->history.last_path, survey.newest);
     return schedule;
 }
 
@@ -134,6 +252,7 @@ void backup_schedule_free(struct backup_schedule *schedule)
     worker_cancel(&schedule->worker);
     event_free(schedule->timer);
     json_decref(schedule->source);
+    free(schedule->folder);
     free(schedule->history.last_path);
     free(schedule->history.failure);
     free(schedule);

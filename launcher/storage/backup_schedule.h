@@ -1,13 +1,15 @@
 /* Takes backups while davit runs. Another process does each, so a slow disk holds up nothing. */
 #pragma once
 
+#include "flags/plan.h"
 #include "launcher/storage/backup_folder.h"
 
 #include <event2/event.h>
 
 struct backup_settings {
-    const char *folder; /* NULL for no backups */
-    int64_t every_ms;   /* 0 for only those before an upgrade */
+    const char *folder; /* NULL for the default */
+    bool is_off;
+    int64_t every_ms; /* 0 for only those before an upgrade */
     int keep;
 };
 
@@ -18,16 +20,36 @@ struct backup_history {
     uint64_t failures;
 };
 
+/* What the folder is like. */
+struct backup_survey {
+    const char *folder; /* NULL for no backups */
+    const char *newest; /* the path of that backup, or NULL */
+    time_t taken;
+    const char *problem; /* why none could be written there, or NULL */
+    bool is_unread;      /* it did not answer, so it may have any backups */
+};
+
+/* Chooses the folder too. Blocks, but only for a few seconds even if the disk hangs. */
+struct backup_survey backup_schedule_survey(struct arena *arena,
+                                            const struct backup_settings *settings,
+                                            const struct plan *plan, const char *state_folder);
+
+/* Before a start on data that another minor version last served: copies its database. Blocks. */
+bool backup_schedule_copy(const struct plan *plan, const char *folder, int keep, struct error *err);
+
 struct backup_schedule;
 
 /* Borrows the settings. `on_change` follows each attempt. */
 struct backup_schedule *backup_schedule_new(struct event_base *loop,
                                             const struct backup_settings *settings,
+                                            struct backup_survey survey,
                                             void (*on_change)(void *context), void *context);
 void backup_schedule_free(struct backup_schedule *schedule);
 
-/* Takes over the source of the backups to come. The first call starts the schedule. */
-void backup_schedule_set_source(struct backup_schedule *schedule, json_t *source);
+/* Sets the etcd of the backups to come, and its data's id unless that is NULL. The first call
+ * starts the schedule. */
+void backup_schedule_set_source(struct backup_schedule *schedule, const struct plan *plan,
+                                const char *id);
 
 /* Takes one now, in the place of any that is under way. The history has the result once it is no
  * longer busy. */

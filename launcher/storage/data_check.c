@@ -1,7 +1,6 @@
 #include "launcher/storage/data_check.h"
 
 #include "launcher/state/state_folder.h"
-#include "launcher/storage/backup_folder.h"
 #include "launcher/storage/data_folder.h"
 #include "launcher/storage/data_record.h"
 #include "lib/base/text.h"
@@ -36,7 +35,7 @@ static void refuse_empty_cluster(const struct check *check, struct origin origin
 }
 
 /* What shows that an empty folder is not that of a new cluster, or NULL. */
-static const char *find_evidence(const struct check *check, const char *backup_folder)
+static const char *find_evidence(const struct check *check, const struct backup_survey *backups)
 {
     struct arena *arena = check->plan->arena;
     const char *former = check->recalled.place;
@@ -44,23 +43,28 @@ static const char *find_evidence(const struct check *check, const char *backup_f
         return "it had data when davit last ran";
     if (former)
         return arena_format(arena, "this config last ran on %s", former);
-    struct backup_file backup =
-        backup_folder ? backup_folder_newest(arena, backup_folder) : (struct backup_file){0};
-    return backup.path && backup.taken * 1000 > data_record_init_ms(check->plan)
-               ? arena_format(arena, "there is a backup, %s", backup.path)
+    return backups->newest && backups->taken * 1000 > data_record_init_ms(check->plan)
+               ? arena_format(arena, "there is a backup, %s", backups->newest)
                : NULL;
 }
 
 static void check_empty_folder(const struct check *check, const struct value *folder,
-                               const char *backup_folder)
+                               const struct backup_survey *backups)
 {
-    const char *evidence = find_evidence(check, backup_folder);
+    const char *evidence = find_evidence(check, backups);
     if (evidence)
         refuse_empty_cluster(
             check, folder->origin,
             arena_format(check->plan->arena, "THE CLUSTER'S DATA IS GONE: %s is empty, but %s",
                          folder->text, evidence),
             "mount its volume, or bring a backup back with `davit restore FILE -c CONFIG`");
+    else if (backups->is_unread)
+        refuse_empty_cluster(check, folder->origin,
+                             arena_format(check->plan->arena,
+                                          "%s is empty, and --backup-dir, which would show whether "
+                                          "data is lost, does not answer",
+                                          folder->text),
+                             "bring its disk back");
 }
 
 static void check_prefix(const struct check *check, const struct texts *served)
@@ -150,7 +154,7 @@ static void refuse_skew(struct plan *plan)
 }
 
 void data_check(struct plan *plan, const struct data_settings *settings, const char *state_folder,
-                const char *backup_folder)
+                const struct backup_survey *backups)
 {
     struct arena *arena = plan->arena;
     const struct value *folder = plan_etcd_value(plan, "data-dir");
@@ -171,7 +175,7 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
     } else if (!data_folder_check(folder->text, settings->is_required, &err)) {
         findings_add(&plan->findings, FATE_INVALID, folder->origin, "%s", err.text);
     } else if (!data_folder_has_data(folder->text)) {
-        check_empty_folder(&check, folder, backup_folder);
+        check_empty_folder(&check, folder, backups);
     } else {
         check_prefix(&check, &check.own.prefixes);
         check_encryption(&check);

@@ -2,7 +2,7 @@
  * versions may follow those that last served it. */
 #pragma once
 
-#include "flags/plan.h"
+#include "launcher/storage/backup_schedule.h"
 
 struct data_settings {
     bool is_required;    /* even if nothing shows that there was any */
@@ -10,9 +10,9 @@ struct data_settings {
     bool allows_skew;
 };
 
-/* Adds findings to the plan, and changes nothing else. `backup_folder` may be NULL. */
+/* Adds findings to the plan, and changes nothing else. */
 void data_check(struct plan *plan, const struct data_settings *settings, const char *state_folder,
-                const char *backup_folder);
+                const struct backup_survey *backups);
 
 /* The same for a reload, which never starts a new cluster. */
 void data_check_reload(struct plan *plan);

@@ -39,6 +39,7 @@ bool data_folder_has_data(const char *folder)
 
 const char *data_folder_identity(struct arena *arena, const char *folder)
 {
+    FILE_CALL(folder);
     struct statx status = {0};
     statx(AT_FDCWD, log_folder(arena, folder), 0, STATX_INO | STATX_BTIME, &status);
     return arena_format(arena, "%u:%u %llu %lld.%u", status.stx_dev_major, status.stx_dev_minor,
@@ -47,6 +48,7 @@ const char *data_folder_identity(struct arena *arena, const char *folder)
 
 int64_t data_folder_free_bytes(const char *folder)
 {
+    FILE_CALL(folder);
     struct statvfs disk;
     return statvfs(folder, &disk) == 0 && disk.f_blocks > 0
                ? (int64_t)(disk.f_bavail * disk.f_frsize)
@@ -66,6 +68,7 @@ bool data_folder_lock(const char *folder, int *lock, struct error *err)
 
 bool data_folder_check(const char *folder, bool requires_data, struct error *err)
 {
+    FILE_CALL(folder);
     AUTO_ARENA struct arena arena = {0};
     const off_t unused_bytes = 64 << 10; /* as a first start leaves it, if it is killed early */
     struct stat database;
@@ -75,8 +78,9 @@ bool data_folder_check(const char *folder, bool requires_data, struct error *err
         database.st_size > unused_bytes)
         return error_set(err,
                          "%s has etcd's database but not its write-ahead log, so no write would "
-                         "work; bring back " DATA_MEMBER "/wal, or use `davit restore`",
-                         folder);
+                         "work; bring back " DATA_MEMBER "/wal, or restore a backup; with neither, "
+                         "use `davit restore %s/" DATA_DATABASE " --database-copy -c CONFIG`",
+                         folder, folder);
     if (file_is_folder(path_resolve(&arena, folder, DATA_RESTORING)))
         return error_set(err, "a restore into %s was cut off; run `davit restore` again", folder);
     return !requires_data ||

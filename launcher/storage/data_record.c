@@ -14,8 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NO_ID "00000000"
-
 enum {
     RECORD_VERSION = 1
 };
@@ -28,7 +26,7 @@ static const char *printable(struct arena *arena, const char *text)
 static const char *prefix_of(const struct plan *plan)
 {
     const char *prefix = plan_text(plan, "etcd-prefix");
-    return prefix ? prefix : "/registry";
+    return prefix ? prefix : DEFAULT_ETCD_PREFIX;
 }
 
 static const char *plain_prefix(struct arena *arena, const char *prefix)
@@ -59,6 +57,7 @@ static const char *name_config(struct arena *arena, const struct plan *plan)
 /* As far as the path exists, without links and "..". */
 static const char *real_path(struct arena *arena, const char *path)
 {
+    FILE_CALL(path);
     const char *nearest = file_nearest(arena, path);
     AUTO_FREE char *real = realpath(nearest, NULL);
     const char *rest = text_after(path, nearest);
@@ -132,6 +131,7 @@ struct data_record data_record_of(struct arena *arena, const struct plan *plan)
 /* A new object with the entries of a folder's record, by name. NULL if it has a later format. */
 static json_t *load(struct arena *arena, const char *folder)
 {
+    FILE_CALL(folder);
     json_auto_t *record = json_load_file(path_resolve(arena, folder, DATA_RECORD_FILE), 0, NULL);
     if (!record)
         return json_object();
@@ -181,6 +181,7 @@ static struct data_record read_entry(struct arena *arena, const char *place, con
         .minor = (int)json_integer_value(json_at(entry, "minor")),
         .etcd = arena_copy(arena, json_text_at(entry, "etcd")),
         .is_encrypted = json_is_true(json_at(entry, "encrypted")),
+        .is_copied = json_is_true(json_at(entry, "copied")),
         .had_new_cluster = json_is_true(json_at(entry, "newCluster")),
     };
     struct texts prefixes = json_to_texts(arena, json_at(entry, "prefixes"));
@@ -195,15 +196,17 @@ static const char *member_folder(struct arena *arena, const struct plan *plan)
     return path_resolve(arena, data_folder_of(plan), DATA_MEMBER);
 }
 
-static json_t *load_own(struct arena *arena, const struct plan *plan)
+json_t *data_record_load(const char *data_folder)
 {
-    json_auto_t *entries = data_folder_of(plan) ? load(arena, member_folder(arena, plan)) : NULL;
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *entries =
+        data_folder ? load(&arena, path_resolve(&arena, data_folder, DATA_MEMBER)) : NULL;
     return json_incref(json_object_get(entries, "."));
 }
 
 struct data_record data_record_read_own(struct arena *arena, const struct plan *plan)
 {
-    json_auto_t *entry = load_own(arena, plan);
+    json_auto_t *entry = data_record_load(data_folder_of(plan));
     return read_entry(arena, name_data(arena, plan), entry);
 }
 
@@ -240,11 +243,38 @@ struct data_record data_record_recall(struct arena *arena, const struct plan *pl
 
 const char *data_record_id(struct arena *arena, const struct plan *plan)
 {
-    json_auto_t *entry = load_own(arena, plan);
+    json_auto_t *entry = data_record_load(data_folder_of(plan));
     const char *id = json_text_at(entry, "id");
-    return strlen(id) == strlen(NO_ID) && id[strspn(id, "0123456789abcdef")] == '\0'
+    return strlen(id) == strlen(DATA_NO_ID) && id[strspn(id, "0123456789abcdef")] == '\0'
                ? arena_copy(arena, id)
-               : NO_ID;
+               : DATA_NO_ID;
+}
+
+json_t *data_record_describe(const struct plan *plan)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct data_record now = data_record_of(&arena, plan);
+    return json_pack("{s:s, s:i, s:s, s:o, s:b}", "server", now.server, "minor", now.minor, "etcd",
+                     now.etcd, "prefixes", json_from_texts(&now.prefixes), "encrypted",
+                     now.is_encrypted);
+}
+
+/* It gets an id of its own when it is first served. */
+bool data_record_adopt(const struct plan *plan, const char *member, const json_t *served,
+                       struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *entry = json_deep_copy(served);
+    json_object_del(entry, "id");
+    return !json_is_object(entry) || store(&arena, plan, member, ".", entry, err);
+}
+
+bool data_record_amend(const struct plan *plan, const char *key, json_t *value, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *entry = data_record_load(data_folder_of(plan));
+    return json_object_set_new(entry, key, value) != 0 ||
+           store(&arena, plan, member_folder(&arena, plan), ".", entry, err);
 }
 
 bool data_record_write(const struct plan *plan, const char *state_folder, bool has_new_cluster,
@@ -254,15 +284,16 @@ bool data_record_write(const struct plan *plan, const char *state_folder, bool h
     struct data_record now = data_record_of(&arena, plan);
     struct texts prefixes = data_record_read_own(&arena, plan).prefixes;
     const char *id = data_record_id(&arena, plan);
-    unsigned char fresh[(sizeof NO_ID - 1) / 2];
-    if (data_folder_of(plan) && text_equal(id, NO_ID) && pki_make_random(fresh, sizeof fresh, err))
+    unsigned char fresh[(sizeof DATA_NO_ID - 1) / 2];
+    if (data_folder_of(plan) && text_equal(id, DATA_NO_ID) &&
+        pki_make_random(fresh, sizeof fresh, err))
         id = text_hexadecimal(&arena, fresh, sizeof fresh);
     texts_add_once(&arena, &prefixes, now.prefixes.items[0]);
-    json_auto_t *entry =
-        json_pack("{s:s, s:i, s:s, s:s, s:o, s:b, s:s*, s:I, s:b}", "server", now.server, "minor",
-                  now.minor, "id", id, "etcd", now.etcd, "prefixes", json_from_texts(&prefixes),
-                  "newCluster", has_new_cluster, "config", name_config(&arena, plan), "initMs",
-                  (json_int_t)data_record_init_ms(plan), "encrypted", now.is_encrypted);
+    json_auto_t *entry = data_record_describe(plan);
+    json_object_update_new(entry, json_pack("{s:s, s:o, s:b, s:s*, s:I}", "id", id, "prefixes",
+                                            json_from_texts(&prefixes), "newCluster",
+                                            has_new_cluster, "config", name_config(&arena, plan),
+                                            "initMs", (json_int_t)data_record_init_ms(plan)));
     return (!data_folder_of(plan) ||
             store(&arena, plan, member_folder(&arena, plan), ".", entry, err)) &&
            store(&arena, plan, state_folder, now.place, entry, err);

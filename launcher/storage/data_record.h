@@ -5,6 +5,8 @@
 
 #include "flags/plan.h"
 
+#define DATA_NO_ID "00000000"
+
 struct data_record {
     const char *place;     /* of the data; NULL if there is no record */
     const char *server;    /* kube-apiserver's version */
@@ -12,6 +14,7 @@ struct data_record {
     const char *etcd;      /* the embedded etcd's version, or "" */
     struct texts prefixes; /* each under which a cluster has been served; may be empty */
     bool is_encrypted;     /* the server had an encryption config */
+    bool is_copied;        /* for an upgrade, and not served since */
     bool had_new_cluster;  /* the run had --new-cluster */
 };
 
@@ -29,6 +32,18 @@ struct data_record data_record_recall(struct arena *arena, const struct plan *pl
 
 /* When `davit init` made the config, or 0. */
 int64_t data_record_init_ms(const struct plan *plan);
+
+/* New objects that say which versions serve the data: by the plan, and by the record in a data
+ * folder, which is NULL if there is none. */
+json_t *data_record_describe(const struct plan *plan);
+json_t *data_record_load(const char *data_folder);
+
+/* Gives restored data, in the folder that will be its `member`, the record that came with it. */
+bool data_record_adopt(const struct plan *plan, const char *member, const json_t *served,
+                       struct error *err);
+
+/* Takes over the value, and sets it in the data folder's record, if there is one. */
+bool data_record_amend(const struct plan *plan, const char *key, json_t *value, struct error *err);
 
 /* For a plan whose server is ready. */
 bool data_record_write(const struct plan *plan, const char *state_folder, bool has_new_cluster,

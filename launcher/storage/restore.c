@@ -1,6 +1,8 @@
 #include "launcher/storage/restore.h"
 
 #include "launcher/storage/data_folder.h"
+#include "launcher/storage/data_record.h"
+#include "launcher/storage/encryption_keys.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -8,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/kube/etcd_snapshot.h"
 #include "lib/net/port.h"
+#include "patches/etcd_version.h"
 #include "patches/key_layout.h"
 
 #include <errno.h>
@@ -17,7 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,53 +30,44 @@ enum {
     TOOL_TIMEOUT_MS = 60 * 60 * 1000
 };
 
-static bool holds(const char *bytes, size_t length, const char *text)
+bool restore_verify(const struct restore_request *request, struct error *err)
 {
-    return memmem(bytes, length, text, strlen(text)) != NULL;
+    const struct file_mapping *file = &request->snapshot;
+    bool is_bare = etcd_snapshot_is_bare(file->bytes, file->length);
+    if ((is_bare && request->settings.is_database_copy) ||
+        etcd_snapshot_verify(file->bytes, file->length, err))
+        return true;
+    return error_set(
+        err, "%s cannot be restored: %s%s", request->name, err->text,
+        is_bare ? "; for such a copy, which may lack the last writes, add --database-copy" : "");
 }
 
-/* A key stands in the database as plain text, after protobuf's tag and its length. */
-static bool holds_key(struct arena *arena, const char *bytes, size_t length, const char *key)
-{
-    return holds(bytes, length,
-                 strlen(key) < 128 ? arena_format(arena, "\n%c%s", (int)strlen(key), key) : key);
-}
-
-static bool check_content(const struct plan *plan, const char *bytes, size_t length,
+static bool check_content(const struct plan *plan, const struct restore_request *request,
                           struct restore_result *result, struct error *err)
 {
-    const char *given = plan_text(plan, "etcd-prefix");
-    const char *root = key_layout_root(plan->arena, given ? given : "/registry");
-    if (!etcd_snapshot_verify(bytes, length, err))
+    const char *root = key_layout_root(plan->arena, plan_text(plan, "etcd-prefix"));
+    const char *config = plan_text(plan, "encryption-provider-config");
+    const char *text = NULL;
+    struct database_survey survey;
+    if (config)
+        (void)file_read_text(plan->arena, config, &text, err);
+    json_auto_t *keys = encryption_keys_read(text);
+    if (!encryption_keys_survey(plan->arena, request->snapshot, root, keys, &survey, err))
         return false;
-    if (!holds_key(plan->arena, bytes, length,
-                   arena_format(plan->arena, "%s/namespaces/kube-system", root)))
+    if (!survey.has_cluster)
         return error_set(err,
                          "it holds no Kubernetes cluster under %s/, which is this config's prefix "
                          "in etcd",
                          root);
-    result->lacks_encryption_key =
-        !plan_flag(plan, "encryption-provider-config") && holds(bytes, length, "k8s:enc:");
-    return true;
-}
-
-static bool check_backup(const struct plan *plan, const char *path, struct restore_result *result,
-                         struct error *err)
-{
-    struct stat status;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return error_system(err, "read %s", path);
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return error_set(err, "%s is %s; name a file that `davit backup` wrote", path,
-                         S_ISREG(status.st_mode) ? "empty" : "not a regular file");
-    size_t length = (size_t)status.st_size;
-    void *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return error_system(err, "read %s", path);
-    bool is_good = check_content(plan, bytes, length, result, err);
-    munmap(bytes, length);
-    return is_good || error_prefix(err, "%s cannot be restored", path);
+    result->missing_keys = survey.missing_keys;
+    return !result->missing_keys || request->settings.allows_missing_keys ||
+           error_set(err,
+                     "it needs %s, and %s; add that from the copy that was kept with the backup, "
+                     "restore an archive --into a new folder, or "
+                     "restore anyway with --allow-missing-keys",
+                     result->missing_keys,
+                     config ? arena_format(plan->arena, "%s lacks it", config)
+                            : "the config has no encryption-provider-config");
 }
 
 /* For an etcd that holds no lock of davit's: one run by hand, or one whose folder was removed. */
@@ -94,11 +87,9 @@ static bool run_tool(struct arena *arena, const char *tool, struct texts argumen
 {
     struct texts hidden = texts_split(arena, "ETCDCTL_ ETCDUTL_", " ");
     struct command_line command = {.program = tool,
-                                   .arguments = texts_split(arena, "snapshot restore", " "),
+                                   .arguments = arguments,
                                    .environment = process_environment(arena, &hidden)};
     int status = 0;
-    FOR_EACH(argument, &arguments)
-        texts_add(arena, &command.arguments, *argument);
     texts_add(arena, &command.environment, "ETCDCTL_API=3");
     if (!process_capture(&command, TOOL_TIMEOUT_MS, output, &status, err))
         return false;
@@ -110,17 +101,47 @@ static bool run_tool(struct arena *arena, const char *tool, struct texts argumen
                      (int)strcspn(verdict, "\n"), verdict);
 }
 
-static bool build(const struct plan *plan, const char *backup, const char *tool, const char *target,
-                  struct restore_result *result, struct error *err)
+static bool check_tool(const struct plan *plan, const char *tool, struct error *err)
+{
+    AUTO_BUFFER struct buffer output = {0};
+    if (!run_tool(plan->arena, tool, texts_of(plan->arena, "version"), &output, err))
+        return false;
+    const char *found = text_after(strstr(buffer_text(&output), "tl version: "), "tl version: ");
+    if (!found)
+        return error_set(err, "%s does not tell its version; is it etcdutl or etcdctl?", tool);
+    const char *version = arena_slice(plan->arena, found, strcspn(found, "\n"));
+    return etcd_version_suits_tool(plan->etcd.version, version) ||
+           error_set(err,
+                     "%s is version %s, and makes data that etcd %s may not start on; name that "
+                     "etcd's own tool with --etcdutl",
+                     tool, version, plan->etcd.version);
+}
+
+/* etcd's tool takes only a whole file. */
+static bool write_snapshot(const struct file_mapping *snapshot, const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return (fd >= 0 && file_write_all(fd, snapshot->bytes, snapshot->length)) ||
+           error_system(err, "write %s", path);
+}
+
+static bool build(const struct plan *plan, const struct restore_request *request,
+                  const char *target, struct restore_result *result, struct error *err)
 {
     static const char *const shared[] = {"name", "initial-cluster", "initial-advertise-peer-urls"};
     struct arena *arena = plan->arena;
     AUTO_BUFFER struct buffer help = {0};
     AUTO_BUFFER struct buffer output = {0};
+    const char *tool = request->tool;
+    const char *backup = request->path ? request->path : arena_format(arena, "%s.db", target);
     if (!file_remove_tree(target, err) ||
-        !run_tool(arena, tool, texts_of(arena, "--help"), &help, err))
+        (!request->path && !write_snapshot(&request->snapshot, backup, err)) ||
+        !run_tool(arena, tool, texts_split(arena, "snapshot restore --help", " "), &help, err))
         return false;
-    struct texts arguments = texts_of(arena, path_absolute(arena, backup));
+    struct texts arguments = texts_split(arena, "snapshot restore", " ");
+    texts_add(arena, &arguments, path_absolute(arena, backup));
+    if (etcd_snapshot_is_bare(request->snapshot.bytes, request->snapshot.length))
+        texts_add(arena, &arguments, "--skip-hash-check");
     texts_add(arena, &arguments, arena_format(arena, "--data-dir=%s", target));
     /* It gives the cluster a new id, by which a client can tell. */
     texts_add(arena, &arguments,
@@ -136,7 +157,8 @@ static bool build(const struct plan *plan, const char *backup, const char *tool,
     }
     return run_tool(arena, tool, arguments, &output, err) &&
            (file_is_folder(path_resolve(arena, target, DATA_MEMBER)) ||
-            error_set(err, "%s has made no data; is it etcdutl or etcdctl?", tool));
+            error_set(err, "%s has made no data; is it etcdutl or etcdctl?", tool)) &&
+           data_record_adopt(plan, path_resolve(arena, target, DATA_MEMBER), request->served, err);
 }
 
 static bool move(const char *from, const char *to, struct error *err)
@@ -174,7 +196,7 @@ static bool give_to(const struct stat *owner, const char *path, struct error *er
     return geteuid() != 0 || file_give_tree(path, owner->st_uid, owner->st_gid, err);
 }
 
-bool restore_run(const struct plan *plan, const char *backup, const char *tool,
+bool restore_run(const struct plan *plan, const struct restore_request *request,
                  struct restore_result *result, struct error *err)
 {
     struct arena *arena = plan->arena;
@@ -193,12 +215,14 @@ bool restore_run(const struct plan *plan, const char *backup, const char *tool,
     stat(file_nearest(arena, member), &owner);
     if (text_is_set(getenv("ETCD_WAL_DIR")))
         return error_set(err, "ETCD_WAL_DIR keeps a part of the data elsewhere; restore with %s",
-                         tool);
-    if (!check_backup(plan, backup, result, err) || !check_unused(plan, folder, err) ||
+                         request->tool);
+    if (!check_content(plan, request, result, err))
+        return error_prefix(err, "%s cannot be restored", request->name);
+    if (!check_tool(plan, request->tool, err) || !check_unused(plan, folder, err) ||
         !data_folder_lock(folder, &lock, err) || (is_new && !give_to(&owner, folder, err)) ||
         !file_make_folders(staging, 0700, err))
         return false;
-    if (!build(plan, backup, tool, built, result, err) || !give_to(&owner, staging, err)) {
+    if (!build(plan, request, built, result, err) || !give_to(&owner, staging, err)) {
         (void)file_remove_tree(was_cut_off ? built : staging, &ignored);
         return false;
     }

@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/timer.h"
+#include "lib/base/worker.h"
 #include "patches/storage.h"
 
 #include <stdlib.h>
@@ -22,6 +23,13 @@ enum {
 
 #define DEFAULT_QUOTA_BYTES ((int64_t)2 << 30)
 
+/* What the files say, ahead of each reading of the status. */
+struct look {
+    struct etcd_endpoints members;
+    int64_t free_bytes;
+    const char *identity;
+};
+
 struct upkeep {
     void (*on_change)(void *context);
     void *context;
@@ -30,7 +38,14 @@ struct upkeep {
     struct upkeep_report report;
     struct etcd_maintenance maintenance;
     struct event *timer;
+    struct worker *worker;
+    struct etcd_endpoints members; /* these three are from the last look */
+    int64_t free_bytes;
+    char *identity;
+    struct arena members_arena;
     size_t member;
+    size_t misses; /* members in a row that did not serve */
+    char *outage;
     int64_t worked_ms;
     int64_t worked_revision;
     int recount_steps; /* that are left */
@@ -46,13 +61,11 @@ static int64_t embedded_quota_bytes(void)
 
 static void start(struct upkeep *upkeep, enum etcd_task task)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct etcd_endpoints members = {0};
-    struct error err;
+    const struct etcd_endpoints *members = &upkeep->members;
     timer_set(upkeep->timer, EXTERNAL_PERIOD_MS);
-    if (storage_read_members(&arena, upkeep->plan, &members, &err) && members.count > 0)
-        etcd_maintenance_start(&upkeep->maintenance, &members.items[upkeep->member % members.count],
-                               task);
+    if (members->count > 0)
+        etcd_maintenance_start(&upkeep->maintenance,
+                               &members->items[upkeep->member % members->count], task);
 }
 
 static void describe(struct upkeep *upkeep)
@@ -88,7 +101,7 @@ static void take_status(struct upkeep *upkeep)
         facts->has_compacted = facts->has_defragmented = false;
     facts->status = *status;
     facts->is_embedded = folder != NULL;
-    facts->disk_free_bytes = folder ? data_folder_free_bytes(folder) : INT64_MAX;
+    facts->disk_free_bytes = upkeep->free_bytes;
     if (folder && status->quota_bytes == 0)
         facts->status.quota_bytes = embedded_quota_bytes();
     upkeep->report.has_answered = true;
@@ -131,6 +144,41 @@ static enum etcd_task next_step(const struct upkeep *upkeep)
     return upkeep->recount_steps % 2 == 0 ? ETCD_DISARM : ETCD_REARM;
 }
 
+/* One member that is away is no outage, so the next is asked at once. An embedded etcd is a child,
+ * whose failures the supervisor logs. */
+static void note_reading(struct upkeep *upkeep, const char *failure)
+{
+    const struct etcd_maintenance *read = &upkeep->maintenance;
+    const struct etcd_endpoints *members = &upkeep->members;
+    bool is_external = !upkeep->plan->etcd.wanted;
+    const char *problem = read->is_refused             ? NULL
+                          : failure                    ? failure
+                          : read->status.is_leaderless ? "it has no leader"
+                                                       : NULL;
+    if (!problem) {
+        if (is_external && upkeep->outage)
+            log_info("etcd is up");
+        memory_set_text(&upkeep->outage, NULL);
+        upkeep->report.is_up = true;
+        upkeep->misses = 0;
+        upkeep->member += failure != NULL;
+        return;
+    }
+    bool has_tried_all = ++upkeep->misses >= members->count;
+    timer_set(upkeep->timer, has_tried_all ? FAILED_PERIOD_MS : 0);
+    if (has_tried_all) {
+        AUTO_FREE char *outage = memory_format(
+            "etcd is down: %s: %s",
+            members->count > 0 ? members->items[upkeep->member % members->count].url : "no URL",
+            problem);
+        if (is_external && upkeep->report.is_up)
+            log_warning("%s", outage);
+        memory_set_text(&upkeep->outage, outage);
+        upkeep->report.is_up = false;
+    }
+    upkeep->member++;
+}
+
 static void on_done(const char *failure, void *context)
 {
     static const char *const verbs[] = {[ETCD_COMPACT] = "compact",
@@ -146,8 +194,9 @@ static void on_done(const char *failure, void *context)
                                           : EMBEDDED_PERIOD_MS);
     if (task != ETCD_READ_STATUS)
         upkeep->worked_ms = clock_now_ms();
+    else
+        note_reading(upkeep, failure);
     if (task == ETCD_READ_STATUS && failure) {
-        upkeep->member++;
         /* An etcd with users of its own may not tell us, and must not hold davit up for that. */
         upkeep->report.has_answered = upkeep->report.has_answered || upkeep->maintenance.is_refused;
     } else if (task == ETCD_READ_STATUS) {
@@ -165,38 +214,89 @@ static void on_done(const char *failure, void *context)
     upkeep->on_change(upkeep->context);
 }
 
-void upkeep_refresh(struct upkeep *upkeep)
+static void ask(struct upkeep *upkeep)
 {
-    if (upkeep->plan && !upkeep->maintenance.call)
+    if (!upkeep->maintenance.call)
         start(upkeep, next_step(upkeep));
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *upkeep)
+static bool take_look(struct worker_job *job, struct error *err)
+{
+    struct look *look = job->data = arena_alloc(&job->arena, sizeof *look);
+    const char *folder = data_folder_of(job->input);
+    look->free_bytes = folder ? data_folder_free_bytes(folder) : INT64_MAX;
+    look->identity = folder ? data_folder_identity(&job->arena, folder) : NULL;
+    /* The credentials may have gone with the data folder, and the last ones then serve. */
+    return storage_read_members(&job->arena, job->input, &look->members, err);
+}
+
+static void on_looked(struct worker_job *job, const char *failure, void *context)
+{
+    struct upkeep *upkeep = context;
+    const struct look *look = job ? job->data : NULL;
+    if (look) {
+        upkeep->free_bytes = look->free_bytes;
+        memory_set_text(&upkeep->identity, look->identity);
+    }
+    if (look && !failure) {
+        upkeep->members = look->members;
+        arena_clear(&upkeep->members_arena);
+        upkeep->members_arena.blocks = STEAL(job->arena.blocks);
+    }
+    ask(upkeep);
+    upkeep->on_change(upkeep->context);
+}
+
+void upkeep_refresh(struct upkeep *upkeep)
+{
+    if (!upkeep->plan || upkeep->maintenance.call || upkeep->worker)
+        return;
+    struct worker_job job = {.name = "looking at etcd's files",
+                             .run = take_look,
+                             .on_done = on_looked,
+                             .context = upkeep,
+                             .input = upkeep->plan};
+    timer_set(upkeep->timer, EMBEDDED_PERIOD_MS);
+    worker_start(event_get_base(upkeep->timer), &job, &upkeep->worker);
+}
+
+/* While a disk hangs, etcd is still asked, with the credentials that were read last. */
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    upkeep_refresh(upkeep);
+    struct upkeep *upkeep = context;
+    if (upkeep->worker)
+        ask(upkeep);
+    else
+        upkeep_refresh(upkeep);
 }
 
 void upkeep_follow(struct upkeep *upkeep, const struct plan *plan)
 {
-    bool was_stopped = !upkeep->plan;
+    if (plan == upkeep->plan)
+        return;
     upkeep->plan = plan;
-    if (plan && was_stopped)
-        upkeep_refresh(upkeep);
+    worker_cancel(&upkeep->worker);
+    upkeep_refresh(upkeep);
     if (plan)
         return;
     etcd_maintenance_cancel(&upkeep->maintenance);
+    upkeep->members.count = 0;
     upkeep->recount_steps = 0;
-    upkeep->report.has_answered = false;
+    upkeep->report.has_answered = upkeep->report.is_up = false;
+    memory_set_text(&upkeep->outage, NULL);
     upkeep->report.facts.status.is_full = false;
 }
 
 struct upkeep_report upkeep_report(const struct upkeep *upkeep)
 {
     struct upkeep_report report = upkeep->report;
-    report.is_reading = upkeep->maintenance.call && upkeep->maintenance.task == ETCD_READ_STATUS;
-    report.is_working = upkeep->maintenance.call && !report.is_reading;
+    report.identity = upkeep->identity;
+    report.outage = upkeep->outage;
+    report.is_working = upkeep->maintenance.call && upkeep->maintenance.task != ETCD_READ_STATUS;
+    report.is_reading =
+        upkeep->maintenance.call ? !report.is_working : worker_is_moving(upkeep->worker);
     return report;
 }
 
@@ -216,7 +316,11 @@ void upkeep_free(struct upkeep *upkeep)
     if (!upkeep)
         return;
     etcd_maintenance_cancel(&upkeep->maintenance);
+    worker_cancel(&upkeep->worker);
     event_free(upkeep->timer);
+    arena_clear(&upkeep->members_arena);
+    free(upkeep->identity);
+    free(upkeep->outage);
     arena_clear(&upkeep->arena);
     free(upkeep);
 }

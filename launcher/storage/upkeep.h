@@ -1,4 +1,4 @@
-/* Keeps an eye on etcd's size and alarms, and carries out what the policy asks for. */
+/* Keeps an eye on etcd's size, alarms and folder, and carries out what the policy asks for. */
 #pragma once
 
 #include "flags/plan.h"
@@ -6,11 +6,14 @@
 
 /* Borrowed until the loop next runs. */
 struct upkeep_report {
-    bool has_answered; /* since the start; if not, the facts are old or empty */
+    bool has_answered;  /* since the start; if not, the facts are old or empty */
+    bool is_up;         /* a member serves; if not, the facts are old or empty too */
+    const char *outage; /* why none does, once each has been asked; or NULL */
     bool is_reading;
     bool is_working; /* on a task during which etcd may answer nobody */
     struct upkeep_facts facts;
-    const char *problem; /* each may be NULL */
+    const char *identity; /* of the data folder; this and the next two may be NULL */
+    const char *problem;
     const char *warning;
     uint64_t defragmentations;
 };

@@ -19,14 +19,19 @@ struct certificate_statuses {
 
 struct certificate_expiry;
 
-struct certificate_expiry *certificate_expiry_new(struct event_base *loop);
+/* `on_change` follows each reading. */
+struct certificate_expiry *certificate_expiry_new(struct event_base *loop,
+                                                  void (*on_change)(void *context), void *context);
 
 /* Borrows the plan until the next call. What is near its end now has just been warned of. */
 void certificate_expiry_follow(struct certificate_expiry *expiry, const struct plan *plan);
 
-/* Reads the files first, unless that was done a moment ago. */
+/* Has the files read in the background, unless that was done a moment ago. */
+void certificate_expiry_refresh(struct certificate_expiry *expiry);
+bool certificate_expiry_is_reading(const struct certificate_expiry *expiry);
+
 struct certificate_statuses certificate_expiry_status(struct arena *arena,
-                                                      struct certificate_expiry *expiry);
+                                                      const struct certificate_expiry *expiry);
 
 /* Accepts NULL. */
 void certificate_expiry_free(struct certificate_expiry *expiry);

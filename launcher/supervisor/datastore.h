@@ -12,6 +12,7 @@ struct datastore_settings {
     struct http_client *http;
     const struct run_settings *run;
     const char *state_folder; /* NULL for a test cluster, of which nothing is remembered */
+    struct backup_survey survey;
     struct services *services;
     void (*on_change)(void *context);
     void *context;
@@ -24,8 +25,9 @@ struct datastore *datastore_new(const struct datastore_settings *settings);
 /* Accepts NULL. */
 void datastore_free(struct datastore *datastore);
 
-/* Before each start of the embedded etcd. If this fails, it must not start. */
-bool datastore_admit_etcd(struct datastore *datastore, const struct plan *plan, struct error *err);
+/* Before each start of the embedded etcd: checks and locks its data in the background, and then has
+ * its service prepared, or has that fail. */
+void datastore_prepare_etcd(struct datastore *datastore);
 
 /* Follows the children and the revision in force, and brings its own part of the state up to date.
  */
@@ -37,5 +39,5 @@ const char *datastore_problem(const struct datastore *datastore);
 
 struct upkeep *datastore_upkeep(const struct datastore *datastore);
 
-/* NULL without --backup-dir. */
+/* NULL if no backups are taken. */
 struct backup_schedule *datastore_backups(const struct datastore *datastore);

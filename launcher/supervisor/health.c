@@ -128,12 +128,13 @@ static void on_healthy_reply(const struct api_reply *reply, void *context)
         report(health, HEALTH_CHANGED);
 }
 
-/* A server that throttles us or refuses our credential is alive, and a restart would not help. One
- * miss is never enough, because it may be we who stood still. */
+/* A server that throttles us or refuses our credential is alive, and a restart would not help. Nor
+ * would it if we could not ask. One miss is never enough, because it may be we who stood still. */
 static void on_alive_reply(const struct api_reply *reply, void *context)
 {
     struct health *health = context;
-    if (health->is_patient || reply->untrusted || (reply->status != 0 && reply->status < 500))
+    if (health->is_patient || reply->untrusted || reply->is_own_fault ||
+        (reply->status != 0 && reply->status < 500))
         note_alive(health);
     else if (health->misses++ == 0)
         health->failing_since_ms = health->asked_ms;

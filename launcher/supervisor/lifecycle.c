@@ -21,8 +21,8 @@ bool lifecycle_children_are_ready(const struct lifecycle *state)
 bool lifecycle_is_ready(const struct lifecycle *state)
 {
     return lifecycle_children_are_ready(state) && state->goal == GOAL_RUN &&
-           !state->is_door_behind && state->hooks == HOOKS_ALL &&
-           state->hook_health == HOOK_READY && !state->awaits_companions;
+           (state->announced || !state->is_recording) && !state->is_door_behind &&
+           state->hooks == HOOKS_DONE;
 }
 
 /* Hooks belong to one process of kube-apiserver, as upstream's own do. They last while it takes
@@ -31,7 +31,7 @@ static bool hooks_may_run(const struct lifecycle *state)
 {
     enum phase phase = state->children[ROLE_APISERVER].phase;
     if (phase == PHASE_DOWN)
-        return state->hooks == HOOKS_EARLY && state->goal == GOAL_RUN && !state->must_switch;
+        return state->hooks == AFTER_ETCD && state->goal == GOAL_RUN && !state->must_switch;
     return phase == PHASE_STARTING || phase == PHASE_READY ||
            (phase == PHASE_STOPPING && state->in_delay);
 }
@@ -96,14 +96,14 @@ static enum action next_to_start_apiserver(const struct lifecycle *state)
 static bool may_serve_clients(const struct lifecycle *state)
 {
     return !state->children[ROLE_APISERVER].is_unhealthy && !state->is_door_behind &&
-           state->hooks == HOOKS_ALL && !state->are_guards_pending;
+           state->hooks >= AFTER_ADMISSION;
 }
 
 static enum action next_to_start(const struct lifecycle *state, enum role role)
 {
     const struct child_state *child = &state->children[role];
     /* The spare has the address that it would take. */
-    if (child->is_outdated ||
+    if (child->is_outdated || child->is_preparing ||
         (role == ROLE_APISERVER && state->children[ROLE_SPARE].phase != PHASE_UNUSED))
         return ACTION_WAIT;
     if (child->phase == PHASE_DOWN && child_type_of(role)->is_client && !may_serve_clients(state))
@@ -119,15 +119,15 @@ static bool are_hooks_behind(const struct lifecycle *state)
 {
     const struct child_state *server = &state->children[ROLE_APISERVER];
     if (server->phase == PHASE_STARTING)
-        return server->is_serving && state->hooks < HOOKS_SERVING;
-    return server->phase == PHASE_READY && state->hooks < HOOKS_ALL;
+        return server->is_serving && state->hooks < AFTER_SERVING;
+    return server->phase == PHASE_READY && state->hooks < AFTER_READY;
 }
 
 static enum action next_for_spare(const struct lifecycle *state)
 {
     const struct child_state *spare = &state->children[ROLE_SPARE];
     bool has_server = phase_has_process(state->children[ROLE_APISERVER].phase);
-    if (spare->phase == PHASE_UNUSED || spare->phase == PHASE_KILLED)
+    if (spare->phase == PHASE_UNUSED || spare->phase == PHASE_KILLED || spare->is_preparing)
         return ACTION_WAIT;
     if (!phase_has_process(spare->phase))
         return spare->phase == PHASE_DOWN && !state->is_draining ? ACTION_START

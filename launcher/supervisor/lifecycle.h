@@ -31,6 +31,7 @@ enum storage_stage {
 struct child_state {
     enum phase phase;
     bool overdue;      /* the deadline of its last step has passed */
+    bool is_preparing; /* it is down, and the files for its start are being read */
     bool is_serving;   /* it answers, though it may not be ready */
     bool is_unhealthy; /* it was ready, and says that it is not now */
     bool has_failed;   /* and has not ended yet */
@@ -42,19 +43,18 @@ struct lifecycle {
     struct child_state children[ROLE_COUNT];
     enum storage_stage storage;
     bool is_storage_unfit;   /* the embedded etcd runs, but has an alarm, or may have */
+    bool is_recording;       /* which version serves the data is being written down */
     bool is_storage_filling; /* with a test cluster's seed */
     enum hook_stage hooks;
-    enum hook_health hook_health; /* the worst of those that have been started */
-    bool are_guards_pending; /* a write could still miss a guard, or fail for want of a webhook */
-    bool awaits_companions;  /* a hook waits for their work, and is not in `hook_health` */
-    bool must_retire;        /* the hooks have not been told that davit is stopping */
-    bool is_retiring;        /* they are giving back what they hold */
-    bool in_delay;           /* kube-apiserver has had SIGTERM, and serves on for now */
-    bool must_switch;        /* another revision waits for the outdated children to end */
-    bool is_draining;        /* the spare is the old server */
-    bool is_door_behind;     /* the front door lacks its new files, or its new server */
-    bool is_door_elsewhere;  /* it has not been told of that server yet */
-    bool announced;          /* the user has been told that all is ready */
+    enum hook_health hook_health; /* the worst of those that the server and the door wait for */
+    bool must_retire;             /* the hooks have not been told that davit is stopping */
+    bool is_retiring;             /* they are giving back what they hold */
+    bool in_delay;                /* kube-apiserver has had SIGTERM, and serves on for now */
+    bool must_switch;             /* another revision waits for the outdated children to end */
+    bool is_draining;             /* the spare is the old server */
+    bool is_door_behind;          /* the front door lacks its new files, or its new server */
+    bool is_door_elsewhere;       /* it has not been told of that server yet */
+    bool announced;               /* the user has been told that all is ready */
 };
 
 enum action {

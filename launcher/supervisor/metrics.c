@@ -1,6 +1,31 @@
 #include "launcher/supervisor/metrics.h"
 
 #include "lib/base/prometheus.h"
+#include "lib/base/text.h"
+
+static void add_single(struct buffer *text, const char *name, const char *help, int64_t value)
+{
+    prometheus_describe(text, name, help);
+    prometheus_add_sample(text, name, NULL, NULL, value);
+}
+
+static void add_version(struct buffer *text, const char *server, const char *version)
+{
+    struct prometheus_label labels[] = {{"server", server}, {"version", version}};
+    if (text_is_set(version))
+        prometheus_add_info(text, "davit_server_info", labels, COUNT_OF(labels));
+}
+
+static void add_versions(const struct plan *plan, struct upkeep_report storage, struct buffer *text)
+{
+    prometheus_describe(text, "davit_server_info", "The version of the server.");
+    add_version(text, "etcd", storage.facts.status.version);
+    add_version(text, "kube-apiserver", capabilities_version(plan->binary));
+    for (enum companion_kind kind = 0; kind < COMPANION_KINDS; kind++)
+        if (plan->companions[kind])
+            add_version(text, plan->companions[kind]->program,
+                        capabilities_version(plan->companions[kind]->binary));
+}
 
 static void add_children(struct child_statuses children, struct buffer *text)
 {
@@ -23,9 +48,8 @@ static void add_reloads(const struct reload_history *history, struct buffer *tex
     for (enum reload_result result = 0; result < RELOAD_RESULTS; result++)
         prometheus_add_sample(text, "davit_reloads_total", "result", reload_result_name(result),
                               (int64_t)history->counts[result]);
-    prometheus_describe(text, "davit_last_reload_successful",
-                        "0 while the config on disk is not the one in force.");
-    prometheus_add_sample(text, "davit_last_reload_successful", NULL, NULL, !history->reason);
+    add_single(text, "davit_last_reload_successful",
+               "0 while the config on disk is not the one in force.", !history->reason);
 }
 
 static void add_certificates(struct certificate_statuses certificates, struct buffer *text)
@@ -63,16 +87,13 @@ static void add_hooks(struct hook_statuses hooks, struct buffer *text)
     }
 }
 
-static void add_single(struct buffer *text, const char *name, const char *help, int64_t value)
-{
-    prometheus_describe(text, name, help);
-    prometheus_add_sample(text, name, NULL, NULL, value);
-}
-
-static void add_storage(struct upkeep_report report, struct buffer *text)
+static void add_storage(const struct plan *plan, struct upkeep_report report, struct buffer *text)
 {
     const struct etcd_status *etcd = &report.facts.status;
-    if (etcd->size_bytes == 0)
+    /* davit may have no way to ask an external one, and then cannot tell. */
+    if (plan->etcd.wanted || report.is_up || report.outage)
+        add_single(text, "davit_etcd_up", "Whether a member of etcd serves.", report.is_up);
+    if (!report.is_up || etcd->size_bytes == 0)
         return;
     add_single(text, "davit_etcd_size_bytes", "The size of etcd's database.", etcd->size_bytes);
     add_single(text, "davit_etcd_in_use_bytes", "How much of that holds data.", etcd->in_use_bytes);
@@ -85,28 +106,36 @@ static void add_storage(struct upkeep_report report, struct buffer *text)
                (int64_t)report.defragmentations);
 }
 
-static void add_backups(const struct backup_history *history, struct buffer *text)
+static void add_backups(const struct status_sources *sources, struct buffer *text)
 {
+    const struct backup_schedule *backups = datastore_backups(sources->datastore);
+    if (!backups)
+        return;
+    const struct backup_history *history = backup_schedule_history(backups);
+    if (sources->settings->backups.every_ms > 0)
+        add_single(text, "davit_backup_interval_seconds", "The time between two scheduled backups.",
+                   sources->settings->backups.every_ms / 1000);
     add_single(text, "davit_backup_last_success_timestamp_seconds",
                "When the newest backup was taken; 0 if there is none.", history->last_success);
     add_single(text, "davit_backup_failures_total", "Backups that have failed.",
                (int64_t)history->failures);
 }
 
-void metrics_format(const struct status_sources *sources, struct buffer *text)
+void metrics_add(const struct status_sources *sources, struct buffer *text)
 {
     AUTO_ARENA struct arena arena = {0};
+    const struct plan *plan = reload_plan(sources->reload);
+    struct upkeep_report storage = upkeep_report(datastore_upkeep(sources->datastore));
     prometheus_describe(text, "davit_build_info", "The version of davit.");
     prometheus_add_sample(text, "davit_build_info", "version", DAVIT_VERSION, 1);
-    prometheus_describe(text, "davit_ready", "Whether /readyz passes.");
-    prometheus_add_sample(text, "davit_ready", NULL, NULL,
-                          lifecycle_is_ready(&sources->state->lifecycle));
+    add_versions(plan, storage, text);
+    add_single(text, "davit_ready", "Whether /readyz passes.",
+               lifecycle_is_ready(&sources->state->lifecycle));
     add_children(status_of_children(&arena, sources), text);
     add_reloads(reload_history(sources->reload), text);
     add_certificates(certificate_expiry_status(&arena, sources->expiry), text);
-    add_storage(upkeep_report(datastore_upkeep(sources->datastore)), text);
-    if (datastore_backups(sources->datastore))
-        add_backups(backup_schedule_history(datastore_backups(sources->datastore)), text);
+    add_storage(plan, storage, text);
+    add_backups(sources, text);
     add_hooks(runner_status(&arena, sources->runner), text);
     runner_add_metrics(sources->runner, text);
 }

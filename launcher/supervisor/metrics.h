@@ -3,4 +3,4 @@
 
 #include "launcher/supervisor/status.h"
 
-void metrics_format(const struct status_sources *sources, struct buffer *text);
+void metrics_add(const struct status_sources *sources, struct buffer *text);

@@ -1,9 +1,9 @@
 #include "launcher/supervisor/reload.h"
 
-#include "launcher/storage/backup.h"
-#include "launcher/supervisor/changes.h"
 #include "launcher/supervisor/children/apiserver.h"
+#include "launcher/supervisor/key_check.h"
 #include "launcher/supervisor/revision_loader.h"
+#include "lib/base/file_poller.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -11,10 +11,11 @@
 
 struct reload {
     struct reload_settings parts;
-    struct file_poller *poller;
-    struct revision_loader *loader;
+    struct file_poller *poller; /* NULL without --watch-config */
+    struct worker *loader;
     struct revision *current;
     struct revision *of_hooks; /* what they were started from: `current`, or one equal to it */
+    struct revision *rekeyed;  /* waits for `loader` to find which keys the data needs */
     struct revision *upgrade;  /* waits for a backup */
     struct revision *next;     /* takes over at the switch */
     struct revision *fallback; /* the last good one, while the current one is on trial */
@@ -98,9 +99,16 @@ void reload_roll_back(struct reload *reload, const char *reason)
     AUTO_REVISION struct revision *fallback = STEAL(reload->fallback);
     log_error("reload failed, so going back to the last good plan: %s", reason);
     record(reload, RELOAD_ROLLED_BACK, reason);
+    struct error err;
+    if (!revision_prepare_return(fallback, reload->current, &err))
+        log_warning("cannot go back to the last good files: %s", err.text);
     reload->is_rolling_back = true;
     revision_release(&reload->next);
-    await_switch(reload, fallback, changes_find_outdated(reload->current, fallback));
+    unsigned outdated = revision_find_outdated(reload->current, fallback);
+    /* It may have stopped only for an etcd that now stays. */
+    if (!reload->current->children[ROLE_APISERVER].is_proven)
+        outdated |= ROLE_BIT(ROLE_APISERVER);
+    await_switch(reload, fallback, outdated);
 }
 
 static bool can_replace(const struct reload *reload)
@@ -161,14 +169,29 @@ void reload_end_replacement(struct reload *reload)
     set_draining(reload, false);
 }
 
+/* With those that need them. */
+static unsigned find_broken(const struct reload *reload)
+{
+    unsigned roles = 0;
+    for (enum role role = 0; role < ROLE_SPARE; role++) {
+        const struct child_type *type = child_type_of(role);
+        bool is_broken = service_status(services_get(reload->parts.services, role)).is_broken;
+        if (is_broken && !type->reloads_itself)
+            log_info("reload: %s is not ready, so it gets another try", type->name);
+        if ((is_broken && !type->reloads_itself) || type->needs & roles)
+            roles |= ROLE_BIT(role);
+    }
+    return roles;
+}
+
 /* Even one that changes nothing is put in force, so that no part can be left with a stale path or
  * line number. */
 static void adopt(struct reload *reload, struct revision *revision)
 {
-    unsigned outdated = changes_find_outdated(reload->current, revision);
+    unsigned outdated = revision_find_outdated(reload->current, revision) | find_broken(reload);
     struct error err;
     reload->is_superseded = false;
-    bool has_own_changes = changes_log(reload->current, revision);
+    bool has_own_changes = revision_log_changes(reload->current, revision);
 
     if (outdated == 0) {
         activate(reload, revision, 0, 0);
@@ -186,13 +209,6 @@ static void adopt(struct reload *reload, struct revision *revision)
     }
 }
 
-static void poll_sources(const struct reload *reload, const struct plan *plan, bool was_refused)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct texts paths = planning_sources(&arena, plan, was_refused);
-    file_poller_add(reload->poller, &paths);
-}
-
 static bool needs_backup(const struct reload *reload, const struct revision *new)
 {
     const struct revision *old = reload->current;
@@ -206,7 +222,7 @@ static void await_backup(struct reload *reload, struct revision *revision)
 {
     log_info("reload: taking a backup before the upgrade");
     reload->upgrade = revision_retain(revision);
-    backup_schedule_set_source(reload->parts.backups, backup_source(reload->current->plan));
+    backup_schedule_set_source(reload->parts.backups, reload->current->plan, NULL);
     backup_schedule_take(reload->parts.backups, BACKUP_BEFORE_UPGRADE);
 }
 
@@ -223,29 +239,59 @@ static void end_backup(struct reload *reload)
         adopt(reload, revision);
 }
 
-static void consider(struct reload *reload, struct revision *revision)
+static void go_on(struct reload *reload, struct revision *revision)
 {
-    struct error err;
-    bool is_good =
-        revision_accept(revision, &reload->parts.run->plan.without, reload->current, &err) &&
-        revision_compose(revision, reload->current->secrets, &err);
-    poll_sources(reload, revision->plan, !is_good);
-    if (is_good && needs_backup(reload, revision))
+    if (needs_backup(reload, revision))
         await_backup(reload, revision);
-    else if (is_good)
-        adopt(reload, revision);
     else
-        refuse(reload, err.text);
+        adopt(reload, revision);
 }
 
-static void on_loaded(struct revision *revision, const char *failure, void *context)
+static void on_keys_checked(struct worker_job *job, const char *failure, void *context)
 {
+    (void)job;
     struct reload *reload = context;
-    /* A rollback has begun meanwhile, and what there is to compare with is about to change. */
+    AUTO_REVISION struct revision *revision = STEAL(reload->rekeyed);
     if (reload->next)
         reload->is_wanted = true;
-    else if (revision)
-        consider(reload, revision);
+    else if (failure)
+        refuse(reload, failure);
+    else
+        go_on(reload, revision);
+    reload->parts.on_change(reload->parts.context);
+}
+
+static void consider(struct reload *reload, const struct revision_load *load)
+{
+    struct error err;
+    bool is_accepted =
+        revision_accept(load->revision, &reload->parts.run->plan.without, reload->current, &err);
+    const char *failure = is_accepted ? load->failure : err.text;
+    struct worker_job job = {.on_done = on_keys_checked, .context = reload};
+    if (failure) {
+        file_poller_follow(reload->poller, load->named_stamps);
+        refuse(reload, failure);
+    } else if (key_check_make_job(reload->current, load->revision, reload->parts.state_folder,
+                                  &job)) {
+        file_poller_follow(reload->poller, load->named_stamps);
+        reload->rekeyed = revision_retain(load->revision);
+        worker_start(reload->parts.loop, &job, &reload->loader);
+    } else {
+        go_on(reload, load->revision);
+    }
+}
+
+static void on_loaded(struct worker_job *job, const char *failure, void *context)
+{
+    struct reload *reload = context;
+    const struct revision_load *load = failure ? NULL : job->data;
+    file_poller_follow(reload->poller, job ? job->json : NULL);
+    /* A rollback has begun or the cluster has come up meanwhile, so the checks are out of date. */
+    if (reload->next ||
+        (load && !load->needs_data && reload->current->children[ROLE_APISERVER].is_proven))
+        reload->is_wanted = true;
+    else if (load)
+        consider(reload, load);
     else
         refuse(reload, failure);
     services_reread_peers(reload->parts.services);
@@ -254,12 +300,14 @@ static void on_loaded(struct revision *revision, const char *failure, void *cont
 
 static void begin(struct reload *reload)
 {
-    struct error err;
+    struct worker_job job = revision_loader_job(reload->parts.run, reload->current,
+                                                reload->parts.backups, reload->parts.door);
+    job.on_done = on_loaded;
+    job.context = reload;
     reload->is_wanted = false;
     reload->history.begun++;
-    file_poller_reset(reload->poller, &reload->parts.run->plan.configs);
-    if (!revision_loader_start(reload->loader, &err))
-        refuse(reload, err.text);
+    file_poller_pause(reload->poller);
+    worker_start(reload->parts.loop, &job, &reload->loader);
 }
 
 static void observe_replacement(struct reload *reload)
@@ -290,9 +338,9 @@ void reload_observe(struct reload *reload, struct lifecycle *state)
         observe_replacement(reload);
     reload->awaits_door = reload->awaits_door && front_door_is_checking(reload->parts.door);
     if (state->goal != GOAL_RUN)
-        revision_loader_cancel(reload->loader);
-    else if (reload->is_wanted && !revision_loader_is_busy(reload->loader) && !reload->next &&
-             !reload->spare && !reload->upgrade)
+        worker_cancel(&reload->loader);
+    else if (reload->is_wanted && !reload->loader && !reload->next && !reload->spare &&
+             !reload->upgrade)
         begin(reload);
     state->must_switch = reload->next != NULL;
     state->is_draining = reload->is_draining;
@@ -328,8 +376,8 @@ const struct plan *reload_plan(const struct reload *reload)
 
 bool reload_is_under_way(const struct reload *reload)
 {
-    return revision_loader_is_busy(reload->loader) || reload->next || reload->fallback ||
-           reload->spare || reload->upgrade || reload->awaits_door;
+    return reload->loader || reload->next || reload->fallback || reload->spare || reload->upgrade ||
+           reload->awaits_door;
 }
 
 const struct reload_history *reload_history(const struct reload *reload)
@@ -345,21 +393,20 @@ const char *reload_result_name(enum reload_result result)
 }
 
 struct reload *reload_new(const struct reload_settings *settings, struct revision *first,
-                          struct file_poller *poller)
+                          json_t *stamps)
 {
     struct reload *reload = memory_alloc(sizeof *reload);
     *reload = (struct reload){
         .parts = *settings,
-        .poller = poller,
-        .loader = revision_loader_new(settings->loop, settings->run, on_loaded, reload),
+        .poller = settings->run->watch_config
+                      ? file_poller_new(settings->loop, on_config_change, reload)
+                      : NULL,
         .current = revision_retain(first),
     };
     services_set_revision(settings->services, first, ALL_ROLES);
     certificate_expiry_follow(settings->expiry, first->plan);
     renew_hooks(reload);
-    poll_sources(reload, first->plan, false);
-    if (settings->run->watch_config)
-        file_poller_start(poller, settings->loop, on_config_change, reload);
+    file_poller_follow(reload->poller, stamps);
     return reload;
 }
 
@@ -367,10 +414,11 @@ void reload_free(struct reload *reload)
 {
     if (!reload)
         return;
-    revision_loader_free(reload->loader);
+    worker_cancel(&reload->loader);
     file_poller_free(reload->poller);
     revision_release(&reload->current);
     revision_release(&reload->of_hooks);
+    revision_release(&reload->rekeyed);
     revision_release(&reload->upgrade);
     revision_release(&reload->next);
     revision_release(&reload->fallback);

@@ -11,12 +11,12 @@
 #include "launcher/front_door/front_door.h"
 #include "launcher/supervisor/certificate_expiry.h"
 #include "launcher/supervisor/services.h"
-#include "lib/base/file_poller.h"
 
 /* All that uses a revision. It is borrowed. */
 struct reload_settings {
     struct event_base *loop;
     const struct run_settings *run;
+    const char *state_folder;
     struct services *services;
     struct runner *runner;
     struct front_door *door; /* or NULL */
@@ -45,9 +45,9 @@ struct reload_history {
 
 struct reload;
 
-/* Puts the first revision in force, and retains it. Takes over the poller of the config's files. */
+/* Puts the first revision in force, and retains it. The stamps are of its files. */
 struct reload *reload_new(const struct reload_settings *settings, struct revision *first,
-                          struct file_poller *poller);
+                          json_t *stamps);
 
 /* Accepts NULL. */
 void reload_free(struct reload *reload);

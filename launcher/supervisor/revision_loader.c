@@ -1,74 +1,11 @@
 #include "launcher/supervisor/revision_loader.h"
 
 #include "lib/base/file.h"
-#include "lib/base/json.h"
-#include "lib/base/worker.h"
-
-#include <stdlib.h>
+#include "lib/base/file_poller.h"
 
 enum {
-    PROBE_TIMEOUT_MS = 120000
+    TIMEOUT_MS = 120000 /* asking a new binary can take many seconds */
 };
-
-struct revision_loader {
-    struct event_base *loop;
-    const struct run_settings *settings;
-    void (*on_done)(struct revision *revision, const char *failure, void *context);
-    void *context;
-    struct worker *probe_worker;
-    struct revision *revision; /* while HAProxy checks its files */
-    struct haproxy_check *door_check;
-};
-
-/* Plans once, only to learn what the binary says. */
-static json_t *probe(const void *input)
-{
-    const struct run_settings *settings = input;
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_PLANNING struct planning planning = {0};
-    struct error err;
-    return planning_run(&arena, &settings->plan, &settings->folders, &planning, &err)
-               ? planning_save(&planning)
-               : json_pack("{s:o}", "failure", json_printable(err.text));
-}
-
-static bool plan_with(struct revision *revision, const struct plan_settings *settings,
-                      const json_t *answers, struct error *err)
-{
-    if (!answers)
-        return error_set(err, "planning was killed, or took over %d s; is a file system stuck?",
-                         PROBE_TIMEOUT_MS / 1000);
-    if (json_at(answers, "failure"))
-        return error_set(err, "%s", json_text_at(answers, "failure"));
-    return planning_resume(&revision->arena, settings, answers, &revision->planning, err);
-}
-
-static void on_door_checked(const char *failure, void *context)
-{
-    struct revision_loader *loader = context;
-    AUTO_REVISION struct revision *revision = STEAL(loader->revision);
-    revision_end_door_check(revision, failure);
-    loader->on_done(revision, NULL, loader->context);
-}
-
-static void on_probed(json_t *answers, void *context)
-{
-    struct revision_loader *loader = context;
-    AUTO_REVISION struct revision *revision = revision_new();
-    struct haproxy_check_request request;
-    struct error err;
-    if (!plan_with(revision, &loader->settings->plan, answers, &err)) {
-        loader->on_done(NULL, err.text, loader->context);
-        return;
-    }
-    revision_inspect(revision, loader->settings);
-    loader->revision = revision_retain(revision);
-    if (!revision_begin_door_check(revision, &request))
-        on_door_checked(NULL, loader);
-    else if (!haproxy_check_start(loader->loop, &request, on_door_checked, loader,
-                                  &loader->door_check, &err))
-        on_door_checked(err.text, loader);
-}
 
 /* A pipe that has been read is empty, and an empty overlay would pass for a change. */
 static bool check_rereadable(const char *option, const struct texts *paths, struct error *err)
@@ -80,41 +17,65 @@ static bool check_rereadable(const char *option, const struct texts *paths, stru
     return true;
 }
 
-bool revision_loader_start(struct revision_loader *loader, struct error *err)
+static bool load_revision(struct worker_job *job, struct error *err)
 {
-    const struct run_settings *settings = loader->settings;
-    struct worker_job job = {probe, settings, PROBE_TIMEOUT_MS, on_probed, loader};
-    return check_rereadable("-c", &settings->plan.configs, err) &&
-           check_rereadable("--manifests", &settings->hooks.manifests, err) &&
-           check_rereadable("--apiservices", &settings->hooks.apiservices, err) &&
-           worker_start(loader->loop, &job, &loader->probe_worker, err);
+    struct revision_load *load = job->data;
+    const struct run_settings *settings = load->settings;
+    struct revision *revision = load->revision;
+    file_poller_stamp(job->json, settings->plan.configs);
+    if (!check_rereadable("-c", &settings->plan.configs, err) ||
+        !check_rereadable("--manifests", &settings->hooks.manifests, err) ||
+        !check_rereadable("--apiservices", &settings->hooks.apiservices, err) ||
+        !planning_run(&revision->arena, &settings->plan, &settings->folders, &revision->planning,
+                      err))
+        return false;
+    struct plan *plan = revision->planning.plan;
+    if (settings->watch_config) {
+        file_poller_stamp(job->json, planning_sources(&job->arena, plan, false));
+        load->named_stamps = json_deep_copy(job->json);
+        file_poller_stamp(load->named_stamps, planning_sources(&job->arena, plan, true));
+    }
+    revision_inspect(revision, settings);
+    revision_check_door(revision);
+    if (load->needs_data)
+        data_check_reload(plan);
+    if (findings_count(&plan->findings, FATE_INVALID) == 0 &&
+        !revision_compose(revision, load->secrets, err))
+        load->failure = arena_copy(&job->arena, err->text);
+    return true;
 }
 
-bool revision_loader_is_busy(const struct revision_loader *loader)
+static void release_load(void *data)
 {
-    return loader->probe_worker || loader->door_check;
+    struct revision_load *load = data;
+    revision_release(&load->revision);
+    json_decref(load->named_stamps);
 }
 
-void revision_loader_cancel(struct revision_loader *loader)
+struct worker_job revision_loader_job(const struct run_settings *settings,
+                                      const struct revision *running,
+                                      const struct backup_schedule *backups,
+                                      const struct front_door *door)
 {
-    worker_cancel(&loader->probe_worker);
-    haproxy_check_cancel(&loader->door_check);
-    revision_release(&loader->revision);
-}
-
-struct revision_loader *
-revision_loader_new(struct event_base *loop, const struct run_settings *settings,
-                    void (*on_done)(struct revision *revision, const char *failure, void *context),
-                    void *context)
-{
-    struct revision_loader *loader = memory_alloc(sizeof *loader);
-    *loader = (struct revision_loader){
-        .loop = loop, .settings = settings, .on_done = on_done, .context = context};
-    return loader;
-}
-
-void revision_loader_free(struct revision_loader *loader)
-{
-    revision_loader_cancel(loader);
-    free(loader);
+    struct worker_job job = {.name = "reading the config",
+                             .run = load_revision,
+                             .stall_ms = WORKER_STALL_MS,
+                             .timeout_ms = TIMEOUT_MS,
+                             .json = json_object(),
+                             .release = release_load};
+    struct revision_load *load = job.data = arena_alloc(&job.arena, sizeof *load);
+    struct revision *revision = revision_new();
+    *load = (struct revision_load){.settings = settings,
+                                   .secrets = running->secrets,
+                                   .needs_data = running->children[ROLE_APISERVER].is_proven,
+                                   .revision = revision};
+    const struct backup_history *history = backups ? backup_schedule_history(backups) : NULL;
+    revision->is_reload = true;
+    if (door)
+        revision->check_base = front_door_check_base(&revision->arena, door);
+    if (history && history->last_path)
+        revision->backups =
+            (struct backup_survey){.newest = arena_copy(&revision->arena, history->last_path),
+                                   .taken = history->last_success};
+    return job;
 }

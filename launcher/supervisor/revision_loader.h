@@ -1,20 +1,23 @@
-/* Reads the config again for a reload. Asking the binaries can take seconds, so other processes do
- * that, and the loop goes on supervising and answering the webhook. */
+/* Reads the config again for a reload. A worker does all that needs a file or a binary, so the loop
+ * goes on supervising and answering the webhook. */
 #pragma once
 
 #include "launcher/supervisor/revision.h"
+#include "lib/base/worker.h"
 
-struct revision_loader;
+/* The data of the job. Its JSON has the stamps of the files that the plan was made from. */
+struct revision_load {
+    const struct run_settings *settings;
+    const struct secrets *secrets;
+    bool needs_data; /* the cluster has served, so an empty folder is refused */
 
-/* Borrows the settings. `on_done` gets a revision that has been inspected, which it may retain, or
- * else NULL and the reason. */
-struct revision_loader *
-revision_loader_new(struct event_base *loop, const struct run_settings *settings,
-                    void (*on_done)(struct revision *revision, const char *failure, void *context),
-                    void *context);
-void revision_loader_free(struct revision_loader *loader);
+    struct revision *revision; /* inspected and checked, and composed if nothing is invalid */
+    const char *failure;       /* of the composing, or NULL */
+    json_t *named_stamps;      /* of the files that the plan only names, too */
+};
 
-/* It must not be busy. There is no callback if this fails. */
-bool revision_loader_start(struct revision_loader *loader, struct error *err);
-bool revision_loader_is_busy(const struct revision_loader *loader);
-void revision_loader_cancel(struct revision_loader *loader);
+/* A job that lacks only its callback. The last two may be NULL. */
+struct worker_job revision_loader_job(const struct run_settings *settings,
+                                      const struct revision *running,
+                                      const struct backup_schedule *backups,
+                                      const struct front_door *door);

@@ -8,13 +8,14 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/timer.h"
+#include "lib/base/worker.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
-    START_TIMEOUT_MS = 5 * 60 * 1000,
     BRIEF_STOP_MS = 3000, /* for a child with no clients to see off, or no storage left */
     KILL_TIMEOUT_MS = 10000,
     DELAY_MARGIN_MS = 200, /* the child's delay begins a moment after ours */
@@ -30,6 +31,9 @@ struct service {
     struct revision *revision;
     struct child_state state;
     int slot;
+    struct worker *reader;
+    bool is_prepared;
+    const char *file; /* to execute, once it is prepared */
     struct child_process *process;
     struct health *health;
     struct http_peer peer;
@@ -108,42 +112,100 @@ void service_share_peer(struct service *service, struct http_peer *copy)
         *copy = service->peer;
 }
 
-static bool read_peer(struct service *service, struct error *err)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct child_launch launch = launch_of(service);
+/* What a worker reads for a service. */
+struct reading {
+    struct child_launch launch;
+    struct runtime door_folder;
+    const char *path; /* of the binary, if it is about to be started */
+    const char *file;
     struct http_peer peer;
-    if (!service->type->read_peer(&arena, &launch, &peer, err))
+};
+
+static bool read_files(struct worker_job *job, struct error *err)
+{
+    struct reading *reading = job->data;
+    if (!reading->launch.type->read_peer(&job->arena, &reading->launch, &reading->peer, err))
         return false;
-    struct arena old = service->peer_arena;
-    service->peer = peer;
-    service->peer_arena = arena;
-    arena = old;
-    service_share_peer(service, service->peer_copy);
-    return true;
+    if (!reading->path)
+        return true;
+    FILE_CALL(reading->file);
+    /* The binary that was planned for, even if a link has been pointed at another since. */
+    if (!file_is_regular(reading->file))
+        reading->file = reading->path;
+    return access(reading->file, X_OK) == 0 || error_system(err, "start %s", reading->path);
+}
+
+/* A file that is being replaced may be unreadable for a moment. The old peer then stays. */
+static void on_read(struct worker_job *job, const char *failure, void *context)
+{
+    struct service *service = context;
+    if (!failure) {
+        const struct reading *reading = job->data;
+        service->peer = reading->peer;
+        service->file = reading->file;
+        arena_clear(&service->peer_arena);
+        service->peer_arena.blocks = STEAL(job->arena.blocks);
+        service_share_peer(service, service->peer_copy);
+    }
+    if (service->state.is_preparing && failure)
+        service_fail_to_start(service, failure);
+    service->is_prepared = service->state.is_preparing;
+    service->state.is_preparing = false;
+    service->settings.on_change(service->settings.context);
+}
+
+static void start_reading(struct service *service)
+{
+    const struct revision_child *child = &service->revision->children[service->program];
+    const struct runtime *door = service->settings.door_folder;
+    struct worker_job job = {.name = service->type->name,
+                             .run = read_files,
+                             .on_done = on_read,
+                             .context = service,
+                             .timeout_ms = SERVICE_START_TIMEOUT_MS,
+                             .input = service->revision->plan};
+    struct reading *reading = job.data = arena_alloc(&job.arena, sizeof *reading);
+    *reading = (struct reading){.launch = launch_of(service),
+                                .path = service->state.is_preparing ? child->path : NULL,
+                                .file = child->file};
+    /* The folders may go before the worker does. */
+    if (door)
+        reading->door_folder =
+            (struct runtime){.path = arena_copy(&job.arena, door->path), .lock = door->lock};
+    reading->launch.door_folder = &reading->door_folder;
+    reading->launch.folder = NULL;
+    worker_start(service->settings.loop, &job, &service->reader);
 }
 
 void service_reread_peer(struct service *service)
 {
-    /* A file that is being replaced may be unreadable for a moment. The old one then stays. */
-    struct error err;
-    if (service->state.phase != PHASE_UNUSED)
-        (void)read_peer(service, &err);
+    if (phase_has_process(service->state.phase) && !service->reader)
+        start_reading(service);
+}
+
+void service_hold(struct service *service)
+{
+    worker_cancel(&service->reader);
+    service->state.is_preparing = true;
+}
+
+void service_prepare(struct service *service, int slot)
+{
+    service_hold(service);
+    service->slot = slot;
+    start_reading(service);
 }
 
 static bool start_process(struct service *service, struct error *err)
 {
     const struct child_type *type = service->type;
     const struct revision_child *child = &service->revision->children[service->program];
-    if (!revision_install(service->revision, ROLE_BIT(service->program), err) ||
-        !read_peer(service, err))
+    if (!revision_install(service->revision, ROLE_BIT(service->program), err))
         return false;
     AUTO_ARENA struct arena arena = {0};
     struct child_launch launch = launch_of(service);
-    /* The binary that was planned for, even if a link has been pointed at another since. */
-    struct command_line command = {.program = child->path,
-                                   .file = file_is_regular(child->file) ? child->file : NULL};
-    type->make_command(&arena, &launch, &command);
+    struct command_line command = {.program = child->path, .file = service->file, .may_hang = true};
+    revision_make_command(&arena, service->revision, service->program, &launch, &command);
     struct child_output output = {
         type->name, type->shares_output && type->shares_output(launch.plan), type->diagnose};
     return child_process_start(service->settings.loop, &command, output, &service->process, err);
@@ -152,14 +214,15 @@ static bool start_process(struct service *service, struct error *err)
 void service_fail_to_start(struct service *service, const char *reason)
 {
     AUTO_FREE char *text = memory_format("%s: %s", service->type->name, reason);
+    service->state.is_preparing = false;
     fail(service, EXIT_FAILURE, text);
     note_gone(service);
 }
 
-void service_start(struct service *service, int slot)
+void service_start(struct service *service)
 {
     struct error err;
-    service->slot = slot;
+    service->is_prepared = false;
     if (!start_process(service, &err)) {
         service_fail_to_start(service, err.text);
         return;
@@ -168,7 +231,7 @@ void service_start(struct service *service, int slot)
              service->revision->children[service->program].path,
              child_process_pid(service->process));
     set_phase(service, PHASE_STARTING);
-    service_set_deadline(service, START_TIMEOUT_MS);
+    service_set_deadline(service, SERVICE_START_TIMEOUT_MS);
     health_start(service->health);
 }
 
@@ -335,6 +398,8 @@ void service_set_busy(struct service *service, bool is_busy)
 void service_set_revision(struct service *service, struct revision *revision)
 {
     struct revision *old = service->revision;
+    worker_cancel(&service->reader);
+    service->is_prepared = service->state.is_preparing = false;
     service->revision = revision_retain(revision);
     revision_release(&old);
 }
@@ -346,13 +411,25 @@ void service_reset(struct service *service)
     service->backoff.failures = 0;
 }
 
+/* A restart does not mend a server whose etcd is away. */
+static bool is_broken(const struct service *service)
+{
+    const struct child_state *state = &service->state;
+    if (state->phase == PHASE_READY)
+        return state->is_unhealthy && !strstr(health_problem(service->health), "etcd");
+    return service->backoff.failures > 0 ||
+           (state->phase == PHASE_STARTING && child_process_diagnosis(service->process));
+}
+
 struct service_status service_status(const struct service *service)
 {
     return (struct service_status){
         .state = service->state,
+        .is_prepared = service->is_prepared,
         .in_delay = service->in_delay,
         .is_hopeless = service->is_hopeless,
         .is_proven = service->revision && service->revision->children[service->program].is_proven,
+        .is_broken = is_broken(service),
         .slot = service->slot,
         .pid = child_process_pid(service->process),
         .problem = health_problem(service->health),
@@ -386,6 +463,7 @@ struct service *service_new(enum role program, const struct service_settings *se
 
 void service_free(struct service *service)
 {
+    worker_cancel(&service->reader);
     health_free(service->health);
     child_process_release(&service->process, NULL);
     event_free(service->deadline);

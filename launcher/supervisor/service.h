@@ -5,6 +5,10 @@
 #include "launcher/supervisor/lifecycle.h"
 #include "launcher/supervisor/revision.h"
 
+enum {
+    SERVICE_START_TIMEOUT_MS = 5 * 60 * 1000
+};
+
 struct service;
 
 /* What these point to is borrowed for the life of the service. */
@@ -25,9 +29,11 @@ struct service_settings {
 /* How it stands. The texts are borrowed until the loop next runs. */
 struct service_status {
     struct child_state state;
-    bool in_delay; /* it has had SIGTERM, and serves on for now */
+    bool is_prepared; /* it can be started */
+    bool in_delay;    /* it has had SIGTERM, and serves on for now */
     bool is_proven;
     bool is_hopeless; /* its last process refused the config as it started */
+    bool is_broken;   /* it is not ready, and is not merely starting */
     int slot;
     pid_t pid;
     const char *problem; /* what its last probe ran into; "" if that passed */
@@ -50,8 +56,13 @@ void service_reset(struct service *service);
 void service_share_peer(struct service *service, struct http_peer *copy);
 void service_reread_peer(struct service *service);
 
+/* Has the files that its start needs read in the background. The first only marks it as preparing,
+ * for a caller that has more to do before that. A new revision ends either. */
+void service_hold(struct service *service);
+void service_prepare(struct service *service, int slot);
+
 /* The steps of the lifecycle. Unless it `is_graceful`, a stop gets only a moment. */
-void service_start(struct service *service, int slot);
+void service_start(struct service *service);
 void service_fail_to_start(struct service *service, const char *reason);
 void service_end_backoff(struct service *service);
 void service_give_up(struct service *service, const char *what);

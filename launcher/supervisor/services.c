@@ -1,16 +1,20 @@
 #include "launcher/supervisor/services.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 
 #include <stdlib.h>
 
 enum {
-    LAST_CHANCE_MS = 10000
+    LAST_CHANCE_MS = 10000,
+    LEASE_MS = 15000, /* so long after an outage, a client may still find its Lease lost */
 };
 
 struct services {
     struct service *by_role[ROLE_COUNT];
     struct http_peer *server_peer;
+    bool is_server_away; /* for a reload */
+    int64_t excused_until_ms;
 };
 
 struct services *services_new(const struct service_settings *settings,
@@ -48,6 +52,30 @@ void services_observe(const struct services *services, struct lifecycle *state)
     state->in_delay = service_status(services->by_role[ROLE_APISERVER]).in_delay;
 }
 
+void services_note_reloading(struct services *services, bool is_reloading)
+{
+    if (services->is_server_away)
+        services->excused_until_ms = clock_now_ms() + LEASE_MS;
+    services->is_server_away = (is_reloading || services->is_server_away) &&
+                               state_of(services, ROLE_APISERVER).phase != PHASE_READY;
+}
+
+/* A client exits with 1 if it loses its Lease, and with 255 if it loses the API as it sets to work.
+ * A panic gives 2. */
+bool services_is_exit_excused(const struct services *services, const struct service *service,
+                              int exit_status)
+{
+    struct service_status status = service_status(service);
+    bool is_client = false;
+    for (enum role role = 0; role < ROLE_SPARE; role++)
+        if (services->by_role[role] == service)
+            is_client = child_type_of(role)->is_client;
+    if (!is_client || status.pid != 0 || (exit_status != 1 && exit_status != 255))
+        return false;
+    return services->is_server_away ||
+           (status.state.phase == PHASE_READY && clock_now_ms() < services->excused_until_ms);
+}
+
 void services_set_revision(struct services *services, struct revision *revision, unsigned restarted)
 {
     for (enum role role = 0; role < ROLE_SPARE; role++) {
@@ -83,7 +111,6 @@ void services_restart_readers(struct services *services, const char *reason)
             (state.phase == PHASE_STARTING || state.phase == PHASE_READY)) {
             log_warning("%s; restarting %s, whose caches are wrong now", reason, type->name);
             service_mark_failed(services->by_role[role]);
-            service_count_restart(services->by_role[role]);
         }
     }
 }

@@ -33,3 +33,9 @@ void services_note_exit(struct services *services, pid_t pid, int status);
 
 /* The spare and kube-apiserver each take the other's role. */
 void services_promote_spare(struct services *services);
+
+/* A reload that keeps kube-apiserver away for long costs its clients their Leases, and they exit.
+ * The first is told of each change, so that the second can tell such an exit from a failure. */
+void services_note_reloading(struct services *services, bool is_reloading);
+bool services_is_exit_excused(const struct services *services, const struct service *service,
+                              int exit_status);

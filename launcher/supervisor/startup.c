@@ -1,6 +1,7 @@
 #include "launcher/supervisor/startup.h"
 
 #include "launcher/prepare/report.h"
+#include "lib/base/file_poller.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -51,8 +52,8 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     set_early_signals();
     if (!notify_open(&startup->notify, &err))
         log_warning("%s", err.text);
-    startup->poller = file_poller_new();
-    file_poller_reset(startup->poller, &settings->plan.configs);
+    startup->stamps = json_object();
+    file_poller_stamp(startup->stamps, settings->plan.configs);
     struct revision *first = startup->first = revision_new();
     bool is_planned =
         planning_run(&first->arena, &settings->plan, &settings->folders, &first->planning, &err);
@@ -63,6 +64,8 @@ bool startup_prepare(struct startup *startup, const struct run_settings *setting
     }
     if (adjuster)
         adjuster->adjust(first->planning.plan, adjuster->context);
+    file_poller_stamp(startup->stamps,
+                      planning_sources(&first->arena, first->planning.plan, false));
     revision_inspect(first, settings);
     revision_check_door(first);
     if (startup->state_folder.was_abandoned)
@@ -87,6 +90,6 @@ bool startup_install(const struct startup *startup, struct arena *arena, struct 
 void startup_clear(struct startup *startup)
 {
     revision_release(&startup->first);
-    file_poller_free(startup->poller);
+    json_decref(startup->stamps);
     state_folder_release(&startup->state_folder);
 }

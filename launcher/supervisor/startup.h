@@ -3,16 +3,15 @@
 
 #include "launcher/state/state_folder.h"
 #include "launcher/supervisor/revision.h"
-#include "lib/base/file_poller.h"
 #include "lib/base/notify.h"
 
-/* Starts zeroed. The supervisor takes the last two over. */
+/* Starts zeroed. The supervisor releases the state folder and the revision. */
 struct startup {
     struct state_folder state_folder;
     struct notify notify;
-    bool is_hopeless;           /* it failed, and would again until the config is changed */
-    struct file_poller *poller; /* of the config's files, from before they were read */
-    struct revision *first;     /* accepted */
+    bool is_hopeless;       /* it failed, and would again until the config is changed */
+    json_t *stamps;         /* of the config's files, from before they were read */
+    struct revision *first; /* accepted */
 };
 
 #define AUTO_STARTUP CLEANUP(startup_clear)

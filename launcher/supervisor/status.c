@@ -3,6 +3,7 @@
 #include "admission/plugins/table.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 
 #include <unistd.h>
@@ -58,6 +59,10 @@ static const char *first_problem(struct arena *arena, const struct status_source
     const struct run_state *state = sources->state;
     if (state->lifecycle.goal != GOAL_RUN)
         return state->failure ? arena_format(arena, "; %s", state->failure) : "";
+    const char *outage = upkeep_report(datastore_upkeep(sources->datastore)).outage;
+    if (outage && state->lifecycle.children[ROLE_ETCD].phase == PHASE_UNUSED &&
+        state->lifecycle.children[ROLE_APISERVER].is_unhealthy)
+        return arena_format(arena, "; %s", outage);
     struct child_statuses children = status_of_children(arena, sources);
     FOR_EACH(child, &children)
         if (child->problem)
@@ -79,6 +84,39 @@ const char *status_summary(struct arena *arena, const struct status_sources *sou
     /* Printable, because to systemd a line break starts another assignment. */
     return arena_take(arena, text_printable(arena_format(arena, "%s%.500s", state_name(sources),
                                                          first_problem(arena, sources))));
+}
+
+/* A server that listens on every address is known by its public one, unless that leads elsewhere.
+ */
+static const char *url_of(struct arena *arena, const struct plan *plan)
+{
+    struct address bound = plan_serving_address(plan);
+    const char *public = setting_text(config_field(plan->config, "masterPublicURL"));
+    struct url url;
+    if (address_is_wildcard(bound.host) && public && address_parse_url(arena, public, &url) &&
+        (url.address.port ? url.address.port : 443) == bound.port)
+        return arena_format(arena, "https://%s",
+                            address_format(arena, (struct address){url.address.host, bound.port}));
+    return plan_local_url(arena, plan);
+}
+
+void status_log_ready(const struct status_sources *sources, int64_t elapsed_ms)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct plan *plan = reload_plan(sources->reload);
+    const char *kubeconfig = reload_revision(sources->reload)->kubeconfig;
+    bool is_first = !sources->state->has_been_ready;
+    const char *url = url_of(&arena, plan);
+    log_info("ready%s: kube-apiserver %s serves %s after %.1f s", is_first ? "" : " again",
+             capabilities_version(plan->binary), url, (double)elapsed_ms / 1000);
+    if (!is_first)
+        return;
+    if (kubeconfig)
+        log_info("try: kubectl --kubeconfig %s get namespaces",
+                 text_shell_quote(&arena, kubeconfig));
+    else
+        log_info("try, with a kubeconfig for this cluster: kubectl --server %s get namespaces",
+                 text_shell_quote(&arena, url));
 }
 
 json_t *status_brief(const struct status_sources *sources)
@@ -154,11 +192,12 @@ static json_t *describe_storage(struct upkeep_report report)
     const struct etcd_status *etcd = &report.facts.status;
     if (etcd->size_bytes == 0)
         return json_null();
-    return json_pack("{s:b, s:o, s:I, s:I, s:o*, s:b, s:o*}", "embedded", report.facts.is_embedded,
-                     "version", json_printable(etcd->version), "sizeBytes",
-                     (json_int_t)etcd->size_bytes, "inUseBytes", (json_int_t)etcd->in_use_bytes,
-                     "quotaBytes", etcd->quota_bytes > 0 ? json_integer(etcd->quota_bytes) : NULL,
-                     "alarm", report.problem != NULL, "warning",
+    return json_pack("{s:b, s:b, s:o, s:I, s:I, s:o*, s:b, s:o*}", "up", report.is_up, "embedded",
+                     report.facts.is_embedded, "version", json_printable(etcd->version),
+                     "sizeBytes", (json_int_t)etcd->size_bytes, "inUseBytes",
+                     (json_int_t)etcd->in_use_bytes, "quotaBytes",
+                     etcd->quota_bytes > 0 ? json_integer(etcd->quota_bytes) : NULL, "alarm",
+                     report.problem != NULL, "warning",
                      optional_text(report.problem ? report.problem : report.warning));
 }
 

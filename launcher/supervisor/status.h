@@ -1,4 +1,4 @@
-/* How a run stands: gathered from its parts as plain data, and put as one line or as JSON. */
+/* How a run stands: gathered from its parts as plain data, and put as lines or as JSON. */
 #pragma once
 
 #include "launcher/supervisor/datastore.h"
@@ -41,6 +41,9 @@ struct child_statuses status_of_children(struct arena *arena, const struct statu
 
 /* One printable line. */
 const char *status_summary(struct arena *arena, const struct status_sources *sources);
+
+/* Says that all is ready, and the first time also how to reach the server. */
+void status_log_ready(const struct status_sources *sources, int64_t elapsed_ms);
 
 /* New objects: what a test cluster's commands are told, and what `davit status` is. */
 json_t *status_brief(const struct status_sources *sources);

@@ -88,7 +88,7 @@ static void answer_readiness(const struct status_sources *sources, struct server
 static void answer_metrics(const struct status_sources *sources, struct server_response *response)
 {
     response->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    metrics_format(sources, &response->body);
+    metrics_add(sources, &response->body);
 }
 
 static void answer_status(const struct status_sources *sources, struct server_response *response)
@@ -117,9 +117,17 @@ static void on_timeout(evutil_socket_t fd, short what, void *server)
     answer_waiting(server);
 }
 
+static bool is_reading(const struct status_sources *sources)
+{
+    const struct lifecycle *state = &sources->state->lifecycle;
+    return certificate_expiry_is_reading(sources->expiry) ||
+           (lifecycle_is_ready(state) && state->children[ROLE_ETCD].phase != PHASE_UNUSED &&
+            upkeep_report(datastore_upkeep(sources->datastore)).is_reading);
+}
+
 void status_server_update(struct status_server *server)
 {
-    if (!upkeep_report(datastore_upkeep(server->sources->datastore)).is_reading)
+    if (!is_reading(server->sources))
         answer_waiting(server);
 }
 
@@ -128,12 +136,14 @@ static void answer_freshly(struct status_server *server, const struct server_req
                            struct server_response *response, __typeof__(answer_status) *answer)
 {
     const struct lifecycle *state = &server->sources->state->lifecycle;
-    struct upkeep *upkeep = datastore_upkeep(server->sources->datastore);
-    if (!lifecycle_is_ready(state) || state->children[ROLE_ETCD].phase == PHASE_UNUSED) {
+    if (lifecycle_is_ready(state) && state->children[ROLE_ETCD].phase != PHASE_UNUSED)
+        upkeep_refresh(datastore_upkeep(server->sources->datastore));
+    if (answer == answer_status || answer == answer_metrics)
+        certificate_expiry_refresh(server->sources->expiry);
+    if (!is_reading(server->sources)) {
         answer(server->sources, response);
         return;
     }
-    upkeep_refresh(upkeep);
     if (server->waiting.count == 0)
         timer_set(server->timeout, FRESHNESS_TIMEOUT_MS);
     LIST_APPEND(&server->arena, &server->waiting, {request->exchange, answer});

@@ -15,5 +15,6 @@ bool status_server_start(struct event_base *loop, const struct state_folder *fol
 /* Accepts NULL. */
 void status_server_stop(struct status_server *server);
 
-/* Answers the requests that have waited for a fresh look at etcd, if that has ended. */
+/* Answers the requests that have waited for a fresh look at etcd or the certificates, if that has
+ * ended. */
 void status_server_update(struct status_server *server);

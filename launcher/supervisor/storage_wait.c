@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/timer.h"
+#include "lib/base/worker.h"
 #include "lib/kube/etcd_maintenance.h"
 #include "patches/storage.h"
 
@@ -27,6 +28,7 @@ struct storage_wait {
     size_t attempts;
     char problem[512];
     int64_t next_report_ms;
+    struct worker *worker; /* reads the credentials */
     struct event *timer;
     struct api_call call;
     struct etcd_maintenance maintenance; /* asks for the version */
@@ -77,10 +79,6 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     struct storage_wait *wait = context;
-    if (wait->endpoints.count == 0) {
-        note_up(wait);
-        return;
-    }
     struct api_request request = {.path = ETCD_PROBE_QUORUM,
                                   .timeout_ms = ATTEMPT_TIMEOUT_MS,
                                   .on_reply = on_reply,
@@ -88,23 +86,45 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     etcd_send_probe(&(struct api){wait->http, current_endpoint(wait)}, &request, &wait->call);
 }
 
+static bool read_endpoints(struct worker_job *job, struct error *err)
+{
+    job->data = arena_alloc(&job->arena, sizeof(struct etcd_endpoints));
+    return storage_read_endpoints(&job->arena, job->input, job->data, err);
+}
+
+static void on_read(struct worker_job *job, const char *failure, void *context)
+{
+    struct storage_wait *wait = context;
+    const struct etcd_endpoints *endpoints = failure ? NULL : job->data;
+    if (!endpoints || endpoints->count == 0) {
+        note_up(wait);
+        return;
+    }
+    wait->endpoints = *endpoints;
+    wait->arena.blocks = STEAL(job->arena.blocks);
+    wait->timer = memory_check(evtimer_new(wait->loop, on_timer, wait));
+    event_active(wait->timer, EV_TIMEOUT, 0);
+}
+
 void storage_wait_start(struct storage_wait *wait, const struct plan *plan)
 {
-    struct error err;
+    struct worker_job job = {.name = "reading etcd's credentials",
+                             .run = read_endpoints,
+                             .on_done = on_read,
+                             .context = wait,
+                             .input = plan};
     storage_wait_end(wait, STORAGE_AWAITED);
-    if (!storage_read_endpoints(&wait->arena, plan, &wait->endpoints, &err))
-        wait->endpoints.count = 0;
     wait->attempts = 0;
     wait->maintenance.status = (struct etcd_status){0};
     wait->next_report_ms = 0;
     snprintf(wait->problem, sizeof wait->problem, "no answer");
-    wait->timer = memory_check(evtimer_new(wait->loop, on_timer, wait));
-    event_active(wait->timer, EV_TIMEOUT, 0);
+    worker_start(wait->loop, &job, &wait->worker);
 }
 
 void storage_wait_end(struct storage_wait *wait, enum storage_stage stage)
 {
     wait->stage = stage;
+    worker_cancel(&wait->worker);
     api_cancel(&wait->call);
     etcd_maintenance_cancel(&wait->maintenance);
     timer_free(&wait->timer);

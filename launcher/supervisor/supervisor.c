@@ -1,7 +1,6 @@
 #include "launcher/supervisor/supervisor.h"
 
 #include "admission/plugins/table.h"
-#include "launcher/supervisor/announcement.h"
 #include "launcher/supervisor/children/apiserver.h"
 #include "launcher/supervisor/signals.h"
 #include "launcher/supervisor/status_server.h"
@@ -9,20 +8,25 @@
 #include "launcher/supervisor/systemd_notify.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/worker.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     STORAGE_TIMEOUT_MS = 5 * 60 * 1000,
     TRIAL_STORAGE_TIMEOUT_MS = 10000, /* the server is down meanwhile, and need not be */
     EARLY_HOOK_TIMEOUT_MS = 10000,
+    RELEASE_TIMEOUT_MS = 3000,
 };
 
 struct supervisor {
     const struct run_settings *settings;
     const struct supervisor_owner *owner;
+    struct state_folder *state_folder;
     struct arena arena;
     struct secrets secrets;
     struct http_peer server_peer;
@@ -93,17 +97,18 @@ static enum server_start how_to_start(const struct supervisor *supervisor)
 static const struct lifecycle *observe(struct supervisor *supervisor)
 {
     struct lifecycle *state = &supervisor->state.lifecycle;
+    if (runner_refusal(supervisor->runner))
+        fail(supervisor, EXIT_FAILURE, runner_refusal(supervisor->runner));
     reload_observe(supervisor->reload, state);
     datastore_observe(supervisor->datastore, reload_revision(supervisor->reload), state);
     services_observe(supervisor->services, state);
+    services_note_reloading(supervisor->services, reload_is_under_way(supervisor->reload));
     if (supervisor->door)
         observe_door(supervisor, state);
     state->storage = storage_wait_stage(supervisor->storage_wait);
     state->is_storage_filling = how_to_start(supervisor) == START_LATER;
     state->hooks = runner_stage(supervisor->runner);
     state->hook_health = runner_health(supervisor->runner);
-    state->are_guards_pending = runner_are_guards_pending(supervisor->runner);
-    state->awaits_companions = runner_awaits_companions(supervisor->runner);
     state->is_retiring = runner_is_retiring(supervisor->runner);
     if (state->in_delay)
         runner_note_stopping(supervisor->runner);
@@ -141,12 +146,21 @@ static void start_hooks(const struct supervisor *supervisor)
     runner_start(supervisor->runner, state->hooks + 1);
 }
 
+static void prepare_child(const struct supervisor *supervisor, enum role role)
+{
+    /* Not where the door sends requests, so that none reaches it before it is ready. */
+    int slot = supervisor->door && !front_door_state(supervisor->door).slot;
+    if (role == ROLE_ETCD)
+        datastore_prepare_etcd(supervisor->datastore);
+    else
+        service_prepare(services_get(supervisor->services, role), slot);
+}
+
 static void start_child(const struct supervisor *supervisor, enum role role)
 {
-    struct error err;
-    if (role == ROLE_ETCD &&
-        !datastore_admit_etcd(supervisor->datastore, reload_plan(supervisor->reload), &err)) {
-        service_fail_to_start(services_get(supervisor->services, role), err.text);
+    struct service *service = services_get(supervisor->services, role);
+    if (!service_status(service).is_prepared) {
+        prepare_child(supervisor, role);
         return;
     }
     if (role == ROLE_APISERVER)
@@ -157,9 +171,7 @@ static void start_child(const struct supervisor *supervisor, enum role role)
         runner_note_new_companion(supervisor->runner);
     if (supervisor->owner)
         supervisor->owner->on_child_start(child_type_of(role)->name, supervisor->owner->context);
-    /* Not where the door sends requests, so that none reaches it before it is ready. */
-    service_start(services_get(supervisor->services, role),
-                  supervisor->door && !front_door_state(supervisor->door).slot);
+    service_start(service);
 }
 
 static void kill_child(const struct supervisor *supervisor, enum role role)
@@ -189,8 +201,7 @@ static void abandon_child(struct supervisor *supervisor, enum role role)
 static void announce(struct supervisor *supervisor)
 {
     struct run_state *state = &supervisor->state;
-    announcement_log(reload_plan(supervisor->reload), clock_now_ms() - supervisor->unready_since_ms,
-                     !state->has_been_ready);
+    status_log_ready(&supervisor->sources, clock_now_ms() - supervisor->unready_since_ms);
     state->lifecycle.announced = state->has_been_ready = true;
 }
 
@@ -306,6 +317,8 @@ static void on_failure(struct service *service, int exit_status, const char *rea
     } else if (service == services_get(supervisor->services, ROLE_SPARE)) {
         service_mark_failed(service);
         reload_note_spare_failure(supervisor->reload, reason);
+    } else if (services_is_exit_excused(supervisor->services, service, exit_status)) {
+        log_info("%s, as a reload took kube-apiserver away; it will be started again", reason);
     } else {
         apply_restart_policy(supervisor, service, exit_status, reason);
     }
@@ -343,14 +356,18 @@ static void on_console_change(void *context)
 static bool open_loop(struct supervisor *supervisor, const struct state_folder *folder,
                       struct error *err)
 {
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
     struct event_base *loop = supervisor->loop = event_base_new();
     if (!loop)
         return error_system(err, "make the event loop");
-    log_attach(loop);
     struct signal_handlers handlers = {on_signal, on_child_exit, advance, supervisor};
     supervisor->sources.settings = supervisor->settings;
-    return signals_catch(loop, handlers, &supervisor->signals, err) &&
-           http_client_new(loop, &supervisor->http, err) &&
+    if (!signals_catch(loop, handlers, &supervisor->signals, err))
+        return false;
+    log_attach(); /* only now, as every thread must have the signals blocked */
+    return http_client_new(loop, &supervisor->http, err) &&
            status_server_start(loop, folder, &supervisor->sources, &supervisor->status_server, err);
 }
 
@@ -387,11 +404,12 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
         &supervisor->server_peer);
     supervisor->datastore = datastore_new(&(struct datastore_settings){
         loop, supervisor->http, settings, supervisor->owner ? NULL : startup->state_folder.path,
-        supervisor->services, advance, supervisor});
-    supervisor->expiry = certificate_expiry_new(loop);
+        startup->first->backups, supervisor->services, advance, supervisor});
+    supervisor->expiry = certificate_expiry_new(loop, advance, supervisor);
     supervisor->reload =
         reload_new(&(struct reload_settings){.loop = loop,
                                              .run = settings,
+                                             .state_folder = startup->state_folder.path,
                                              .services = supervisor->services,
                                              .runner = supervisor->runner,
                                              .door = supervisor->door,
@@ -400,7 +418,7 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
                                              .on_hooks_renewed = note_unready,
                                              .on_change = advance,
                                              .context = supervisor},
-                   startup->first, STEAL(startup->poller));
+                   startup->first, startup->stamps);
     supervisor->sources = (struct status_sources){.settings = settings,
                                                   .state = &supervisor->state,
                                                   .services = supervisor->services,
@@ -422,6 +440,35 @@ static bool open_parts(struct supervisor *supervisor, struct startup *startup, s
     return true;
 }
 
+static bool release_folder(struct worker_job *job, struct error *err)
+{
+    (void)err;
+    state_folder_release(job->context);
+    return true;
+}
+
+static void on_released(struct worker_job *job, const char *failure, void *folder)
+{
+    (void)folder;
+    if (!job)
+        log_warning("%s", failure);
+}
+
+/* A stuck thread may wake at any time, so davit then leaves without freeing what that uses. */
+static void end_workers(struct supervisor *supervisor)
+{
+    worker_run(&(struct worker_job){.name = "leaving the state folder",
+                                    .kind = WORKER_SHARED_THREAD,
+                                    .run = release_folder,
+                                    .on_done = on_released,
+                                    .context = supervisor->state_folder,
+                                    .timeout_ms = RELEASE_TIMEOUT_MS});
+    bool have_ended = worker_finish();
+    log_detach();
+    if (!have_ended)
+        _exit(supervisor->exit_status);
+}
+
 static void supervisor_clear(struct supervisor *supervisor)
 {
     if (supervisor->owner)
@@ -437,7 +484,7 @@ static void supervisor_clear(struct supervisor *supervisor)
     reload_free(supervisor->reload);
     http_client_free(supervisor->http);
     signals_free(supervisor->signals);
-    log_detach();
+    end_workers(supervisor);
     if (supervisor->loop)
         event_base_free(supervisor->loop);
     free(supervisor->state.failure);
@@ -450,6 +497,7 @@ int supervisor_run(struct startup *startup, const struct run_settings *settings,
     CLEANUP(supervisor_clear)
     struct supervisor supervisor = {.settings = settings,
                                     .owner = owner,
+                                    .state_folder = &startup->state_folder,
                                     .state.lifecycle.must_retire = true,
                                     .unready_since_ms = clock_now_ms()};
     struct error err;

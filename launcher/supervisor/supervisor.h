@@ -33,6 +33,7 @@ struct supervisor_owner {
     void *context;
 };
 
-/* Returns davit's exit status once every child has ended, and logs why. `owner` may be NULL. */
+/* Returns davit's exit status once every child has ended, and logs why. If a worker is
+ * stuck then, it exits with that status instead. `owner` may be NULL. */
 int supervisor_run(struct startup *startup, const struct run_settings *settings,
                    const struct supervisor_owner *owner);

@@ -94,9 +94,9 @@ static void add_audit_log(struct plan *plan, const char *folder)
 bool cluster_defaults_has_own_etcd(const struct plan *plan)
 {
     const struct flag *servers = plan_flag(plan, "etcd-servers");
+    const struct value *egress = plan_value(plan, "egress-selector-config-file");
     return plan->etcd.wanted && servers && text_equal(servers->origin.file, plan->config->name) &&
-           !plan_flag(plan, "etcd-servers-overrides") &&
-           !plan_flag(plan, "egress-selector-config-file");
+           !plan_flag(plan, "etcd-servers-overrides") && (!egress || egress->generated);
 }
 
 /* The path becomes part of a URL, in a list. */

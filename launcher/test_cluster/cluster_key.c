@@ -153,12 +153,12 @@ bool cluster_key_make(struct arena *arena, const struct key_sources *sources, co
     add_all(facts, "flag", &run->plan.apiserver_flags);
     add_named_files(facts, sources);
     end_part(&builder, "configs or flags, or the files that they name");
-    add_all(facts, "without", &run->plan.without);
-    end_part(&builder, "--without");
-    add_all(facts, "skipped", &run->hooks.skipped);
-    end_part(&builder, "--skip-hook");
-    buffer_format(facts, "%d", run->plan.openshift);
-    end_part(&builder, "--openshift");
+    FOR_EACH(option, &sources->options) {
+        if (option->traits & (KEYED_BY_EFFECT | NOT_KEYED))
+            continue;
+        add_all(facts, "value", &option->values);
+        end_part(&builder, arena_format(arena, "--%s", option->name));
+    }
     add_hook_manifests(facts, sources);
     end_part(&builder, "manifests");
     *key = texts_join(arena, &builder.parts, ";");

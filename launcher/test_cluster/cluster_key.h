@@ -2,10 +2,12 @@
 #pragma once
 
 #include "launcher/supervisor/settings.h"
+#include "launcher/test_cluster/cluster_settings.h"
 #include "lib/base/error.h"
 
 struct key_sources {
     const struct run_settings *run;
+    struct cluster_options options;
     struct texts configs;  /* their paths */
     struct texts overlays; /* their texts */
     const struct hook_manifests *manifests;

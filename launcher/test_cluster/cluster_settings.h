@@ -16,7 +16,29 @@ struct envtest_share {
     bool keeps_service_account_plugin;
 };
 
+/* How an option bears on a test cluster, as its row in the table of options says. With none of
+ * these, clusters differ if the option's values do, so a new option is never left out. */
+enum option_trait {
+    KEYED_BY_EFFECT = 1 << 28, /* the key has what it leads to, such as a file's content */
+    NOT_KEYED = 1 << 29,       /* a cluster is the same with it and without */
+    NAMES_PROGRAM = 1 << 30,   /* a folder for envtest names the program that was found instead */
+};
+
+/* One of the options that every command which makes a test cluster takes. */
+struct cluster_option {
+    const char *name;
+    struct texts values; /* none if it is not given; a switch that is on has one, "" */
+    bool takes_paths;
+    unsigned traits;
+};
+
+struct cluster_options {
+    struct cluster_option *items;
+    size_t count;
+};
+
 struct cluster_settings {
+    struct cluster_options options;
     const char *kubernetes; /* a version number, or NULL */
     struct texts kustomizations;
     int64_t timeout_ms; /* for it to be ready; 0 for none */

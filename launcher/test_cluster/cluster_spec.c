@@ -1,9 +1,11 @@
 #include "launcher/test_cluster/cluster_spec.h"
 
+#include "launcher/prepare/binaries.h"
 #include "launcher/prepare/installed.h"
+#include "launcher/prepare/render.h"
 #include "launcher/test_cluster/cluster_key.h"
-#include "launcher/test_cluster/kustomize.h"
 #include "lib/base/file.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <string.h>
@@ -16,6 +18,15 @@
     "serviceaccount serviceaccount-token root-ca-cert-publisher clusterrole-aggregation "          \
     "garbagecollector namespace ttl-after-finished deployment replicaset replicationcontroller "   \
     "statefulset daemonset job cronjob resourcequota pvc-protection pv-protection"
+
+/* What follows from pods that get ready, and from volumes that bind. */
+#define NODE_CONTROLLERS                                                                           \
+    "endpoint endpointslice endpointslicemirroring persistentvolume-binder ephemeral-volume "      \
+    "disruption podgc"
+
+enum {
+    OPENSHIFT_NODES = 3
+};
 
 /* A path to a file in memory, which stays open as long as the process lives. */
 static const char *hold_in_memory(struct arena *arena, const char *text)
@@ -57,6 +68,7 @@ static bool make_key(struct arena *arena, struct cluster_spec *spec, struct erro
     struct hook_manifests manifests = hook_manifests_read(&spec->run.hooks, &problems);
     hook_manifests_log_passed_over(&manifests);
     struct key_sources sources = {.run = &spec->run,
+                                  .options = spec->own.options,
                                   .manifests = &manifests,
                                   .problems = &problems,
                                   .configs = cluster_spec_list_configs(arena, spec),
@@ -85,7 +97,9 @@ static void add_profile_controllers(struct arena *arena, struct plan_settings *p
             return;
         texts_add(arena, &all, *given);
     }
-    struct texts profile = texts_split(arena, OPENSHIFT_CONTROLLERS, " ");
+    struct texts profile = texts_split(
+        arena, plan->nodes > 0 ? OPENSHIFT_CONTROLLERS " " NODE_CONTROLLERS : OPENSHIFT_CONTROLLERS,
+        " ");
     FOR_EACH(name, &profile)
         texts_add(arena, &all, *name);
     plan->controllers = all;
@@ -98,7 +112,11 @@ bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
     *spec = (struct cluster_spec){.run = *run, .own = *own};
     struct plan_settings *plan = &spec->run.plan;
     plan->is_for_tests = true;
-    if (plan->openshift)
+    if (plan->nodes < 0)
+        plan->nodes =
+            plan->openshift && !texts_has(&plan->controllers, "none") ? OPENSHIFT_NODES : 0;
+    plan->scheduler = plan->scheduler || plan->nodes > 0;
+    if (plan->openshift || plan->nodes > 0)
         add_profile_controllers(arena, plan);
     if (!folders_open_cache(arena, &run->folders, &spec->run.folders.cache, err) ||
         (own->kubernetes &&
@@ -112,7 +130,7 @@ bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
     }
     FOR_EACH(folder, &own->kustomizations) {
         const char *text = NULL;
-        if (!kustomize_build(arena, &plan->binaries, *folder, &text, err))
+        if (!render_kustomization(arena, &plan->binaries, *folder, &text, err))
             return error_prefix(err, "--kustomize %s", *folder);
         texts_add(arena, &spec->built, text);
     }
@@ -123,7 +141,7 @@ bool cluster_spec_read(struct arena *arena, const struct run_settings *run,
 bool cluster_spec_is_current(const struct cluster_spec *spec)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct cluster_spec again = {.run = spec->run, .built = spec->built};
+    struct cluster_spec again = {.run = spec->run, .own = spec->own, .built = spec->built};
     struct error err;
     FOR_EACH(overlay, &spec->overlays) {
         struct overlay copy = *overlay;

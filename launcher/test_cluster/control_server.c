@@ -19,7 +19,8 @@ struct control_server {
     struct connection *connections;
     struct event *idle;
     int64_t idle_ms;
-    char *state;
+    json_t *state;
+    const uint64_t *simulated_pods;
     bool is_kept;
 };
 
@@ -41,9 +42,14 @@ static void end(struct control_server *server, const char *reason)
 /* The lines are few and short, so a socket is full only if its reader has long stood still. */
 static void send_state(const struct connection *connection)
 {
-    const char *state = connection->server->state;
-    if (state)
-        send(event_get_fd(connection->reader), state, strlen(state), MSG_NOSIGNAL);
+    const struct control_server *server = connection->server;
+    if (!server->state)
+        return;
+    json_auto_t *state = json_copy(server->state);
+    json_object_set_new(state, "simulatedPods", json_integer((json_int_t)*server->simulated_pods));
+    AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
+    AUTO_FREE char *line = memory_format("%s\n", text);
+    send(event_get_fd(connection->reader), line, strlen(line), MSG_NOSIGNAL);
 }
 
 static bool handle_line(const char *line, void *context)
@@ -106,10 +112,12 @@ static void on_idle(evutil_socket_t fd, short what, void *server)
     end(server, "nobody has claimed the cluster");
 }
 
-struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms)
+struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms,
+                                            const uint64_t *simulated_pods)
 {
     struct control_server *server = memory_alloc(sizeof *server);
     server->idle_ms = idle_ms;
+    server->simulated_pods = simulated_pods;
     server->listener = memory_check(
         evconnlistener_new(loop, on_connection, server, LEV_OPT_CLOSE_ON_EXEC, 0, socket));
     server->idle = memory_check(evtimer_new(loop, on_idle, server));
@@ -118,11 +126,10 @@ struct control_server *control_server_start(struct event_base *loop, int socket,
 
 void control_server_publish(struct control_server *server, const json_t *state)
 {
-    AUTO_FREE char *text = json_dumps(state, JSON_COMPACT);
-    AUTO_FREE char *line = memory_format("%s\n", text);
-    if (text_equal(line, server->state))
+    if (json_equal(state, server->state))
         return;
-    memory_set_text(&server->state, line);
+    json_decref(server->state);
+    server->state = json_deep_copy(state);
     if (server->idle_ms > 0 && !evtimer_pending(server->idle, NULL) &&
         text_equal(json_text_at(state, "state"), "ready"))
         timer_set(server->idle, server->idle_ms);
@@ -145,6 +152,6 @@ void control_server_free(struct control_server *server)
     }
     evconnlistener_free(server->listener);
     event_free(server->idle);
-    free(server->state);
+    json_decref(server->state);
     free(server);
 }

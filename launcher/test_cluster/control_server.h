@@ -15,8 +15,9 @@
 struct control_server;
 
 /* `socket` is listening. The cluster ends if nobody holds it `idle_ms` after it is ready, unless
- * that is 0. */
-struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms);
+ * that is 0. Each state that is sent has that count as it then is, in `simulatedPods`. */
+struct control_server *control_server_start(struct event_base *loop, int socket, int64_t idle_ms,
+                                            const uint64_t *simulated_pods);
 
 void control_server_publish(struct control_server *server, const json_t *state);
 

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -43,12 +44,14 @@ static bool detach(int *descriptors)
 static bool spawn(const struct cluster *cluster, const struct cluster_spec *spec, int *descriptors,
                   struct error *err)
 {
+    fflush(stdout); /* or the daemon's exit would write the same text again */
     pid_t pid = fork();
     if (pid == 0) {
         pid_t daemon = setsid() < 0 ? -1 : fork();
         struct cluster_log log = {INHERITED_ERROR, INHERITED_EVENTS};
+        /* With exit, so that a sanitized build checks the cluster for leaks. */
         if (daemon == 0 && detach(descriptors))
-            _exit(cluster_owner_run(cluster, spec, log, INHERITED_SOCKET));
+            exit(cluster_owner_run(cluster, spec, log, INHERITED_SOCKET));
         _exit(daemon > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int status = 0;

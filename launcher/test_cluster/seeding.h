@@ -1,5 +1,6 @@
 /* Loads a seed into a new cluster's etcd before kube-apiserver starts, or saves one from it when it
- * is ready. Nothing that goes wrong here fails the cluster. */
+ * is ready. A seed is what etcd held then, less all that is that one cluster's own. Seeds are files
+ * in the cache, and only ever a saving: nothing that goes wrong here fails the cluster. */
 #pragma once
 
 #include "launcher/supervisor/supervisor.h"
@@ -24,3 +25,5 @@ void seeding_load(struct seeding *seeding);
 void seeding_save(struct seeding *seeding);
 
 enum seed_stage seeding_stage(const struct seeding *seeding);
+
+void seeding_drop(const char *cache, const char *key);

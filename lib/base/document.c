@@ -6,7 +6,6 @@
 #include "lib/base/path.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
-#include "lib/base/yaml_problem.h"
 #include "lib/base/yaml_text.h"
 
 #include <string.h>
@@ -56,7 +55,7 @@ static bool advance(struct reader *reader)
     yaml_event_delete(&reader->event);
     if (yaml_parser_parse(&reader->parser, &reader->event))
         return true;
-    yaml_problem_explain(&reader->parser, reader->text, reader->err);
+    document_text_explain(&reader->parser, reader->text, reader->err);
     return false;
 }
 
@@ -167,7 +166,8 @@ struct builder {
     struct node *mapping;
     struct arena scratch;
     struct table positions;
-    struct node merges; /* the mappings named by "<<" */
+    struct node merges;  /* the mappings named by "<<", if those are to come last */
+    struct table merged; /* otherwise, the keys that they have set */
 };
 
 static void builder_clear(struct builder *builder)
@@ -196,7 +196,19 @@ static bool note_merge(struct reader *reader, struct builder *builder, struct me
     FOR_EACH(source, sources) {
         if (!node_is(source->value, NODE_MAPPING))
             return refuse(reader, member.line, "<< takes a mapping, or a list of mappings");
-        LIST_APPEND(&builder->scratch, &builder->merges, *source);
+        if (!reader->text->merges_in_order)
+            LIST_APPEND(&builder->scratch, &builder->merges, *source);
+    }
+    /* Within one list, the first counts. */
+    for (size_t i = sources->count; reader->text->merges_in_order && i-- > 0;) {
+        const struct node *source = sources->items[i].value;
+        for (size_t j = 0; source && j < source->count; j++) {
+            const struct member *each = &source->items[j];
+            struct member *earlier = add_if_new(reader, builder, *each);
+            if (earlier)
+                *earlier = *each;
+            table_put(&builder->scratch, &builder->merged, each->key, builder);
+        }
     }
     return true;
 }
@@ -220,7 +232,9 @@ static bool read_member(struct reader *reader, int depth, struct builder *builde
         return note_merge(reader, builder, member);
 
     struct member *earlier = add_if_new(reader, builder, member);
-    if (earlier) {
+    if (earlier && table_get(&builder->merged, member.key)) {
+        *earlier = member;
+    } else if (earlier) {
         struct repeat *repeat = arena_alloc(reader->arena, sizeof *repeat);
         *repeat = (struct repeat){*earlier, member, builder->mapping->repeats};
         builder->mapping->repeats = repeat;
@@ -362,14 +376,9 @@ bool document_is_too_heavy(struct weight weight)
     return weight.nodes > MAX_NODES || weight.bytes > MAX_TEXT_BYTES;
 }
 
-bool document_read(struct arena *arena, const char *path, struct documents *documents,
-                   struct error *err)
-{
-    return document_read_within(arena, path, NULL, documents, err);
-}
-
-bool document_read_within(struct arena *arena, const char *path, struct weight *spent,
-                          struct documents *documents, struct error *err)
+/* `text` has the settings, and gets the rest. */
+static bool read_file(struct arena *arena, const char *path, struct document_text text,
+                      struct documents *documents, struct error *err)
 {
     AUTO_BUFFER struct buffer content = {0};
     bool is_input = text_equal(path, "-");
@@ -382,8 +391,29 @@ bool document_read_within(struct arena *arena, const char *path, struct weight *
     bool has_folder = !is_input && file_is_regular(path) && !text_equal(path, "/dev/stdin");
     source->folder =
         has_folder ? path_folder(arena, path_absolute(arena, path)) : path_absolute(arena, ".");
-    struct document_text text = {source, buffer_text(&content), content.length, NULL, spent};
+    text.source = source;
+    text.bytes = buffer_text(&content);
+    text.length = content.length;
     return document_parse(arena, &text, documents, err);
+}
+
+bool document_read(struct arena *arena, const char *path, struct documents *documents,
+                   struct error *err)
+{
+    return document_read_within(arena, path, NULL, documents, err);
+}
+
+bool document_read_within(struct arena *arena, const char *path, struct weight *spent,
+                          struct documents *documents, struct error *err)
+{
+    return read_file(arena, path, (struct document_text){.spent = spent}, documents, err);
+}
+
+bool document_read_manifests(struct arena *arena, const char *path, struct weight *spent,
+                             struct documents *documents, struct error *err)
+{
+    struct document_text text = {.spent = spent, .merges_in_order = true};
+    return read_file(arena, path, text, documents, err);
 }
 
 bool document_single(const struct documents *documents, const struct node **root, struct error *err)

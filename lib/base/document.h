@@ -39,6 +39,10 @@ bool document_read(struct arena *arena, const char *path, struct documents *docu
 bool document_read_within(struct arena *arena, const char *path, struct weight *spent,
                           struct documents *documents, struct error *err);
 
+/* The same, with "<<" as kubectl reads it. */
+bool document_read_manifests(struct arena *arena, const char *path, struct weight *spent,
+                             struct documents *documents, struct error *err);
+
 bool document_is_too_heavy(struct weight weight);
 
 /* The only document, or NULL for none. A second one is an error. */

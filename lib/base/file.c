@@ -1,5 +1,6 @@
 #include "lib/base/file.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -7,19 +8,39 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <ftw.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdint.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define FILE_PARTIAL ".davit-partial-"
+static _Thread_local struct file_trace *own_trace;
+
+void file_trace_calls(struct file_trace *trace)
+{
+    own_trace = trace;
+}
+
+int64_t file_call_begin(const char *path)
+{
+    if (!own_trace)
+        return 0;
+    if (path)
+        snprintf(own_trace->path, sizeof own_trace->path, "%s", path);
+    return atomic_exchange(&own_trace->since_ms, clock_now_ms());
+}
+
+void file_call_end(const int64_t *outer_since_ms)
+{
+    if (own_trace)
+        own_trace->since_ms = *outer_since_ms;
+}
 
 void file_close(int *fd)
 {
@@ -58,6 +79,7 @@ bool file_read_from(int fd, const char *name, struct buffer *content, struct err
 
 bool file_read(const char *path, struct buffer *content, struct error *err)
 {
+    FILE_CALL(path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return error_system(err, "read %s", path);
@@ -75,6 +97,7 @@ bool file_read_text(struct arena *arena, const char *path, const char **text, st
 
 bool file_write_all(int fd, const void *bytes, size_t length)
 {
+    FILE_CALL(NULL);
     for (size_t done = 0; done < length;) {
         ssize_t written = write(fd, (const char *)bytes + done, length - done);
         if (written >= 0)
@@ -92,6 +115,36 @@ static bool abandon(const char *partial, const char *path, struct error *err)
     return false;
 }
 
+bool file_map(const char *path, struct file_mapping *mapping, struct error *err)
+{
+    FILE_CALL(path);
+    struct stat status;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_system(err, "read %s", path);
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return error_set(err, "%s is %s", path,
+                         S_ISREG(status.st_mode) ? "empty" : "not a regular file");
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
+        return error_system(err, "read %s", path);
+    *mapping = (struct file_mapping){bytes, (size_t)status.st_size};
+    return true;
+}
+
+void file_mapping_evict(struct file_mapping part)
+{
+    size_t offset = (uintptr_t)part.bytes % (size_t)getpagesize();
+    madvise((void *)(part.bytes - offset), part.length + offset, MADV_DONTNEED);
+}
+
+void file_unmap(struct file_mapping *mapping)
+{
+    if (mapping->bytes)
+        munmap((void *)mapping->bytes, mapping->length);
+    *mapping = (struct file_mapping){0};
+}
+
 bool file_create(const char *path, const char *text, mode_t mode, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -102,6 +155,7 @@ bool file_create(const char *path, const char *text, mode_t mode, struct error *
 
 bool file_replace(const char *path, const char *text, struct error *err)
 {
+    FILE_CALL(path);
     AUTO_FREE char *partial = memory_format("%s.XXXXXX", path);
     AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
@@ -177,6 +231,7 @@ void file_remove_partials(const char *path)
 bool file_draft_open(struct arena *arena, const char *path, struct file_draft *draft,
                      struct error *err)
 {
+    FILE_CALL(path);
     const char *target = follow_links(arena, path);
     char *partial = arena_format(arena, "%s" FILE_PARTIAL "XXXXXX", target);
     file_remove_partials(path);
@@ -207,6 +262,7 @@ void file_draft_discard(struct file_draft *draft)
 
 bool file_rewrite(const char *path, const char *text, struct error *err)
 {
+    FILE_CALL(path);
     AUTO_ARENA struct arena arena = {0};
     const char *target = follow_links(&arena, path);
     char *partial = arena_format(&arena, "%s" FILE_PARTIAL "XXXXXX", target);
@@ -224,6 +280,7 @@ bool file_rewrite(const char *path, const char *text, struct error *err)
 
 const char *file_stamp(struct arena *arena, const char *path)
 {
+    FILE_CALL(path);
     struct stat file;
     if (stat(path, &file) != 0)
         return "";
@@ -241,6 +298,7 @@ const char *file_content_stamp(struct arena *arena, const char *path)
 
 const char *file_nearest(struct arena *arena, const char *path)
 {
+    FILE_CALL(path);
     path = path_absolute(arena, path);
     while (access(path, F_OK) != 0 && errno == ENOENT && strlen(path) > 1)
         path = path_folder(arena, path);
@@ -249,6 +307,7 @@ const char *file_nearest(struct arena *arena, const char *path)
 
 int file_lock_folder(const char *path, bool waits)
 {
+    FILE_CALL(path);
     struct stat status;
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && (flock(fd, LOCK_EX | (waits ? 0 : LOCK_NB)) != 0 || fstat(fd, &status) != 0)) {
@@ -262,6 +321,7 @@ int file_lock_folder(const char *path, bool waits)
 
 static bool has_type(const char *path, mode_t type)
 {
+    FILE_CALL(path);
     struct stat status;
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
@@ -289,6 +349,7 @@ bool file_is_stream(const char *path)
 
 bool file_make_folders(const char *path, mode_t mode, struct error *err)
 {
+    FILE_CALL(path);
     size_t length = 0;
     do {
         length += strspn(path + length, "/");
@@ -304,6 +365,7 @@ bool file_make_folders(const char *path, mode_t mode, struct error *err)
 
 bool file_list(struct arena *arena, const char *folder, struct texts *paths, struct error *err)
 {
+    FILE_CALL(folder);
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     if (count < 0)
@@ -317,19 +379,19 @@ bool file_list(struct arena *arena, const char *folder, struct texts *paths, str
     return true;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status;
-    (void)type;
-    (void)walk;
-    return remove(path);
-}
-
+/* It stays out of what is mounted below. nftw would also pass over the files of an overlay, whose
+ * device is not their folder's. */
 bool file_remove_tree(const char *path, struct error *err)
 {
-    if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0 && errno != ENOENT)
-        return error_system(err, "remove %s", path);
-    return true;
+    AUTO_FREE char *root = memory_copy_text(path);
+    FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    bool is_removed = walk != NULL;
+    for (const FTSENT *entry = NULL; is_removed && (entry = fts_read(walk));)
+        is_removed = entry->fts_info == FTS_D || remove(entry->fts_path) == 0 || errno == ENOENT;
+    is_removed = is_removed || errno == ENOENT || error_system(err, "remove %s", path);
+    if (walk)
+        fts_close(walk);
+    return is_removed;
 }
 
 bool file_give_tree(const char *path, uid_t user, gid_t group, struct error *err)

@@ -5,13 +5,33 @@
 #include "lib/base/error.h"
 #include "lib/base/texts.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 enum {
     FILE_MAX_BYTES = 8 << 20
 };
 
+/* In the name of a file that is still being written. */
+#define FILE_PARTIAL ".davit-partial-"
+
 #define AUTO_CLOSE CLEANUP(file_close)
+
+/* What a worker is doing with files, so that the loop can tell that it is stuck, and on what. */
+struct file_trace {
+    _Atomic int64_t since_ms; /* 0 between calls */
+    char path[1024];          /* of the last call */
+};
+
+/* For this thread, from now on. */
+void file_trace_calls(struct file_trace *trace);
+
+/* Marks the rest of a block as one call on this file, or on the last one if it is given NULL. The
+ * functions of this header that workers use mark themselves. */
+#define FILE_CALL(path)                                                                            \
+    CLEANUP(file_call_end) __attribute__((unused)) int64_t file_call = file_call_begin(path)
+int64_t file_call_begin(const char *path);
+void file_call_end(const int64_t *outer_since_ms);
 
 /* Closes the descriptor unless it is -1, and sets it to -1. */
 void file_close(int *fd);
@@ -22,6 +42,20 @@ bool file_read_from(int fd, const char *name, struct buffer *content, struct err
 
 /* The same, as a text in the arena. */
 bool file_read_text(struct arena *arena, const char *path, const char **text, struct error *err);
+
+/* A regular file that is not empty, in memory for reading. Starts zeroed. */
+struct file_mapping {
+    const char *bytes;
+    size_t length;
+};
+
+#define AUTO_MAPPING CLEANUP(file_unmap)
+
+bool file_map(const char *path, struct file_mapping *mapping, struct error *err);
+void file_unmap(struct file_mapping *mapping);
+
+/* Gives back the memory of all or part of a mapping, which can still be read. */
+void file_mapping_evict(struct file_mapping part);
 
 /* Sets errno on failure. */
 bool file_write_all(int fd, const void *bytes, size_t length);

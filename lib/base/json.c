@@ -6,8 +6,10 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 json_t *json_at(const json_t *object, const char *path)
 {
@@ -88,6 +90,43 @@ json_t *json_decode(const char *bytes, size_t length)
 json_t *json_decode_without_nul(const char *bytes, size_t length)
 {
     return decode(bytes, length, 0);
+}
+
+size_t json_weigh(const char *bytes, size_t length, const char *key)
+{
+    static const unsigned char costs[UCHAR_MAX + 1] = {
+        ['{'] = 230, ['['] = 130, [','] = 48, [':'] = 24, ['"'] = 32};
+    AUTO_FREE char *start = memory_format("\"%s\":", key ? key : "");
+    size_t weight = 0;
+    int depth = 0;
+    bool is_in_string = false;
+    bool counts = !key;
+    for (size_t i = 0; i < length; i++) {
+        char c = bytes[i];
+        if (key && !is_in_string && depth == 2 && c == '"')
+            counts = strncmp(bytes + i, start, MIN(strlen(start), length - i)) == 0;
+        if (!is_in_string)
+            depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+        weight += counts ? 1U + (is_in_string ? 0U : costs[(unsigned char)c]) : 0;
+        is_in_string ^= c == '"';
+        i += c == '\\';
+    }
+    return weight;
+}
+
+json_t *json_copy_containers(json_t *value)
+{
+    const char *key = NULL;
+    size_t index = 0;
+    json_t *member = NULL;
+    if (!json_is_object(value) && !json_is_array(value))
+        return json_incref(value);
+    json_t *copy = json_is_object(value) ? json_object() : json_array();
+    json_object_foreach(value, key, member)
+        json_object_set_new_nocheck(copy, key, json_copy_containers(member));
+    json_array_foreach(value, index, member)
+        json_array_append_new(copy, json_copy_containers(member));
+    return copy;
 }
 
 bool json_array_has(const json_t *array, const json_t *item)

@@ -20,6 +20,13 @@ json_t *json_decode(const char *bytes, size_t length);
 /* The same, but a NUL in a string is replaced too, so that no text can pass for a shorter one. */
 json_t *json_decode_without_nul(const char *bytes, size_t length);
 
+/* About how many bytes of memory the parsed text would take, which can be a hundred times its own.
+ * With a `key`, only the member of that name counts, in an object right below the outermost. */
+size_t json_weigh(const char *bytes, size_t length, const char *key);
+
+/* A new copy of every object and array in the value, which shares the strings and numbers. */
+json_t *json_copy_containers(json_t *value);
+
 bool json_array_has(const json_t *array, const json_t *item);
 bool json_array_has_text(const json_t *array, const char *text);
 

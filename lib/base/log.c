@@ -5,31 +5,35 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
-#include <errno.h>
-#include <event2/buffer.h>
-#include <event2/event.h>
 #include <limits.h>
-#include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
 enum {
     MAX_BACKLOG_BYTES = 8 << 20,
+    FILE_TIMEOUT_MS = 100,
     FINAL_TIMEOUT_MS = 2000,
 };
 
 static struct {
-    struct event *writable; /* set while there is a loop */
-    struct evbuffer *backlog;
+    pthread_mutex_t lock; /* of the next five */
+    pthread_cond_t changed;
+    bool has_writer;
+    struct buffer backlog;
+    size_t unwritten_bytes; /* of that, and of what the writer has taken from it */
     size_t lost_lines;
-    bool is_abandoned; /* nobody was reading when the loop ended */
+    pthread_t writer;
+    bool is_file;
+    bool is_journal;
     bool is_json;
     void (*listener)(const char *level, const char *message, void *context);
     void *listener_context;
-} output;
+} output = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 void log_set_listener(void (*listener)(const char *level, const char *message, void *context),
                       void *context)
@@ -74,22 +78,25 @@ static char *format_text(const char *program, const char *level, const char *mes
 static char *format_line(const char *program, int priority, const char *level, const char *message)
 {
     AUTO_FREE char *text = format_text(program, level, message);
-    return is_to_journal() ? memory_format("<%d>%s", priority, text) : STEAL(text);
+    bool is_journal = output.has_writer ? output.is_journal : is_to_journal();
+    return is_journal ? memory_format("<%d>%s", priority, text) : STEAL(text);
 }
 
-/* Standard error is shared with other processes, so it cannot be made non-blocking. But once poll
- * says so, a pipe has room for PIPE_BUF bytes. Returns whether all has been written. */
-static bool drain(int timeout_ms)
+static void lock(void)
 {
-    struct pollfd stream = {.fd = STDERR_FILENO, .events = POLLOUT};
-    for (size_t left = 0; (left = evbuffer_get_length(output.backlog)) > 0;) {
-        if (poll(&stream, 1, timeout_ms) <= 0)
-            return false;
-        /* A log that cannot be written is no reason to stop a cluster. */
-        if (evbuffer_write_atmost(output.backlog, STDERR_FILENO, PIPE_BUF) < 0 && errno != EAGAIN)
-            evbuffer_drain(output.backlog, left);
-    }
-    return true;
+    pthread_mutex_lock(&output.lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&output.lock);
+}
+
+static void enqueue(const char *line)
+{
+    buffer_add_text(&output.backlog, line);
+    output.unwritten_bytes += strlen(line);
+    pthread_cond_broadcast(&output.changed);
 }
 
 static void note_lost_lines(void)
@@ -99,50 +106,92 @@ static void note_lost_lines(void)
     AUTO_FREE char *message =
         memory_format("%zu lines were lost, as the log was not being read", output.lost_lines);
     AUTO_FREE char *line = format_line("davit", LOG_WARNING, "warning", message);
-    evbuffer_add(output.backlog, line, strlen(line));
+    enqueue(line);
     output.lost_lines = 0;
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *context)
+static void write_backlog(void)
 {
-    (void)fd;
-    (void)what;
-    (void)context;
-    if (drain(0))
-        note_lost_lines();
-    if (!drain(0))
-        event_add(output.writable, NULL);
+    AUTO_BUFFER struct buffer lines = output.backlog;
+    output.backlog = (struct buffer){0};
+    for (size_t done = 0; done < lines.length; done += PIPE_BUF) {
+        size_t length = MIN(lines.length - done, PIPE_BUF);
+        unlock();
+        /* A log that cannot be written is no reason to stop a cluster. */
+        (void)file_write_all(STDERR_FILENO, lines.data + done, length);
+        lock();
+        output.unwritten_bytes -= length;
+        pthread_cond_broadcast(&output.changed);
+    }
+    note_lost_lines();
 }
 
-void log_attach(struct event_base *loop)
+static void *run_writer(void *unused)
 {
-    output.backlog = memory_check(evbuffer_new());
-    output.writable = memory_check(event_new(loop, STDERR_FILENO, EV_WRITE, on_writable, NULL));
+    lock();
+    while (output.has_writer) {
+        if (output.backlog.length > 0)
+            write_backlog();
+        else
+            pthread_cond_wait(&output.changed, &output.lock);
+    }
+    unlock();
+    return unused;
+}
+
+/* False if the writer stands still for so long first. */
+static bool await_written(int timeout_ms)
+{
+    while (output.unwritten_bytes > 0) {
+        int64_t end_ms = clock_now_ms() + timeout_ms;
+        struct timespec end = {end_ms / 1000, end_ms % 1000 * 1000000};
+        if (pthread_cond_clockwait(&output.changed, &output.lock, CLOCK_MONOTONIC, &end) != 0)
+            return false;
+    }
+    return true;
+}
+
+void log_attach(void)
+{
+    struct stat status;
+    output.is_file = fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    output.is_journal = is_to_journal();
+    /* The writer calls libraries only under the lock, so a fork copies none of their locks. */
+    pthread_atfork(lock, unlock, unlock);
+    lock();
+    output.has_writer = pthread_create(&output.writer, NULL, run_writer, NULL) == 0;
+    unlock();
 }
 
 void log_detach(void)
 {
-    if (!output.writable)
-        return;
-    note_lost_lines();
-    output.is_abandoned = !drain(FINAL_TIMEOUT_MS);
-    event_free(STEAL(output.writable));
-    evbuffer_free(STEAL(output.backlog));
+    lock();
+    bool must_join = output.has_writer && await_written(FINAL_TIMEOUT_MS);
+    if (must_join)
+        output.has_writer = false;
+    pthread_cond_broadcast(&output.changed);
+    unlock();
+    if (must_join)
+        pthread_join(output.writer, NULL);
 }
 
 static void write_line(const char *program, int priority, const char *level, const char *message)
 {
+    lock();
     AUTO_FREE char *line = format_line(program, priority, level, message);
-    if (!output.writable) {
-        if (!output.is_abandoned)
-            (void)file_write_all(STDERR_FILENO, line, strlen(line));
-    } else if (evbuffer_get_length(output.backlog) > MAX_BACKLOG_BYTES) {
+    bool is_behind = output.unwritten_bytes > 0;
+    if (!output.has_writer) {
+        (void)file_write_all(STDERR_FILENO, line, strlen(line));
+    } else if (output.unwritten_bytes > MAX_BACKLOG_BYTES) {
         output.lost_lines++;
     } else {
         note_lost_lines();
-        evbuffer_add(output.backlog, line, strlen(line));
-        on_writable(STDERR_FILENO, EV_WRITE, NULL);
+        enqueue(line);
     }
+    /* Whoever is told of an event can then find it in the file. */
+    if (output.is_file && !is_behind)
+        await_written(FILE_TIMEOUT_MS);
+    unlock();
 }
 
 PRINTF_LIKE(3, 0)
@@ -150,7 +199,8 @@ static void write_own(int priority, const char *level, const char *format, va_li
 {
     AUTO_FREE char *message = memory_format_list(format, arguments);
     write_line("davit", priority, level, message);
-    if (output.listener && priority != LOG_INFO)
+    /* A worker's thread does not have the descriptors that the listener writes to. */
+    if (output.listener && priority != LOG_INFO && gettid() == getpid())
         output.listener(level, message, output.listener_context);
 }
 

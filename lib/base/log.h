@@ -19,9 +19,8 @@ void log_relay(const char *program, int priority, const char *line);
 void log_set_listener(void (*listener)(const char *level, const char *message, void *context),
                       void *context);
 
-struct event_base;
-
-/* Between these two, a reader that stalls does not stall the loop: lines wait in a bounded backlog,
- * and past that are counted and lost. Detaching gives the reader a last moment to catch up. */
-void log_attach(struct event_base *loop);
+/* Between these two, a thread does the writing, so that neither a reader nor a disk that stalls can
+ * stall the loop: lines wait in a bounded backlog, and past that are counted and lost. The thread
+ * gets the caller's signal mask. Detaching gives it a last moment to catch up. */
+void log_attach(void);
 void log_detach(void);

@@ -216,3 +216,29 @@ json_t *node_to_kubectl_json(const struct node *node)
 {
     return convert(node, true);
 }
+
+const struct node *node_from_json(struct arena *arena, json_t *value, const struct node *place)
+{
+    struct node *node = arena_alloc(arena, sizeof *node);
+    *node = (struct node){NODE_SCALAR, .source = place->source, .line = place->line};
+    if (json_is_string(value)) {
+        node->style = STYLE_QUOTED;
+        node->text = arena_copy(arena, json_string_value(value));
+    } else if (json_is_number(value) || json_is_boolean(value)) {
+        node->text = arena_take(arena, json_dumps(value, JSON_ENCODE_ANY));
+    } else {
+        node->kind = json_is_object(value)  ? NODE_MAPPING
+                     : json_is_array(value) ? NODE_LIST
+                                            : NODE_NULL;
+    }
+    const char *key = NULL;
+    json_t *member = NULL;
+    size_t index = 0;
+    json_object_foreach(value, key, member)
+        LIST_APPEND(
+            arena, node,
+            {arena_copy(arena, key), node->line, .value = node_from_json(arena, member, place)});
+    json_array_foreach(value, index, member)
+        LIST_APPEND(arena, node, {NULL, node->line, .value = node_from_json(arena, member, place)});
+    return node;
+}

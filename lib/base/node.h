@@ -76,6 +76,9 @@ const struct node *node_merge(struct arena *arena, const struct node *base,
 const struct node *node_with(struct arena *arena, const struct node *mapping, const char *key,
                              const struct node *value);
 
+/* The value as if it stood in the file and on the line of `place`. */
+const struct node *node_from_json(struct arena *arena, json_t *value, const struct node *place);
+
 /* A new reference, with plain scalars typed as Kubernetes types them (YAML 1.1). */
 json_t *node_to_json(const struct node *node);
 

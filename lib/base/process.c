@@ -22,6 +22,8 @@ struct spawn {
     char **argv;
     char **envp;
     int streams[3];
+    int lifeline[2];
+    bool may_hang;
     pid_t parent;
 };
 
@@ -38,15 +40,20 @@ struct texts process_environment(struct arena *arena, const struct texts *prefix
     return kept;
 }
 
+static bool arm(int end)
+{
+    return fcntl(end, F_SETOWN, -getpid()) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(end, F_SETFL, O_ASYNC) == 0;
+}
+
 /* PR_SET_PDEATHSIG is lost at the exec of a binary with file capabilities, which is how
- * kube-apiserver gets port 443, and does not reach the children of a wrapper script. So standard
- * input is also a pipe that signals the whole group with SIGKILL when its other end closes. */
+ * kube-apiserver gets port 443, and does not reach the children of a wrapper script. So there is
+ * also a pipe, each end of which signals the whole group with SIGKILL when the other closes. The
+ * parent holds both, since a wrapper may be dead before the parent's last thread is. */
 static bool bind_to_parent(const struct spawn *spawn)
 {
-    int lifeline = spawn->streams[STDIN_FILENO];
-    return setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-           fcntl(lifeline, F_SETOWN, -getpid()) == 0 && fcntl(lifeline, F_SETSIG, SIGKILL) == 0 &&
-           fcntl(lifeline, F_SETFL, O_ASYNC | O_NONBLOCK) == 0 && getppid() == spawn->parent;
+    return setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && arm(spawn->lifeline[0]) &&
+           arm(spawn->lifeline[1]) && getppid() == spawn->parent;
 }
 
 /* Returns only on failure, with errno set. */
@@ -95,20 +102,34 @@ static pid_t fork_and_exec(const struct spawn *spawn)
     return -1;
 }
 
+static pid_t fork_without_waiting(const struct spawn *spawn)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        run_child(spawn);
+        const char *reason = strerrordesc_np(errno);
+        (void)file_write_all(spawn->streams[STDERR_FILENO], reason, strlen(reason));
+        _exit(127);
+    }
+    if (pid > 0)
+        setpgid(pid, pid); /* so that the group can be signalled at once */
+    return pid;
+}
+
 static bool start(struct spawn spawn, struct process *process, struct error *err)
 {
-    int lifeline[2];
-    if (pipe2(lifeline, O_CLOEXEC) != 0)
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0 || pipe2(spawn.lifeline, O_CLOEXEC) != 0)
         return error_system(err, "start %s", spawn.name);
-    spawn.streams[STDIN_FILENO] = lifeline[0];
+    spawn.streams[STDIN_FILENO] = nothing;
     spawn.parent = getpid();
-    pid_t pid = fork_and_exec(&spawn);
-    file_close(&lifeline[0]);
+    pid_t pid = spawn.may_hang ? fork_without_waiting(&spawn) : fork_and_exec(&spawn);
     if (pid < 0) {
-        file_close(&lifeline[1]);
+        file_close(&spawn.lifeline[0]);
+        file_close(&spawn.lifeline[1]);
         return error_system(err, "start %s", spawn.name);
     }
-    *process = (struct process){.pid = pid, .lifeline = lifeline[1]};
+    *process = (struct process){.pid = pid, .lifeline = {spawn.lifeline[0], spawn.lifeline[1]}};
     return true;
 }
 
@@ -127,6 +148,7 @@ bool process_start(const struct command_line *command, int output_fd, int error_
         .argv = texts_to_vector(&arena, &words),
         .envp = texts_to_vector(&arena, &command->environment),
         .streams = {-1, output_fd, error_fd},
+        .may_hang = command->may_hang,
     };
     return start(spawn, process, err);
 }
@@ -143,8 +165,10 @@ bool process_fork(void (*job)(const void *context), const void *context, int out
 
 void process_forget(struct process *process)
 {
-    if (process->pid > 0)
-        file_close(&process->lifeline);
+    if (process->pid > 0) {
+        file_close(&process->lifeline[0]);
+        file_close(&process->lifeline[1]);
+    }
     process->pid = 0;
 }
 

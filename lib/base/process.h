@@ -13,11 +13,14 @@ struct command_line {
     struct texts environment; /* the whole of it, as NAME=value */
     const char *file;         /* to execute in the program's name, or NULL */
     const char *folder;       /* to work in, or NULL for this process's */
+    /* The exec reads the binary, so on a loop it must not be waited for. A child that fails there
+     * says why on its standard error, and exits with status 127. */
+    bool may_hang;
 };
 
 struct process {
-    pid_t pid;    /* also its process group; 0 when there is no process */
-    int lifeline; /* when this closes, the kernel kills the group */
+    pid_t pid;       /* also its process group; 0 when there is no process */
+    int lifeline[2]; /* when either end closes, the kernel kills the group */
 };
 
 /* The environment for a child: this process's, without what systemd meant for this process alone,

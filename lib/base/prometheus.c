@@ -17,18 +17,31 @@ void prometheus_describe(struct buffer *text, const char *name, const char *help
     add_header(text, name, text_ends(name, "_total") ? "counter" : "gauge", help);
 }
 
+static void add_series(struct buffer *text, const char *name, const struct prometheus_label *labels,
+                       size_t count)
+{
+    buffer_add_text(text, name);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *printable = text_printable(labels[i].value);
+        buffer_format(text, "%c%s=\"", i == 0 ? '{' : ',', labels[i].name);
+        for (const char *c = printable; *c; c++)
+            buffer_format(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+        buffer_add_text(text, i + 1 == count ? "\"}" : "\"");
+    }
+}
+
 void prometheus_add_sample(struct buffer *text, const char *name, const char *label,
                            const char *subject, int64_t value)
 {
-    buffer_add_text(text, name);
-    if (label) {
-        AUTO_FREE char *printable = text_printable(subject);
-        buffer_format(text, "{%s=\"", label);
-        for (const char *c = printable; *c; c++)
-            buffer_format(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
-        buffer_add_text(text, "\"}");
-    }
+    add_series(text, name, &(struct prometheus_label){label, subject}, label ? 1 : 0);
     buffer_format(text, " %" PRId64 "\n", value);
+}
+
+void prometheus_add_info(struct buffer *text, const char *name,
+                         const struct prometheus_label *labels, size_t count)
+{
+    add_series(text, name, labels, count);
+    buffer_add_text(text, " 1\n");
 }
 
 void prometheus_observe(struct histogram *histogram, int64_t duration_us)

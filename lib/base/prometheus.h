@@ -23,6 +23,15 @@ void prometheus_describe(struct buffer *text, const char *name, const char *help
 void prometheus_add_sample(struct buffer *text, const char *name, const char *label,
                            const char *subject, int64_t value);
 
+struct prometheus_label {
+    const char *name;
+    const char *value;
+};
+
+/* A sample of 1, whose labels are what it tells. */
+void prometheus_add_info(struct buffer *text, const char *name,
+                         const struct prometheus_label *labels, size_t count);
+
 void prometheus_observe(struct histogram *histogram, int64_t duration_us);
 void prometheus_describe_histogram(struct buffer *text, const char *name, const char *help);
 

@@ -119,6 +119,14 @@ char *text_trim(struct arena *arena, const char *text)
     return arena_slice(arena, text, length);
 }
 
+char *text_lower(struct arena *arena, const char *text)
+{
+    char *lower = arena_copy(arena, text);
+    for (char *c = lower; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return lower;
+}
+
 bool text_parse_integer(const char *text, int64_t *number)
 {
     if (!text || !isdigit((unsigned char)text[*text == '-' || *text == '+']))

@@ -28,6 +28,7 @@ bool text_has_control(const char *text);
 char *text_printable(const char *text);
 
 char *text_trim(struct arena *arena, const char *text);
+char *text_lower(struct arena *arena, const char *text); /* only ASCII changes */
 
 /* Decimal, with an optional sign. */
 bool text_parse_integer(const char *text, int64_t *number);

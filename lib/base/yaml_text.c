@@ -70,7 +70,7 @@ static size_t measure_json(const char *text)
     }
 }
 
-/* jq prints one object after another. Each becomes a document, and stays on its line. */
+/* jq prints one object after another. Each becomes a document, on its own line if it had one. */
 static void separate_objects(const char *json, struct buffer *result)
 {
     const char *copied = json;
@@ -81,20 +81,44 @@ static void separate_objects(const char *json, struct buffer *result)
             next++;
         } else if (*next == '"') {
             is_in_string = !is_in_string;
-        } else if (!is_in_string && *next == '}') {
-            depth -= depth > 0;
-        } else if (!is_in_string && *next == '{' && depth++ == 0 && next > json &&
-                   next[-1] == '\n') {
-            buffer_add(result, copied, (size_t)(next - copied));
-            buffer_add_text(result, "--- ");
-            copied = next;
+        } else if (!is_in_string && *next == '{') {
+            depth++;
+        } else if (!is_in_string && *next == '}' && depth > 0 && --depth == 0) {
+            size_t gap = 1 + strspn(next + 1, " \t\r\n");
+            const char *line_end = memrchr(next, '\n', gap);
+            if (next[gap] != '{')
+                continue;
+            buffer_add(result, copied, (size_t)((line_end ? line_end : next + 1) - copied));
+            buffer_add_text(result, "\n--- ");
+            copied = next + gap;
         }
     }
     buffer_add_text(result, copied);
 }
 
+/* Files that were put together may each have had a byte-order mark, which kubectl passes over. */
+static void add_without_marks(const char *bytes, size_t size, struct buffer *result)
+{
+    static const char mark[] = "\n\ufeff";
+    const char *end = bytes + size;
+    const char *copied = bytes;
+    for (const char *next = bytes; (next = memmem(next, (size_t)(end - next), mark, strlen(mark)));
+         next++) {
+        const char *line = memrchr(bytes, '\n', (size_t)(next - bytes));
+        if (!text_after(line ? line + 1 : bytes, "---"))
+            continue;
+        buffer_add(result, copied, (size_t)(next + 1 - copied));
+        copied = next + strlen(mark);
+    }
+    buffer_add(result, copied, (size_t)(end - copied));
+}
+
 void yaml_text_adapt(const char *bytes, size_t size, struct buffer *result)
 {
+    AUTO_BUFFER struct buffer unmarked = {0};
+    add_without_marks(size > 0 ? bytes : "", size, &unmarked);
+    bytes = buffer_text(&unmarked);
+    size = unmarked.length;
     buffer_add(result, bytes, size);
     size_t start = strspn(result->data, "\xef\xbb\xbf \t\r\n");
     if (result->data[start] != '{' || strlen(result->data) != size)

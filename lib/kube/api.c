@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 
 #include <event2/http.h>
+#include <string.h>
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
@@ -36,6 +37,7 @@ static void on_done(const struct http_response *response, void *context)
         .failure = response->failure,
         .untrusted = response->untrusted || response->status == 401,
         .unreachable = response->unreachable,
+        .is_own_fault = response->is_own_fault,
         .retry_after_ms = response->retry_after_ms,
         .object = response->failure ? NULL : object,
     };
@@ -74,6 +76,7 @@ void api_send(const struct api *api, const struct api_request *request, struct a
         .path = request->path,
         .accept = request->accept ? request->accept : "application/json",
         .content_type = body ? content_type : NULL,
+        .fields = request->fields,
         .body = body,
         .timeout_ms = request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT_MS,
         .on_data = request->on_data ? on_data : NULL,
@@ -137,4 +140,11 @@ struct api_request api_store_request(struct arena *arena, const char *collection
 const char *api_escape(struct arena *arena, const char *text)
 {
     return arena_take(arena, memory_check(evhttp_encode_uri(text)));
+}
+
+const char *api_path_of_key(struct arena *arena, const char *plural, const char *key)
+{
+    size_t length = strcspn(key, "/");
+    return arena_format(arena, "/api/v1/namespaces/%.*s/%s/%s", (int)length, key, plural,
+                        api_escape(arena, key + length + 1));
 }

@@ -7,6 +7,8 @@
 
 #define API_METADATA_ONLY(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1,application/json"
 #define API_APPLY_PATCH "application/apply-patch+yaml"
+#define API_MERGE_PATCH "application/merge-patch+json"
+#define API_RBAC "/apis/rbac.authorization.k8s.io/v1/"
 #define API_APISERVICES "/apis/apiregistration.k8s.io/v1/apiservices"
 #define API_CRDS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
@@ -22,6 +24,7 @@ struct api_reply {
     const char *failure; /* NULL for a 2xx status */
     bool untrusted;      /* TLS or our credential was refused */
     bool unreachable;    /* as in http_response */
+    bool is_own_fault;   /* likewise */
     int retry_after_ms;
     json_t *object; /* NULL unless the body is JSON */
 };
@@ -31,6 +34,7 @@ struct api_request {
     const char *path;
     const char *accept; /* both are application/json if NULL */
     const char *content_type;
+    struct texts fields; /* as in http_request */
     const json_t *body;
     int timeout_ms;                                                   /* 0 for the default */
     void (*on_data)(const char *bytes, size_t length, void *context); /* as in http_request */
@@ -61,3 +65,6 @@ struct api_request api_store_request(struct arena *arena, const char *collection
 
 /* The text as one segment of a path, or one value of a query. */
 const char *api_escape(struct arena *arena, const char *text);
+
+/* The path of an object of the core group, from a watch's key "namespace/name". */
+const char *api_path_of_key(struct arena *arena, const char *plural, const char *key);

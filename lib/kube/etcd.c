@@ -64,6 +64,7 @@ static void on_attempt(const struct http_response *response, void *context)
     struct etcd *etcd = context;
     AUTO_ARENA struct arena arena = {0};
     struct grpc_reply reply = grpc_read_reply(&arena, response, &pb__txn_response__descriptor);
+    etcd->is_down = etcd->is_down && reply.code == GRPC_UNAVAILABLE && !response->untrusted;
     if (reply.message) {
         conclude(etcd, reply.message);
         return;
@@ -86,6 +87,7 @@ void etcd_transact(struct etcd *etcd, struct etcd_transaction *transaction,
     etcd->endpoint %= etcd->endpoints.count;
     etcd->endpoints_tried = 0;
     etcd->is_refused = false;
+    etcd->is_down = true;
     etcd->transaction = transaction;
     etcd->on_reply = on_reply;
     etcd->context = context;
@@ -195,7 +197,8 @@ static void on_probed(const struct http_response *response, void *context)
     AUTO_ARENA struct arena arena = {0};
     struct grpc_reply reply = grpc_read_reply(&arena, response, &pb__range_response__descriptor);
     bool serves = reply.message || is_refusal(reply.code);
-    struct api_reply answer = {.status = response->failure ? 0
+    struct api_reply answer = {.is_own_fault = response->is_own_fault,
+                               .status = response->failure ? 0
                                          : serves          ? 200
                                                            : 503,
                                .failure = serves ? NULL : reply.failure,

@@ -34,6 +34,7 @@ struct etcd {
     size_t endpoint; /* the last that worked */
     size_t endpoints_tried;
     bool is_refused;
+    bool is_down; /* the last transaction found no endpoint that serves anybody */
     struct buffer failures;
     struct etcd_transaction *transaction;
     struct http_call *call;

@@ -37,6 +37,8 @@ static void read_alarm(struct etcd_status *status, const char *error)
         status->full_member = member ? strtoull(member, NULL, 10) : 0;
     } else if (strstr(error, "alarm:")) {
         status->is_corrupt = true;
+    } else if (strstr(error, "no leader")) {
+        status->is_leaderless = true;
     }
 }
 

@@ -13,6 +13,7 @@ struct etcd_status {
     int64_t quota_bytes; /* 0 before etcd 3.6, which does not tell it */
     bool is_full;        /* the alarm NOSPACE is raised */
     bool is_corrupt;     /* any other alarm is */
+    bool is_leaderless;
     uint64_t full_member;
     char version[32];
 };

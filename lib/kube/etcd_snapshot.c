@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/timer.h"
+#include "lib/kube/etcd_database.h"
 #include "lib/net/grpc.h"
 
 #include <etcd.pb-c.h>
@@ -26,10 +27,10 @@ struct transfer {
     bool has_failed;
     struct error *err;
 
-    int fd;
-    const char *name;
+    struct etcd_snapshot_sink sink;
     struct buffer pending;
     EVP_MD_CTX *sum;
+    int64_t whole;
     bool awaits_sum;
     bool is_verified;
     struct etcd_snapshot snapshot;
@@ -47,6 +48,11 @@ bool etcd_snapshot_is_likely(const char *path)
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return fd >= 0 && read(fd, head, sizeof head) == sizeof head && starts_as_database(head) &&
            lseek(fd, 0, SEEK_END) % SECTOR_BYTES == SHA256_DIGEST_LENGTH;
+}
+
+bool etcd_snapshot_is_bare(const char *bytes, size_t length)
+{
+    return length >= SECTOR_BYTES && length % SECTOR_BYTES == 0 && starts_as_database(bytes);
 }
 
 bool etcd_snapshot_verify(const char *bytes, size_t length, struct error *err)
@@ -91,13 +97,19 @@ static bool take_piece(const void *message, void *context)
     else if (!check_sum(transfer, piece->blob))
         return false;
     transfer->awaits_sum = piece->remaining == 0;
-    if (!file_write_all(transfer->fd, piece->blob.data, piece->blob.len))
-        return error_system(transfer->err, "write %s", transfer->name);
+    const struct etcd_snapshot_sink *sink = &transfer->sink;
+    if (transfer->whole == 0)
+        transfer->whole = (int64_t)(piece->blob.len + piece->remaining + SHA256_DIGEST_LENGTH);
+    if (sink->write && !sink->write(piece->blob.data, piece->blob.len, transfer->whole,
+                                    sink->context, transfer->err))
+        return false;
+    if (!sink->write && !file_write_all(sink->fd, piece->blob.data, piece->blob.len))
+        return error_system(transfer->err, "write %s", sink->name);
     /* The disk can then work meanwhile, and the last sync does not stall etcd's own. */
     int64_t before = transfer->snapshot.size_bytes;
     transfer->snapshot.size_bytes += (int64_t)piece->blob.len;
     if (before / FLUSH_BYTES != transfer->snapshot.size_bytes / FLUSH_BYTES)
-        sync_file_range(transfer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        sync_file_range(sink->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return true;
 }
 
@@ -116,7 +128,8 @@ static void on_stream_end(const struct http_response *response, void *context)
     struct transfer *transfer = context;
     AUTO_ARENA struct arena arena = {0};
     struct grpc_reply reply = grpc_read_reply(&arena, response, NULL);
-    if (reply.failure || !transfer->is_verified)
+    /* The checksum proves it whole, even if the status is lost. */
+    if (!transfer->is_verified)
         fail(transfer, arena_format(&arena, "the snapshot broke off: %s",
                                     reply.failure ? reply.failure : "no checksum came"));
 }
@@ -183,12 +196,11 @@ static bool save(struct transfer *transfer, const struct etcd_endpoints *members
     return error_set(transfer->err, "etcd does not answer: %s", buffer_text(&failures));
 }
 
-bool etcd_snapshot_save(const struct etcd_endpoints *members, int fd, const char *name,
+bool etcd_snapshot_save(const struct etcd_endpoints *members, struct etcd_snapshot_sink sink,
                         struct etcd_snapshot *snapshot, struct error *err)
 {
     struct event_base *loop = memory_check(event_base_new());
-    struct transfer transfer = {
-        .err = err, .fd = fd, .name = name, .sum = memory_check(EVP_MD_CTX_new())};
+    struct transfer transfer = {.err = err, .sink = sink, .sum = memory_check(EVP_MD_CTX_new())};
     transfer.silence = memory_check(evtimer_new(loop, on_silence, &transfer));
     EVP_DigestInit_ex(transfer.sum, EVP_sha256(), NULL);
     bool is_saved = http_client_new(loop, &transfer.http, err) && save(&transfer, members);
@@ -200,4 +212,20 @@ bool etcd_snapshot_save(const struct etcd_endpoints *members, int fd, const char
     event_free(transfer.silence);
     event_base_free(loop);
     return is_saved;
+}
+
+bool etcd_snapshot_copy(const char *database, struct etcd_snapshot_sink sink,
+                        struct etcd_snapshot *snapshot, struct error *err)
+{
+    AUTO_MAPPING struct file_mapping mapping = {0};
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    if (!file_map(database, &mapping, err))
+        return false;
+    if (!etcd_database_read(mapping.bytes, mapping.length, NULL, NULL, &snapshot->revision, err))
+        return error_prefix(err, "%s", database);
+    snapshot->size_bytes = (int64_t)(mapping.length + sizeof sum);
+    SHA256((const unsigned char *)mapping.bytes, mapping.length, sum);
+    return (file_write_all(sink.fd, mapping.bytes, mapping.length) &&
+            file_write_all(sink.fd, sum, sizeof sum)) ||
+           error_system(err, "write %s", sink.name);
 }

@@ -42,6 +42,19 @@ static void add_paths(struct arena *arena, const struct node *node, struct texts
         add_paths(arena, member->value, paths);
 }
 
+bool kustomization_list_inputs(struct arena *arena, const char *path, struct texts *inputs)
+{
+    struct documents documents = {0};
+    struct error err;
+    (void)document_read(arena, path, &documents, &err); /* its build says what is wrong */
+    FOR_EACH(root, &documents.roots)
+        FOR_EACH(field, *root)
+            if (names_objects(field->key))
+                add_paths(arena, field->value, inputs);
+    return documents.roots.count > 0 &&
+           text_equal(node_text(node_get(documents.roots.items[0], "kind")), "Component");
+}
+
 const char *kustomization_list_own(struct arena *arena, const struct texts *entries,
                                    struct texts *own, struct texts *warnings)
 {

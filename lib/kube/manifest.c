@@ -26,7 +26,7 @@ static const char *find_missing_part(const struct manifest *manifest)
     return text_is_set(manifest->name) ? NULL : "metadata.name";
 }
 
-static bool is_overfull(const struct manifests *manifests)
+bool manifests_are_overfull(const struct manifests *manifests)
 {
     return manifests->count + manifests->problems.count > MAX_OBJECTS ||
            manifests->values > MAX_VALUES;
@@ -74,9 +74,9 @@ static const struct repeat *find_lost_object(const struct node *node)
     return has_two_objects ? loss : NULL;
 }
 
-static void add_node(struct arena *arena, const struct node *node, struct manifests *manifests)
+void manifests_add_node(struct arena *arena, const struct node *node, struct manifests *manifests)
 {
-    if (is_overfull(manifests))
+    if (manifests_are_overfull(manifests))
         return;
     const struct repeat *loss = find_lost_object(node);
     if (loss) {
@@ -104,7 +104,7 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
         list = node_get(node, "items");
     if (list->kind == NODE_LIST || list->kind == NODE_NULL) {
         FOR_EACH(item, list)
-            add_node(arena, complete_item(arena, node, item->value), manifests);
+            manifests_add_node(arena, complete_item(arena, node, item->value), manifests);
         return;
     }
     manifest.label = arena_format(
@@ -113,7 +113,13 @@ static void add_node(struct arena *arena, const struct node *node, struct manife
         manifest.name && namespace ? namespace : "", manifest.name && manifest.namespace ? "/" : "",
         manifest.name ? manifest.name : "");
     const char *missing = find_missing_part(&manifest);
-    if (missing)
+    if (missing && node_get(node, "Pulled"))
+        texts_add(arena, &manifests->problems,
+                  arena_format(arena,
+                               "%s:%d: Helm's `Pulled:` and `Digest:` lines are not an object, and "
+                               "kubectl refuses them too; remove them, or run `helm pull` first",
+                               node->source->name, node->line));
+    else if (missing)
         texts_add(arena, &manifests->problems,
                   arena_format(arena, "%s: has no %s; add it", manifest.label, missing));
     else
@@ -125,7 +131,7 @@ static void add_documents(struct arena *arena, const struct documents *documents
 {
     size_t known_problems = manifests->problems.count;
     FOR_EACH(root, &documents->roots)
-        add_node(arena, *root, manifests);
+        manifests_add_node(arena, *root, manifests);
     /* Two objects that have run into one repeat most of their keys, and the problem says it all. */
     FOR_EACH(repeat, &documents->repeats)
         if (manifests->problems.count == known_problems && manifests->warnings.count < MAX_WARNINGS)
@@ -152,10 +158,11 @@ static void add_each_document(struct arena *arena, const char *path, struct mani
     if (!file_read(path, &content, &err))
         return;
     for (const char *start = buffer_text(&content);
-         *start && !document_is_too_heavy(spent) && !is_overfull(manifests);) {
+         *start && !document_is_too_heavy(spent) && !manifests_are_overfull(manifests);) {
         const char *end = strstr(start, "\n---");
-        struct document_text text = {source, start, end ? (size_t)(end + 1 - start) : strlen(start),
-                                     &above, &spent};
+        struct document_text text = {
+            source, start,  end ? (size_t)(end + 1 - start) : strlen(start),
+            &above, &spent, .merges_in_order = true};
         struct documents documents = {0};
         if (!document_parse(arena, &text, &documents, &err))
             texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
@@ -172,13 +179,54 @@ static void add_file(struct arena *arena, const char *path, struct manifests *ma
     struct error err;
     size_t known_problems = manifests->problems.count;
     struct weight spent = {0};
-    bool parsed = document_read_within(arena, path, &spent, &documents, &err);
+    bool parsed = document_read_manifests(arena, path, &spent, &documents, &err);
     manifests->values += parsed ? spent.nodes : 0;
     add_documents(arena, &documents, manifests);
     if (!parsed && file_is_regular(path) && !document_is_too_heavy(spent))
         add_each_document(arena, path, manifests);
     if (!parsed && manifests->problems.count == known_problems)
         texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
+}
+
+void manifests_add_text(struct arena *arena, const char *name, const char *text,
+                        struct manifests *manifests)
+{
+    struct source *source = arena_alloc(arena, sizeof *source);
+    *source = (struct source){name, "/"};
+    struct documents documents = {0};
+    struct weight spent = {0};
+    struct error err;
+    if (!document_parse(arena,
+                        &(struct document_text){source, text, strlen(text), NULL, &spent,
+                                                .merges_in_order = true},
+                        &documents, &err))
+        texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
+    manifests->values += spent.nodes;
+    add_documents(arena, &documents, manifests);
+}
+
+static bool has_file(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = memory_format("%s/%s", folder, name);
+    return file_is_regular(path);
+}
+
+/* Returns whether there is nothing in the folder to read. An operator's bundle describes itself in
+ * metadata/. */
+static bool list_unbuilt(struct arena *arena, const char *folder, const struct texts *paths,
+                         struct unbuilt *unbuilt, bool *is_in_kustomization)
+{
+    FOR_EACH(path, paths) {
+        if (kustomization_is_named(*path)) {
+            texts_add(arena, &unbuilt->kustomizations, *path);
+            *is_in_kustomization = true;
+            return false;
+        }
+    }
+    bool is_chart = has_file(folder, "Chart.yaml");
+    if (is_chart)
+        texts_add(arena, &unbuilt->charts, folder);
+    return is_chart || (text_ends(folder, "/metadata") && has_file(folder, "annotations.yaml"));
 }
 
 static void mark_kustomize_files(struct arena *arena, const struct texts *paths,
@@ -195,8 +243,8 @@ static void mark_kustomize_files(struct arena *arena, const struct texts *paths,
 
 /* Links can lead to one folder by many ways, or in a loop. It is read once. `passed` has the stamps
  * of the folders that have been, and of all that is not to be read. */
-static void add_folder(struct arena *arena, const char *folder, int depth, struct table *passed,
-                       struct manifests *manifests)
+static void add_folder(struct arena *arena, const char *folder, int depth, bool is_in_kustomization,
+                       struct table *passed, struct manifests *manifests)
 {
     struct texts paths = {0};
     struct error err;
@@ -209,6 +257,9 @@ static void add_folder(struct arena *arena, const char *folder, int depth, struc
                     DEEPEST_FOLDER);
     if (depth > DEEPEST_FOLDER || !file_list(arena, folder, &paths, &err))
         texts_add(arena, &manifests->problems, arena_copy(arena, err.text));
+    if (manifests->unbuilt &&
+        list_unbuilt(arena, folder, &paths, manifests->unbuilt, &is_in_kustomization))
+        return;
     if (manifests->skips_kustomize)
         mark_kustomize_files(arena, &paths, passed, manifests);
     FOR_EACH(path, &paths) {
@@ -216,12 +267,16 @@ static void add_folder(struct arena *arena, const char *folder, int depth, struc
             (text_ends(*path, ".yaml") || text_ends(*path, ".yml") || text_ends(*path, ".json")) &&
             !table_get(passed, file_stamp(arena, *path));
         if (file_is_folder(*path))
-            add_folder(arena, *path, depth + 1, passed, manifests);
+            add_folder(arena, *path, depth + 1, is_in_kustomization, passed, manifests);
+        else if (manifests->unbuilt && text_ends(*path, ".tgz") && !is_in_kustomization)
+            texts_add(arena, &manifests->unbuilt->charts, *path);
+        else if (is_manifest && is_in_kustomization)
+            texts_add(arena, &manifests->unbuilt->files, *path);
         else if (is_manifest && file_is_pipe(*path))
             texts_add(
                 arena, &manifests->problems,
                 arena_format(arena, "%s: a pipe is not read from a folder; name it itself", *path));
-        else if (is_manifest && !is_overfull(manifests))
+        else if (is_manifest && !manifests_are_overfull(manifests))
             add_file(arena, *path, manifests);
     }
 }
@@ -232,13 +287,13 @@ bool manifests_read(struct arena *arena, const char *path, struct manifests *man
     if (!text_equal(path, "-") && access(path, R_OK) != 0)
         return error_set(err, "read %s: %s; name a file or a folder", path, strerror(errno));
     if (file_is_folder(path))
-        add_folder(arena, path, 0, &(struct table){0}, manifests);
+        add_folder(arena, path, 0, false, &(struct table){0}, manifests);
     else if (manifests->skips_kustomize && kustomization_is_named(path))
         texts_add(arena, &manifests->problems,
                   arena_format(arena, "%s: not a manifest; " KUSTOMIZATION_REMEDY, path));
     else
         add_file(arena, path, manifests);
-    if (!is_overfull(manifests))
+    if (!manifests_are_overfull(manifests))
         return true;
     *manifests = (struct manifests){0};
     return error_set(err,

@@ -14,7 +14,15 @@ struct manifest {
     const char *label;     /* "file:line: Kind name", for messages */
 };
 
+/* What a tool must make into manifests first. */
+struct unbuilt {
+    struct texts kustomizations; /* their files */
+    struct texts charts;
+    struct texts files; /* that look like manifests, in and below the kustomizations' folders */
+};
+
 struct manifests {
+    struct unbuilt *unbuilt;    /* set by the caller, to have such folders listed and not read */
     bool takes_generated_names; /* set by the caller; `name` may then be a generateName */
     bool skips_kustomize;       /* set by the caller, to pass over kustomize's own files */
     const char *kustomization;  /* the first that was passed over, or NULL */
@@ -29,6 +37,14 @@ struct manifests {
  * if the path itself is not there, or there are too many objects. */
 bool manifests_read(struct arena *arena, const char *path, struct manifests *manifests,
                     struct error *err);
+
+/* Adds the objects of a text, which messages call `name`, or of one parsed document. */
+void manifests_add_text(struct arena *arena, const char *name, const char *text,
+                        struct manifests *manifests);
+void manifests_add_node(struct arena *arena, const struct node *node, struct manifests *manifests);
+
+/* If so, no more are added, and what is there is not all. */
+bool manifests_are_overfull(const struct manifests *manifests);
 
 /* A new object, without the fields that a server added, as in the output of `kubectl get`. */
 json_t *manifest_to_json(const struct manifest *manifest);

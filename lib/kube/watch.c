@@ -6,13 +6,13 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/base/timer.h"
+#include "lib/kube/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    DEFAULT_PAGE_SIZE = 500,
     DEFAULT_RENEW_S = 45,
     ABSENT_POLL_MS = 2000,
     MAX_EVENT_BYTES = 16 << 20,
@@ -21,23 +21,17 @@ enum {
 
 struct watch {
     struct watch_spec spec;
-    struct api api;
-    struct api_call call;
+    struct listing listing;
+    struct api_call call; /* the stream's */
     struct event *timer;
     struct backoff backoff;
-    json_t *versions;   /* of each object that the owner knows, by key */
-    json_t *unseen;     /* during a list, the keys that it has not shown yet */
-    char *resume_at;    /* the version to watch from; NULL when a list must come first */
-    char *continuation; /* of the list under way */
+    json_t *versions; /* a hash of that of each object that the owner knows, by key */
+    json_t *unseen;   /* during a list, the keys that it has not shown yet */
+    char *resume_at;  /* the version to watch from; NULL when a list must come first */
     struct buffer stream;
     int64_t opened_ms; /* when the server accepted the stream; 0 if it has not */
     bool healthy;
 };
-
-static void replace_text(char **variable, const char *text)
-{
-    memory_set_text(variable, text_is_set(text) ? text : NULL);
-}
 
 static void go_on_after(struct watch *watch, int64_t delay_ms)
 {
@@ -68,25 +62,26 @@ static void try_again(struct watch *watch, const char *failure, int retry_after_
 
 static void list_again(struct watch *watch, const char *failure)
 {
-    replace_text(&watch->resume_at, NULL);
-    replace_text(&watch->continuation, NULL);
+    memory_set_text(&watch->resume_at, NULL);
+    listing_reset(&watch->listing);
     try_again(watch, failure, 0);
 }
 
 static void note_object(struct watch *watch, json_t *object, bool is_gone)
 {
     const char *namespace = json_text_at(object, "metadata.namespace");
-    const char *version = json_text_at(object, "metadata.resourceVersion");
+    json_int_t version = (json_int_t)text_hash(json_text_at(object, "metadata.resourceVersion"));
     AUTO_FREE char *key = memory_format("%s%s%s", namespace, *namespace ? "/" : "",
                                         json_text_at(object, "metadata.name"));
-    const char *known = json_string_value(json_object_get(watch->versions, key));
+    const json_t *known = json_object_get(watch->versions, key);
     json_object_del(watch->unseen, key);
-    if (is_gone ? !known : text_equal(known, version))
+    is_gone = is_gone || (watch->spec.filter && !watch->spec.filter(object));
+    if (is_gone ? !known : known && json_integer_value(known) == version)
         return;
     if (is_gone)
         json_object_del(watch->versions, key);
     else
-        json_object_set_new(watch->versions, key, json_string(version));
+        json_object_set_new(watch->versions, key, json_integer(version));
     watch->spec.on_change(key, is_gone ? NULL : object, watch->spec.context);
 }
 
@@ -100,8 +95,7 @@ static void finish_list(struct watch *watch, const char *version)
         watch->spec.on_change(key, NULL, watch->spec.context);
     }
     json_object_clear(watch->unseen);
-    replace_text(&watch->continuation, NULL);
-    replace_text(&watch->resume_at, version);
+    memory_set_text(&watch->resume_at, version);
     report_healthy(watch);
 }
 
@@ -111,8 +105,7 @@ static void take_page(struct watch *watch, json_t *page)
     json_t *item = NULL;
     json_array_foreach(json_object_get(page, "items"), index, item)
         note_object(watch, item, false);
-    replace_text(&watch->continuation, json_text_at(page, "metadata.continue"));
-    if (!watch->continuation)
+    if (!watch->listing.continuation)
         finish_list(watch, json_text_at(page, "metadata.resourceVersion"));
     go_on_after(watch, 0);
 }
@@ -120,7 +113,7 @@ static void take_page(struct watch *watch, json_t *page)
 static void on_page(const struct api_reply *reply, void *context)
 {
     struct watch *watch = context;
-    if (reply->status == 404 && !watch->continuation && !watch->spec.must_exist) {
+    if (reply->status == 404 && !watch->listing.continuation && !watch->spec.must_exist) {
         finish_list(watch, NULL);
         watch->backoff.failures = 0;
         go_on_after(watch, ABSENT_POLL_MS);
@@ -155,7 +148,7 @@ static bool take_event(const char *line, void *context)
     }
     if (!text_equal(type, "BOOKMARK"))
         note_object(watch, json_object_get(event, "object"), text_equal(type, "DELETED"));
-    replace_text(&watch->resume_at, version);
+    memory_set_text(&watch->resume_at, version);
     watch->backoff.failures = 0;
     return true;
 }
@@ -190,35 +183,33 @@ static void on_stream_end(const struct api_reply *reply, void *context)
         go_on_after(watch, 0);
 }
 
-static struct api_request ask_for_page(struct arena *arena, struct watch *watch, const char *base)
+static void ask_for_page(struct watch *watch)
 {
-    const char *from = watch->continuation;
-    if (!from) {
+    if (!watch->listing.continuation) {
         json_object_clear(watch->unseen);
         json_object_update(watch->unseen, watch->versions);
     }
-    return (struct api_request){
-        .path = arena_format(arena, "%slimit=%d%s%s", base, watch->spec.page_size,
-                             from ? "&continue=" : "", from ? api_escape(arena, from) : ""),
-        .accept = watch->spec.metadata_only ? API_METADATA_ONLY("PartialObjectMetadataList") : NULL,
-        .on_reply = on_page,
-    };
+    listing_ask(&watch->listing);
 }
 
-static struct api_request ask_for_stream(struct arena *arena, struct watch *watch, const char *base)
+static void ask_for_stream(struct watch *watch)
 {
+    AUTO_ARENA struct arena arena = {0};
     buffer_clear(&watch->stream);
     watch->opened_ms = 0;
-    return (struct api_request){
+    struct api_request request = {
         .path = arena_format(
-            arena, "%swatch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
-            base, watch->spec.renew_s, api_escape(arena, watch->resume_at)),
+            &arena, "%swatch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
+            listing_query(&arena, &watch->listing), watch->spec.renew_s,
+            api_escape(&arena, watch->resume_at)),
         .accept = watch->spec.metadata_only ? API_METADATA_ONLY("PartialObjectMetadata") : NULL,
         /* A live server ends the stream on time. One that has not is behind a dead connection. */
         .timeout_ms = watch->spec.renew_s * 4000 / 3,
         .on_data = on_stream_data,
         .on_reply = on_stream_end,
+        .context = watch,
     };
+    api_send(&watch->listing.api, &request, &watch->call);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -226,27 +217,27 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     struct watch *watch = context;
-    AUTO_ARENA struct arena arena = {0};
-    const char *base = arena_format(&arena, "%s?", watch->spec.path);
-    if (watch->spec.name)
-        base = arena_format(&arena, "%sfieldSelector=metadata.name%%3D%s&", base,
-                            api_escape(&arena, watch->spec.name));
-    if (watch->spec.label)
-        base = arena_format(&arena, "%slabelSelector=%s&", base,
-                            api_escape(&arena, watch->spec.label));
-    struct api_request request =
-        watch->resume_at ? ask_for_stream(&arena, watch, base) : ask_for_page(&arena, watch, base);
-    request.context = watch;
-    api_send(&watch->api, &request, &watch->call);
+    if (watch->resume_at)
+        ask_for_stream(watch);
+    else
+        ask_for_page(watch);
 }
 
 struct watch *watch_start(struct event_base *loop, struct api api, const struct watch_spec *spec)
 {
     struct watch *watch = memory_alloc(sizeof *watch);
     watch->spec = *spec;
-    watch->spec.page_size = spec->page_size ? spec->page_size : DEFAULT_PAGE_SIZE;
     watch->spec.renew_s = spec->renew_s ? spec->renew_s : DEFAULT_RENEW_S;
-    watch->api = api;
+    watch->listing = (struct listing){
+        .api = api,
+        .path = spec->path,
+        .name = spec->name,
+        .label = spec->label,
+        .accept = spec->metadata_only ? API_METADATA_ONLY("PartialObjectMetadataList") : NULL,
+        .page_size = spec->page_size,
+        .on_page = on_page,
+        .context = watch,
+    };
     watch->timer = memory_check(evtimer_new(loop, on_timer, watch));
     watch->backoff = (struct backoff){.first_ms = 100, .max_ms = 5000};
     watch->versions = json_object();
@@ -264,7 +255,7 @@ void watch_stop(struct watch *watch)
     json_decref(watch->versions);
     json_decref(watch->unseen);
     free(watch->resume_at);
-    free(watch->continuation);
+    listing_reset(&watch->listing);
     buffer_clear(&watch->stream);
     free(watch);
 }

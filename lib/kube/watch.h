@@ -12,6 +12,8 @@ struct watch_spec {
     const char *name;  /* to follow a single object, or NULL */
     bool must_exist;   /* or else a collection that does not exist counts as empty */
     bool metadata_only;
+    /* NULL to follow all objects. One that it rejects counts as absent, and takes no memory. */
+    bool (*filter)(const json_t *object);
     int page_size; /* 0 for the default */
     int renew_s;   /* 0 for the default; a dead connection is noticed after a third longer */
 

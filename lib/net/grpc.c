@@ -40,6 +40,13 @@ static void leave_to_arena(void *arena, void *pointer)
     (void)pointer;
 }
 
+const void *grpc_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                        const void *bytes, size_t length)
+{
+    return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, leave_to_arena, arena},
+                                     length, bytes);
+}
+
 static size_t stated_length(const char *prefix)
 {
     uint32_t stated = 0;
@@ -52,8 +59,7 @@ static const void *unpack(struct arena *arena, const char *bytes, size_t length,
 {
     if (length < PREFIX_BYTES || bytes[0] != 0 || stated_length(bytes) != length)
         return NULL;
-    return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, leave_to_arena, arena},
-                                     length - PREFIX_BYTES, (const uint8_t *)bytes + PREFIX_BYTES);
+    return grpc_unpack(arena, type, bytes + PREFIX_BYTES, length - PREFIX_BYTES);
 }
 
 /* NULL if it is absent. HTTP/2 has its names in lower case. */
@@ -65,13 +71,20 @@ static const char *find_field(struct arena *arena, const struct http_response *r
     return value ? text_trim(arena, arena_slice(arena, value, strcspn(value, "\r\n"))) : NULL;
 }
 
-/* libcurl reports no failure if the server dies between two frames of its answer. */
-static struct grpc_reply explain_missing_status(struct arena *arena,
-                                                const struct http_response *response)
+/* libcurl reports no failure if the server dies between two frames of its answer, and 7.76 also
+ * drops a trailer that arrives by itself. A server sends its one message only on success. */
+static struct grpc_reply read_without_status(struct arena *arena,
+                                             const struct http_response *response,
+                                             const ProtobufCMessageDescriptor *type)
 {
-    if (text_after(find_field(arena, response, "content-type"), "application/grpc"))
-        return (struct grpc_reply){GRPC_UNAVAILABLE, "the connection closed during the answer",
-                                   NULL};
+    if (text_after(find_field(arena, response, "content-type"), "application/grpc")) {
+        const void *message = type ? unpack(arena, response->body, response->length, type) : NULL;
+        return message ? (struct grpc_reply){.message = message}
+                       : (struct grpc_reply){
+                             GRPC_UNAVAILABLE,
+                             "the connection closed during the answer, or libcurl lost its status",
+                             NULL};
+    }
     return (struct grpc_reply){
         response->status >= 500 ? GRPC_UNAVAILABLE : GRPC_UNIMPLEMENTED,
         arena_format(arena, "the answer is not gRPC (HTTP %d)", response->status), NULL};
@@ -84,7 +97,7 @@ struct grpc_reply grpc_read_reply(struct arena *arena, const struct http_respons
     if (response->failure)
         return (struct grpc_reply){GRPC_UNAVAILABLE, arena_copy(arena, response->failure), NULL};
     if (!text_parse_integer(find_field(arena, response, "grpc-status"), &code))
-        return explain_missing_status(arena, response);
+        return read_without_status(arena, response, type);
     if (code != GRPC_OK) {
         const char *encoded = find_field(arena, response, "grpc-message");
         AUTO_FREE char *text = memory_check(evhttp_uridecode(encoded ? encoded : "", 0, NULL));

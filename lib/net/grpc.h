@@ -24,6 +24,10 @@ void grpc_start(struct http_client *client, const struct http_peer *peer,
                 struct http_request request, const ProtobufCMessage *message,
                 struct http_call **slot);
 
+/* Reads a bare protobuf message into the arena. NULL if it is damaged. */
+const void *grpc_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                        const void *bytes, size_t length);
+
 /* What it points to lives in the arena. */
 struct grpc_reply {
     enum grpc_code code; /* GRPC_UNAVAILABLE if no answer came */

@@ -2,10 +2,11 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/timer.h"
+#include "lib/net/authority_files.h"
 
 #include <assert.h>
 #include <curl/curl.h>
-#include <fcntl.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,13 +14,14 @@
 
 enum {
     MAX_FIELD_BYTES = 1 << 16,
-    MAX_SHARED_CONNECTION_S = 60,
+    HTTP2_BUFFER_BYTES = 64 << 10,
 };
 
 struct http_client {
     struct event_base *loop;
     struct event *timer;
     CURLM *multi;
+    struct authority_files authorities;
     struct http_call *with_data; /* streams whose owners have yet to see what has come */
 };
 
@@ -29,8 +31,11 @@ struct http_call {
     CURL *easy;
     struct curl_slist *headers;
     struct curl_slist *dial;
+    struct authority_file *authority;
     struct buffer body;
     bool keeps_fields;
+    int socket_errno; /* why no socket could be made, or 0 */
+    int file_errno;   /* why the authority has no file, or 0 */
     struct buffer fields;
     char failure[CURL_ERROR_SIZE];
     void (*on_data)(const char *bytes, size_t length, void *context);
@@ -60,6 +65,7 @@ void http_cancel(struct http_call **slot)
     curl_easy_cleanup(call->easy);
     curl_slist_free_all(call->headers);
     curl_slist_free_all(call->dial);
+    authority_file_release(call->authority);
     buffer_clear(&call->body);
     buffer_clear(&call->fields);
     free(call);
@@ -86,6 +92,15 @@ static int status_of(const struct http_call *call)
     return (int)status;
 }
 
+/* In HTTP/2 a timeout ends only a stream, so a dead connection would be used for ever. */
+static void end_connection(const struct http_call *call)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    curl_easy_getinfo(call->easy, CURLINFO_ACTIVESOCKET, &fd);
+    if (fd != CURL_SOCKET_BAD)
+        shutdown(fd, SHUT_RDWR);
+}
+
 static void finish(struct http_call *call, CURLcode code)
 {
     struct http_response response = {.length = call->body.length};
@@ -106,8 +121,12 @@ static void finish(struct http_call *call, CURLcode code)
         failure = memory_copy_text(is_quotable ? call->failure : curl_easy_strerror(code));
         response.failure = code == CURLE_WRITE_ERROR ? "the answer is larger than 64 MiB" : failure;
         response.untrusted = is_refusal_of_trust(code, failure);
-        response.unreachable = !response.untrusted && is_silence(code);
+        response.is_own_fault = call->socket_errno != 0;
+        response.failure = response.is_own_fault ? strerror(call->socket_errno) : response.failure;
+        response.unreachable = !response.untrusted && !response.is_own_fault && is_silence(code);
     }
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        end_connection(call);
     /* The call is gone before its owner hears, so that the owner may reuse or free the slot. */
     struct http_call ended = *call;
     http_cancel(call->slot);
@@ -184,6 +203,8 @@ bool http_client_new(struct event_base *loop, struct http_client **client, struc
     made->loop = loop;
     made->timer = memory_check(evtimer_new(loop, on_timer, made));
     made->multi = memory_check(curl_multi_init());
+    /* One call at a time on a connection, so that ending the connection harms no other. */
+    curl_multi_setopt(made->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
     curl_multi_setopt(made->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(made->multi, CURLMOPT_SOCKETDATA, made);
     curl_multi_setopt(made->multi, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -197,6 +218,7 @@ void http_client_free(struct http_client *client)
     if (!client)
         return;
     curl_multi_cleanup(client->multi);
+    authority_files_clear(&client->authorities);
     event_free(client->timer);
     curl_global_cleanup();
     free(client);
@@ -244,6 +266,14 @@ static void add_header(struct http_call *call, const char *lead, const char *val
     call->headers = memory_check(curl_slist_append(call->headers, line));
 }
 
+static void set_authority(struct http_call *call, const char *pem)
+{
+    call->authority = authority_files_take(&call->client->authorities, pem);
+    call->file_errno = call->authority ? 0 : errno;
+    SET(call, CURLOPT_CAINFO, call->authority ? authority_file_path(call->authority) : "/dev/null");
+    SET(call, CURLOPT_CAPATH, NULL);
+}
+
 static void set_peer(struct http_call *call, const struct http_peer *peer)
 {
     if (peer->dial) {
@@ -252,11 +282,8 @@ static void set_peer(struct http_call *call, const struct http_peer *peer)
         SET(call, CURLOPT_CONNECT_TO, call->dial);
     }
     SET(call, CURLOPT_UNIX_SOCKET_PATH, peer->socket);
-    if (peer->authority) {
-        SET(call, CURLOPT_CAINFO, NULL);
-        SET(call, CURLOPT_CAPATH, NULL);
-    }
-    set_pem(call, CURLOPT_CAINFO_BLOB, peer->authority);
+    if (peer->authority)
+        set_authority(call, peer->authority);
     set_pem(call, CURLOPT_SSLCERT_BLOB, peer->certificate);
     set_pem(call, CURLOPT_SSLKEY_BLOB, peer->key);
     SET(call, CURLOPT_KEYPASSWD, "");
@@ -275,19 +302,25 @@ static void use_http2(struct http_call *call, const struct http_peer *peer)
     call->keeps_fields = true;
     add_header(call, "TE:", "trailers");
     SET(call, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
-    /* A timeout ends only a stream, so a dead connection would otherwise be used for ever. */
-    SET(call, CURLOPT_MAXLIFETIME_CONN, (long)MAX_SHARED_CONNECTION_S);
+    /* libcurl 7.88 reads up to 32 KiB from a socket at once. If that overflows this buffer, it
+     * keeps the rest until the socket has more, which at the end of an answer is never. */
+    SET(call, CURLOPT_BUFFERSIZE, (long)HTTP2_BUFFER_BYTES);
     /* libcurl 7.88 fails the second request on a connection with no TLS. */
     SET(call, CURLOPT_FRESH_CONNECT, is_plain);
     SET(call, CURLOPT_FORBID_REUSE, is_plain);
 }
 
-/* libcurl would let children inherit its connections, and so keep them open. */
-static int close_on_exec(void *context, curl_socket_t fd, curlsocktype purpose)
+/* libcurl's own would let children inherit its connections, and so keep them open. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    (void)context;
     (void)purpose;
-    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
+    struct http_call *call = context;
+    call->socket_errno = call->file_errno;
+    if (call->file_errno != 0)
+        return CURL_SOCKET_BAD;
+    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    call->socket_errno = fd < 0 && errno != EAFNOSUPPORT ? errno : 0;
+    return fd;
 }
 
 void http_start(struct http_client *client, const struct http_peer *peer,
@@ -313,6 +346,8 @@ void http_start(struct http_client *client, const struct http_peer *peer,
     set_peer(call, peer);
     add_header(call, "Accept:", request->accept);
     add_header(call, "Content-Type:", request->content_type);
+    FOR_EACH(field, &request->fields)
+        add_header(call, *field, "");
     /* One request at a time on a connection, so that ending a call tells the server at once. */
     SET(call, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     if (request->needs_trailers)
@@ -321,10 +356,12 @@ void http_start(struct http_client *client, const struct http_peer *peer,
     SET(call, CURLOPT_USERAGENT, "davit/" DAVIT_VERSION);
     SET(call, CURLOPT_PATH_AS_IS, 1L);
     SET(call, CURLOPT_NOSIGNAL, 1L);
-    SET(call, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    SET(call, CURLOPT_QUICK_EXIT, 1L); /* or ending a call waits for its name to be looked up */
-#endif
+    SET(call, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    SET(call, CURLOPT_OPENSOCKETDATA, call);
+    /* Without this option of libcurl 7.87, ending a call waits for its name to be looked up. */
+    const struct curl_easyoption *quick_exit = curl_easy_option_by_name("QUICK_EXIT");
+    if (quick_exit)
+        SET(call, quick_exit->id, 1L);
     SET(call, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     SET(call, CURLOPT_WRITEFUNCTION, receive);
     SET(call, CURLOPT_WRITEDATA, call);

@@ -31,6 +31,7 @@ struct http_response {
     const char *failure; /* why not, or NULL */
     bool untrusted;      /* the failure is one side refusing the other's TLS */
     bool unreachable;    /* nothing is there, or it says nothing */
+    bool is_own_fault;   /* this process could not even make a socket */
     int retry_after_ms;  /* 0 if the server did not say */
     const char *body;    /* never NULL; borrowed for the length of the callback */
     size_t length;
@@ -42,6 +43,7 @@ struct http_request {
     const char *path;   /* with its query, already escaped */
     const char *accept;
     const char *content_type;
+    struct texts fields; /* more lines for the header, none with a line break */
     const char *body;
     size_t body_length;  /* 0 if the body is a text */
     bool needs_trailers; /* and so HTTP/2, with or without TLS */

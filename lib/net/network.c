@@ -44,11 +44,6 @@ static bool is_ipv4(const struct network *network)
     return IN6_IS_ADDR_V4MAPPED(&network->address) && network->prefix_length >= MAPPED_PREFIX_BITS;
 }
 
-bool network_is_all_of_ipv4(struct network network)
-{
-    return is_ipv4(&network) && network.prefix_length == MAPPED_PREFIX_BITS;
-}
-
 static bool contains(const struct network *network, const struct in6_addr *address)
 {
     size_t whole_bytes = (size_t)network->prefix_length / 8;

@@ -21,7 +21,5 @@ bool network_parse_address(const char *text, struct in6_addr *address);
 /* An address, a slash and a prefix length. */
 bool network_parse(const char *text, struct network *network);
 
-bool network_is_all_of_ipv4(struct network network);
-
 /* No IPv6 network contains an IPv4 address. */
 bool networks_contain(const struct networks *networks, struct in6_addr address);

@@ -1,7 +1,9 @@
 #include "lib/net/pem.h"
 
+#include "lib/base/text.h"
 #include "lib/net/openssl.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
 static time_t to_time(const ASN1_TIME *stamp)
@@ -123,6 +125,17 @@ bool pem_lacks_host(const char *certificate_pem, const char *host)
            X509_check_host(certificate, host, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) == 0;
 }
 
+const char *pem_fingerprint(struct arena *arena, const char *pem)
+{
+    AUTO_X509 X509 *certificate = openssl_read_certificate(pem);
+    unsigned char sum[EVP_MAX_MD_SIZE];
+    unsigned length = 0;
+    ERR_clear_error();
+    return certificate && X509_digest(certificate, EVP_sha256(), sum, &length)
+               ? text_hexadecimal(arena, sum, length)
+               : NULL;
+}
+
 const char *pem_common_name(struct arena *arena, const char *pem)
 {
     AUTO_X509 X509 *certificate = openssl_read_certificate(pem);
@@ -133,6 +146,24 @@ const char *pem_common_name(struct arena *arena, const char *pem)
     X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
                               sizeof name);
     return arena_copy(arena, name);
+}
+
+struct texts pem_read_hosts(struct arena *arena, const char *pem)
+{
+    AUTO_X509 X509 *certificate = openssl_read_certificate(pem);
+    GENERAL_NAMES *names =
+        certificate ? X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL) : NULL;
+    struct texts hosts = {0};
+    for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
+        const GENERAL_NAME *name = sk_GENERAL_NAME_value(names, i);
+        if (name->type == GEN_DNS)
+            texts_add(arena, &hosts,
+                      arena_slice(arena, (const char *)ASN1_STRING_get0_data(name->d.dNSName),
+                                  (size_t)ASN1_STRING_length(name->d.dNSName)));
+    }
+    GENERAL_NAMES_free(names);
+    ERR_clear_error();
+    return hosts;
 }
 
 bool pem_has_organization(const char *certificate_pem, const char *name)
@@ -147,6 +178,98 @@ bool pem_has_organization(const char *certificate_pem, const char *name)
                    name) == 0)
             return true;
     return false;
+}
+
+/* NULL unless it is printable ASCII, in a type that has one byte for each character. */
+static const char *read_plain(struct arena *arena, const ASN1_STRING *string)
+{
+    const unsigned char *bytes = ASN1_STRING_get0_data(string);
+    int type = ASN1_STRING_type(string);
+    int length = ASN1_STRING_length(string);
+    for (int i = 0; i < length; i++)
+        if (bytes[i] < ' ' || bytes[i] > '~')
+            return NULL;
+    bool is_plain =
+        type == V_ASN1_PRINTABLESTRING || type == V_ASN1_UTF8STRING || type == V_ASN1_IA5STRING;
+    return is_plain && length > 0 ? arena_slice(arena, (const char *)bytes, (size_t)length) : NULL;
+}
+
+static bool read_subject(struct arena *arena, const X509_NAME *subject,
+                         struct signing_request *request)
+{
+    for (int i = 0; i < X509_NAME_entry_count(subject); i++) {
+        const X509_NAME_ENTRY *entry = X509_NAME_get_entry(subject, i);
+        const char *text = read_plain(arena, X509_NAME_ENTRY_get_data(entry));
+        int nid = OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry));
+        if (text && nid == NID_organizationName)
+            texts_add(arena, &request->organizations, text);
+        else if (text && nid == NID_commonName && !request->common_name)
+            request->common_name = text;
+        else
+            return false;
+    }
+    return request->common_name != NULL;
+}
+
+static bool read_host(struct arena *arena, const GENERAL_NAME *host,
+                      struct signing_request *request)
+{
+    char address[INET6_ADDRSTRLEN];
+    const char *name = host->type == GEN_DNS ? read_plain(arena, host->d.dNSName) : NULL;
+    int length = host->type == GEN_IPADD ? ASN1_STRING_length(host->d.iPAddress) : 0;
+    if (name)
+        texts_add(arena, &request->names, name);
+    else if ((length == sizeof(struct in_addr) || length == sizeof(struct in6_addr)) &&
+             inet_ntop(length == sizeof(struct in_addr) ? AF_INET : AF_INET6,
+                       ASN1_STRING_get0_data(host->d.iPAddress), address, sizeof address))
+        texts_add(arena, &request->addresses, arena_copy(arena, address));
+    else
+        return false;
+    return true;
+}
+
+/* OpenSSL looks at only one list of extensions, where Go looks at all of them. */
+static bool read_hosts(struct arena *arena, X509_REQ *parsed, struct signing_request *request)
+{
+    if (X509_REQ_get_attr_count(parsed) == 0)
+        return true;
+    if (X509_REQ_get_attr_count(parsed) != 1 ||
+        X509_REQ_get_attr_by_NID(parsed, NID_ext_req, -1) != 0 ||
+        X509_ATTRIBUTE_count(X509_REQ_get_attr(parsed, 0)) != 1)
+        return false;
+    const int absent = -1;
+    int found = 0;
+    STACK_OF(X509_EXTENSION) *extensions = X509_REQ_get_extensions(parsed);
+    GENERAL_NAMES *hosts = X509V3_get_d2i(extensions, NID_subject_alt_name, &found, NULL);
+    bool is_read = extensions && (hosts || found == absent);
+    for (int i = 0; i < sk_GENERAL_NAME_num(hosts); i++)
+        is_read = is_read && read_host(arena, sk_GENERAL_NAME_value(hosts, i), request);
+    GENERAL_NAMES_free(hosts);
+    sk_X509_EXTENSION_pop_free(extensions, X509_EXTENSION_free);
+    return is_read;
+}
+
+static void free_request(X509_REQ **request)
+{
+    X509_REQ_free(*request);
+    ERR_clear_error();
+}
+
+bool pem_read_request(struct arena *arena, const char *pem, struct signing_request *request,
+                      struct error *err)
+{
+    AUTO_BIO BIO *text = openssl_read_text(pem);
+    CLEANUP(free_request) X509_REQ *parsed = PEM_read_bio_X509_REQ(text, NULL, NULL, NO_PASSPHRASE);
+    struct signing_request read = {0};
+    if (!parsed || strstr(pem, "-----BEGIN") != pem || strstr(pem + 1, "-----BEGIN"))
+        return error_set(err, "is not a single certificate request in PEM form");
+    if (!read_subject(arena, X509_REQ_get_subject_name(parsed), &read))
+        return error_set(err, "has a subject that is not one plain common name with organizations");
+    if (!read_hosts(arena, parsed, &read))
+        return error_set(err,
+                         "asks for something other than one list of DNS names and IP addresses");
+    *request = read;
+    return true;
 }
 
 bool pem_has_public_key_of(const char *pem, const char *key_pem)

@@ -37,7 +37,25 @@ bool pem_lacks_host(const char *certificate_pem, const char *host);
 /* Of the first certificate, or NULL. */
 const char *pem_common_name(struct arena *arena, const char *pem);
 
+/* The first certificate's SHA-256 in hexadecimal, or NULL. */
+const char *pem_fingerprint(struct arena *arena, const char *pem);
+
+/* The DNS names of the first certificate, in its order. */
+struct texts pem_read_hosts(struct arena *arena, const char *pem);
+
 bool pem_has_organization(const char *certificate_pem, const char *name);
+
+/* What a certificate request asks for. */
+struct signing_request {
+    const char *common_name;
+    struct texts organizations;
+    struct texts names;
+    struct texts addresses; /* as inet_ntop writes them */
+};
+
+/* Fails for one that asks for anything else, or that another parser could read in another way. */
+bool pem_read_request(struct arena *arena, const char *pem, struct signing_request *request,
+                      struct error *err);
 
 /* Each block of the text, from its BEGIN line through its END line. */
 struct texts pem_split(struct arena *arena, const char *pem);

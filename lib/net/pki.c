@@ -96,6 +96,7 @@ static bool describe_subject(X509 *certificate, EVP_PKEY *key,
             return false;
     return X509_set_version(certificate, X509_VERSION_3) &&
            set_serial_and_dates(certificate, request->days) &&
+           (!request->is_timeless || ASN1_TIME_set(X509_getm_notBefore(certificate), 0)) &&
            add_name_part(certificate, "CN", request->common_name) &&
            X509_set_pubkey(certificate, key);
 }

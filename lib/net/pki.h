@@ -21,6 +21,7 @@ struct certificate_request {
     struct texts hosts; /* names and IP addresses */
     unsigned uses;
     int days;
+    bool is_timeless; /* valid since long ago, so that a clock which is ahead now does no harm */
     const struct identity *issuer; /* NULL to sign it with its own key */
 };
 

@@ -1,5 +1,6 @@
 #include "lib/net/relay.h"
 
+#include "lib/base/text.h"
 #include "lib/net/server.h"
 
 #include <event2/buffer.h>
@@ -7,15 +8,19 @@
 #include <event2/listener.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 enum {
-    MAX_BACKLOG_BYTES = 256 << 10 /* for each direction, before the sender has to wait */
+    MAX_REQUEST_BYTES = 4096,
+    MAX_BACKLOG_BYTES = 256 << 10, /* for each direction, before the sender has to wait */
 };
 
 struct relay {
     struct evconnlistener *listener;
     union socket_address target;
+    relay_judge *judge; /* NULL if it has that one target */
+    void *context;
     struct link *links;
 };
 
@@ -76,6 +81,60 @@ static void on_event(struct bufferevent *side, short what, void *context)
     pump(side, link);
 }
 
+static void connect_link(struct link *link, union socket_address *target)
+{
+    for (int i = 0; i < 2; i++)
+        bufferevent_setcb(link->sides[i], pump, pump, on_event, link);
+    if (bufferevent_socket_connect(link->sides[1], &target->any, sizeof *target) != 0)
+        cut(link);
+}
+
+static void on_done(struct bufferevent *side, void *link)
+{
+    (void)side;
+    cut(link);
+}
+
+static void on_early_end(struct bufferevent *side, short what, void *link)
+{
+    (void)what;
+    on_done(side, link);
+}
+
+static const char *judge_request(const struct relay *relay, const char *request,
+                                 union socket_address *target)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *rest = text_after(request, "CONNECT ");
+    struct address address;
+    if (!rest || !address_parse(&arena, arena_slice(&arena, rest, strcspn(rest, " ")), &address))
+        return "this is no CONNECT";
+    address = address_to_bind(address);
+    const char *refusal = relay->judge(address, relay->context);
+    return refusal || address_to_socket(address, target) ? refusal : "the target is no IP address";
+}
+
+static void on_request(struct bufferevent *client, void *context)
+{
+    struct link *link = context;
+    struct evbuffer *input = bufferevent_get_input(client);
+    ev_ssize_t end = evbuffer_search(input, "\r\n\r\n", 4, NULL).pos;
+    char request[MAX_REQUEST_BYTES] = "";
+    union socket_address target;
+    if (end < 0 && evbuffer_get_length(input) < sizeof request)
+        return;
+    if (end >= 0 && (size_t)end + 4 < sizeof request)
+        evbuffer_remove(input, request, (size_t)end + 4);
+    const char *refusal = judge_request(link->relay, request, &target);
+    evbuffer_add_printf(bufferevent_get_output(client), "HTTP/1.1 %d %s\r\n\r\n",
+                        refusal ? 503 : 200, refusal ? refusal : "OK");
+    bufferevent_disable(client, EV_READ);
+    if (refusal)
+        bufferevent_setcb(client, NULL, on_done, on_early_end, link);
+    else
+        connect_link(link, &target);
+}
+
 static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
                           struct sockaddr *address, int length, void *context)
 {
@@ -85,13 +144,25 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
     struct link *link = memory_alloc(sizeof *link);
     link->relay = relay;
     DL_APPEND(relay->links, link);
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 2; i++)
         link->sides[i] = memory_check(bufferevent_socket_new(
             evconnlistener_get_base(listener), i == 0 ? fd : -1, BEV_OPT_CLOSE_ON_FREE));
-        bufferevent_setcb(link->sides[i], pump, pump, on_event, link);
+    if (!relay->judge) {
+        connect_link(link, &relay->target);
+        return;
     }
-    if (bufferevent_socket_connect(link->sides[1], &relay->target.any, sizeof relay->target) != 0)
-        cut(link);
+    bufferevent_setcb(link->sides[0], on_request, NULL, on_early_end, link);
+    bufferevent_enable(link->sides[0], EV_READ);
+}
+
+struct relay *relay_serve_tunnels(struct event_base *loop, int socket, relay_judge *judge,
+                                  void *context)
+{
+    struct relay *relay = memory_alloc(sizeof *relay);
+    *relay = (struct relay){.judge = judge, .context = context};
+    relay->listener = memory_check(evconnlistener_new(
+        loop, on_connection, relay, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, socket));
+    return relay;
 }
 
 bool relay_listen(struct event_base *loop, struct address address, struct relay **relay,

@@ -1,5 +1,6 @@
 #include "lib/net/server.h"
 
+#include "lib/net/intake.h"
 #include "lib/net/local.h"
 
 #include <assert.h>
@@ -24,6 +25,7 @@ struct server {
     struct evhttp *http;
     struct evconnlistener *listener; /* which `http` owns */
     SSL_CTX *tls;
+    struct intake *intake; /* NULL without TLS */
     struct server_handler handler;
 };
 
@@ -36,6 +38,10 @@ void server_reply(struct server_exchange *exchange, struct server_response *resp
 {
     struct evhttp_request *request = (struct evhttp_request *)exchange;
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    struct bufferevent *stream = connection ? evhttp_connection_get_bufferevent(connection) : NULL;
+    if (stream && bufferevent_openssl_get_ssl(stream))
+        intake_note_reply(stream);
     evhttp_add_header(headers, "Content-Type",
                       response->content_type ? response->content_type
                                              : "text/plain; charset=utf-8");
@@ -75,12 +81,9 @@ static void on_request(struct evhttp_request *exchange, void *context)
 /* Never NULL, for which libevent would serve the connection in plain text. */
 static struct bufferevent *wrap_in_tls(struct event_base *loop, void *context)
 {
+    (void)loop;
     const struct server *server = context;
-    struct bufferevent *stream = memory_check(
-        bufferevent_openssl_socket_new(loop, -1, memory_check(SSL_new(server->tls)),
-                                       BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_openssl_set_allow_dirty_shutdown(stream, 1);
-    return stream;
+    return intake_make_stream(server->intake, server->tls);
 }
 
 /* libevent reads on while a reply waits to be sent, so a client that only writes would fill memory.
@@ -121,8 +124,10 @@ static struct server *start(struct evconnlistener *listener, struct server_handl
     evhttp_set_bevcb(made->http, handler.uses_tls ? wrap_in_tls : bound_input, made);
     evhttp_set_gencb(made->http, on_request, made);
     memory_check(evhttp_bind_listener(made->http, listener));
-    if (handler.uses_tls)
+    if (handler.uses_tls) {
+        made->intake = intake_new(loop, handler.max_body_bytes);
         evconnlistener_disable(listener);
+    }
     return made;
 }
 
@@ -147,8 +152,8 @@ bool server_listen(struct event_base *loop, struct address address, struct evcon
     if (evutil_parse_sockaddr_port(text, (struct sockaddr *)&storage, &length) != 0)
         return error_set(err, "%s is not an IP address and a port", text);
     struct evconnlistener *listener = evconnlistener_new_bind(
-        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, -1,
-        (struct sockaddr *)&storage, length);
+        loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+        SOMAXCONN, (struct sockaddr *)&storage, length);
     if (!listener)
         return error_system(err, "listen on %s", text);
     setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -184,6 +189,7 @@ void server_stop(struct server *server)
     if (!server)
         return;
     evhttp_free(server->http);
+    intake_free(server->intake);
     SSL_CTX_free(server->tls);
     free(server);
 }

@@ -13,7 +13,7 @@ struct server_request {
     const char *query;
     const char *accept;
     const char *user_agent;
-    const char *body;
+    const char *body; /* which lasts as long as the exchange */
     size_t length;
     struct server_exchange *exchange; /* it lasts until it has been replied to */
 };

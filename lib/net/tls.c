@@ -29,17 +29,19 @@ bool tls_make_context(const struct server_tls *tls, SSL_CTX **context, struct er
 {
     AUTO_X509 X509 *certificate = openssl_read_certificate(tls->identity.certificate);
     AUTO_KEY EVP_PKEY *key = openssl_read_key(tls->identity.key);
-    AUTO_X509 X509 *client = openssl_read_certificate(tls->client);
+    AUTO_X509 X509 *client = tls->client ? openssl_read_certificate(tls->client) : NULL;
     SSL_CTX *made = memory_check(SSL_CTX_new(TLS_server_method()));
-    if (!certificate || !key || !client || !SSL_CTX_use_certificate(made, certificate) ||
+    if (!certificate || !key || !SSL_CTX_use_certificate(made, certificate) ||
         !SSL_CTX_use_PrivateKey(made, key) || !apply_policy(made, &tls->policy) ||
-        !X509_STORE_add_cert(SSL_CTX_get_cert_store(made), client)) {
+        (tls->client && !(client && X509_STORE_add_cert(SSL_CTX_get_cert_store(made), client)))) {
         SSL_CTX_free(made);
         return openssl_fail(err, "load the server's certificate and key");
     }
-    SSL_CTX_set_verify(made, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    if (tls->client)
+        SSL_CTX_set_verify(made, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     if (tls->other_name)
         SSL_CTX_set_cert_cb(made, choose_identity, (void *)tls);
+    SSL_CTX_set_mode(made, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_options(made, SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(made, SSL_SESS_CACHE_OFF);
     *context = made;

@@ -16,7 +16,7 @@ struct tls_policy {
 struct server_tls {
     struct tls_policy policy;
     struct identity identity;
-    const char *client;     /* the one certificate that is let in, as PEM */
+    const char *client;     /* the one certificate that is let in, as PEM; NULL lets anyone in */
     const char *other_name; /* a client that asks for it gets the other identity; may be NULL */
     struct identity other_identity;
 };

@@ -87,6 +87,25 @@ def test_a_webhook_plugins_config_may_be_in_a_file_of_its_own(davit, entry):
     assert entry in plan.file(FILE)["plugins"] and plan.findings == []
 
 
+@pytest.mark.parametrize("entry", [QUOTA_WEBHOOK, MUTATING_WEBHOOK], ids=["validating", "mutating"])
+def test_a_webhook_plugins_config_keeps_every_key(davit, entry):
+    """Only kube-apiserver 1.36, which is not packaged, reads this one."""
+    whole = {**entry["configuration"], "staticManifestsDir": "/etc/webhooks"}
+    plan = davit.plan({**MASTER, **plugins({entry["name"]: {
+        "configuration": {**whole, "kubeConfigFile": ""}}})})
+    assert {**entry, "configuration": whole} in plan.file(FILE)["plugins"]
+
+
+@pytest.mark.parametrize("name, entry, fate", [
+    ("NodeDeclaredFeatureValidator", FORCED_OFF, "ignored"),
+    ("NodeDeclaredFeatureValidator", FORCED_ON, "dropped"),
+    ("SomethingOfTheFuture", FORCED_OFF, "ignored"),
+    ("SomethingOfTheFuture", FORCED_ON, "invalid"),
+    ("ServiceAcount", FORCED_OFF, "invalid")])
+def test_forcing_off_a_newer_plugin_asks_for_nothing(davit, name, entry, fate):
+    assert name in davit.plan({**MASTER, **plugins({name: entry})}).only(fate)["path"]
+
+
 def test_the_users_own_file_is_passed_as_it_is_when_there_is_nothing_to_add(davit):
     plan = davit.plan({**MASTER, **arguments(admission_control_config_file="/a"),
                        **plugins({"ClusterResourceQuota": FORCED_OFF})}, words=["--without", "all"])

@@ -29,7 +29,8 @@ def lost(plan):
 @pytest.mark.parametrize("kind, active", [(MASTER, ACTIVE | NETWORK), (KUBE, ACTIVE)])
 def test_every_admission_guard_is_on_unnamed_in_both_kinds_of_config(davit, kind, active):
     found = states(davit, kind)
-    assert found.pop("Scope") == "off" and set(found.values()) == {"on"}
+    assert {name for name, state in found.items() if state != "on"} == {
+        "Scope", "ProjectAccess", "RouteHostAssignment"}
     assert davit.plan(kind).findings == []
     assert lost(davit.plan(kind, words=["--without", "all"])) == active
 
@@ -42,6 +43,15 @@ def test_a_guard_is_on_unless_it_is_waived_or_cannot_be_called(davit, asking):
     assert states(davit, MASTER, asking, words=["--without", "all"])[SCC] == "waived"
     plan = davit.plan(MASTER, asking, plugins({"MutatingAdmissionWebhook": FORCED_OFF}))
     assert lost(plan) == ACTIVE | NETWORK and "one is off" in plan.findings[0]["message"]
+
+
+def test_routes_are_served_only_if_the_config_names_their_host_assignment(davit):
+    def domain(name):
+        return configured("route.openshift.io/RouteHostAssignment", {"domain": name})
+
+    assert states(davit, MASTER, domain("apps.example"))["RouteHostAssignment"] == "on"
+    assert davit.plan(MASTER, domain("apps.example")).findings == []
+    assert "not a DNS name" in davit.plan(MASTER, domain("*.example")).only("invalid")["message"]
 
 
 def test_cluster_quota_is_not_lost_unasked_either(davit):
@@ -80,7 +90,8 @@ def test_the_guards_of_scc_objects_follow_the_main_one(davit):
 
 def test_scope_as_a_plugin_is_on_where_it_can_be_and_lost_only_with_a_token_webhook(davit):
     configs, old = (MASTER, plugins({"Scope": {}})), ["--apiserver", apiserver("1.29")]
-    assert states(davit, *configs)["Scope"] == "on"
+    assert [states(davit, *configs)[name] for name in ("Scope", "ProjectAccess")] == ["on"] * 2
+    assert states(davit, *configs, words=["--without", "ProjectAccess"])["ProjectAccess"] != "on"
     assert davit.plan(*configs, words=old).fates() == ["ignored"]
     webhook = nested("authConfig.webhookTokenAuthenticators", [{"configFile": "/a"}])
     assert lost(davit.plan(*configs, webhook, words=old)) == {"Scope"}
@@ -100,12 +111,8 @@ def test_a_bad_allocator_is_invalid_unless_it_is_waived(davit, field, value, wor
     assert davit.plan(config, words=WAIVED).status == 0
 
 
-def test_what_would_defeat_a_guard_is_refused(cluster, davit):
-    hiding = davit.write({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
-                          "metadata": {"name": "v1.security.openshift.io"},
-                          "spec": {"service": {"name": "api", "namespace": "openshift-apiserver"}}})
-    for words, message in ((["--skip-hook", HOOK], "use --without"),
-                           (["--apiservices", hiding], "would hide the CRD")):
-        assert cluster.command("check", words=[*words, "--without", "all"]).returncode == 0
-        result = cluster.command("check", words=words)
-        assert result.returncode == 1 and message in result.stderr
+def test_skipping_the_guards_hook_is_refused(cluster):
+    words = ["--skip-hook", HOOK]
+    assert cluster.command("check", words=[*words, "--without", "all"]).returncode == 0
+    result = cluster.command("check", words=words)
+    assert result.returncode == 1 and "use --without" in result.stderr

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Compare `davit backup` with `etcdctl snapshot save`, in time and in peak memory.
+"""Compare `davit backup` with `etcdctl snapshot save`, and an archive with a snapshot.
 
     DAVIT_UNDER_TEST=build/release/davit tests/bench/backup.py
 """
@@ -26,13 +26,14 @@ def measure(command, env):
 
 
 with scratch_davit() as davit:
-    cluster = davit.init()
-    server, gateway, file = cluster.run(), Gateway(cluster), davit.folder / "backup.db"
+    cluster = davit.init("cluster", "--production")
+    server, gateway = cluster.run(words=["--no-backups"]), Gateway(cluster)
+    file = davit.folder / "backup.db"
     commands = {
         "etcdctl": [BINARIES / "etcdctl", "snapshot", "save", file, "--endpoints", gateway.url,
                     "--cacert", cluster.pki / "etcd-ca.crt", "--cert",
                     cluster.pki / "etcd-client.crt", "--key", cluster.pki / "etcd-client.key"],
-        "davit": [DAVIT, "backup", file]}
+        "davit": [DAVIT, "backup", file], "archive": [DAVIT, "backup", file.with_suffix(".tar")]}
     for megabytes in (50, 500):
         while int(gateway.call("maintenance/status")["dbSize"]) < megabytes * 10**6:
             gateway.put(f"/bench/{time.monotonic()}", os.urandom(10**6))
@@ -40,8 +41,9 @@ with scratch_davit() as davit:
         for _ in range(REPEATS):
             for name, command in commands.items():
                 results[name].append(measure(command, server.env))
-                file.unlink()
+                next(davit.folder.glob("backup.*")).unlink()
         times = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
         for name, runs in results.items():
             ratio, peak = times[name] / times["etcdctl"], max(run[1] for run in runs)
             print(f"{megabytes} MB, {name}: {times[name]:.2f} s, ratio {ratio:.2f}, {peak:.0f} MB")
+        print(f"{megabytes} MB, archive to snapshot: {times['archive'] / times['davit']:.2f}")

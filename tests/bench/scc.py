@@ -1,13 +1,16 @@
 #!/usr/bin/python3
 """Compare pod creates under SCCs with exempt ones, time `davit admit`, and measure davit's memory.
 
-    DAVIT_UNDER_TEST=build/release/davit tests/bench/scc.py [latency] [others] [admit] [memory]
+    DAVIT_UNDER_TEST=build/release/davit tests/bench/scc.py [BENCHMARK...]
+
+The benchmarks are latency, refusals, huge, others, admit and memory.
 """
 import contextlib
 import re
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -16,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import guards  # noqa: E402
 import harness  # noqa: E402
 import sccs  # noqa: E402
+from huge_pods import HUGE  # noqa: E402
 from load import post_all  # noqa: E402
 
 REPEATS = 9
@@ -28,7 +32,8 @@ POD = {**sccs.pod(serviceAccountName="default"), "metadata": {"generateName": "p
 def running(*configs):
     with harness.scratch_davit() as davit:
         cluster = davit.init()
-        cluster.server = cluster.run(sccs.ON, *configs, words=[] if configs else SCCS_ALONE)
+        cluster.server = cluster.run(sccs.ON, *configs, words=[] if configs else SCCS_ALONE,
+                                     status=True)
         sccs.let_everyone_make_pods(cluster)
         yield cluster
 
@@ -53,6 +58,66 @@ def latency():
             exempt, guarded = compare([(cluster, path) for path in paths])
             print(f"{count} SCCs: exempt {exempt:.2f} ms, guarded {guarded:.2f} ms, "
                   f"ratio {guarded / exempt:.2f}")
+
+
+def resident_mb(cluster, field):
+    status = Path(f"/proc/{cluster.server.process.pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
+
+
+def processor_ms(cluster):
+    return int(Path(f"/proc/{cluster.server.process.pid}/schedstat").read_text().split()[0]) / 1e6
+
+
+def refusals():
+    refused = {**sccs.pod(context={"privileged": True}, serviceAccountName="default"),
+               "metadata": POD["metadata"]}
+    with running() as cluster:
+        path = sccs.namespace(cluster, "guarded")
+        for present, count in ((13, 13), (13, 130), (130, 1300)):
+            for number in range(present, count):
+                cluster.create(sccs.SCCS, sccs.scc(f"s{number}"))
+            seconds = {201: [], 403: []}
+            for _ in range(REPEATS):
+                for status, pod in ((201, POD), (403, refused)):
+                    seconds[status] += post_all(cluster, [(path, pod)] * CREATES, 1, sccs.DEV,
+                                                status)[0]
+            admitted, refusal = (1000 * statistics.median(each) for each in seconds.values())
+            fresh = sccs.namespace(cluster, f"fresh-{count}")
+            before = processor_ms(cluster)
+            post_all(cluster, [(fresh, refused)], 1, sccs.DEV, 403)
+            first = processor_ms(cluster) - before
+            slowest = max(post_all(cluster, [(path, refused)] * 200, 200, sccs.DEV, 403)[0])
+            print(f"{count} SCCs: admitted {admitted:.2f} ms, refused {refusal:.2f} ms, ratio "
+                  f"{refusal / admitted:.2f}; a first refusal uses {first:.1f} ms of davit's; the "
+                  f"slowest of 200 at once takes {slowest:.2f} s")
+
+
+def huge():
+    """A stall is the processor time that davit uses while one request for /livez waits."""
+    def stall_during(*requests):
+        slowest = 0
+        with ThreadPoolExecutor(len(requests)) as pool:
+            tasks = [pool.submit(cluster.request, "POST", f"{path}?dryRun=All", body,
+                                 headers=sccs.DEV) for body in requests]
+            while not all(task.done() for task in tasks):
+                start = processor_ms(cluster)
+                cluster.server.status("/livez")
+                slowest = max(slowest, processor_ms(cluster) - start)
+                time.sleep(0.002)
+        return slowest, sorted({task.result()[0] for task in tasks})
+
+    with running({}) as cluster:
+        path = sccs.namespace(cluster, "guarded")
+        for name, make in HUGE.items():
+            print("{}: the loop works for at most {:.0f} ms on end; {}".format(
+                name, *stall_during(make())))
+        for count in (10, 50):
+            print("{} pods of 1 MB at once: {:.0f} ms; {}".format(
+                count, *stall_during(*[HUGE["groups"]()] * count)))
+        time.sleep(2)
+        print(f"at most {resident_mb(cluster, 'VmHWM'):.0f} MB resident, and "
+              f"{resident_mb(cluster, 'VmRSS'):.0f} MB afterwards")
 
 
 def count_calls(cluster):
@@ -103,11 +168,10 @@ def memory():
         post_all(cluster, [("/api/v1/namespaces", body) for body in bodies], 8)
         harness.wait_for(lambda: all(sccs.ranges(cluster).values()), "the allocation", 300)
         post_all(cluster, [(f"/api/v1/namespaces/{name}/pods", POD) for name in names], 8, sccs.DEV)
-        status = Path(f"/proc/{cluster.server.process.pid}/status").read_text()
-        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+        peak = resident_mb(cluster, "VmHWM")
         print(f"5,000 namespaces, and a pod in each: at most {peak:.1f} MB resident")
 
 
-for benchmark in (latency, others, admit, memory):
+for benchmark in (latency, refusals, huge, others, admit, memory):
     if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
         benchmark()

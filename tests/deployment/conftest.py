@@ -11,7 +11,8 @@ INSTALL = """
 printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
 chmod +x /usr/sbin/policy-rc.d
 apt-get update
-apt-get install -y --no-install-recommends buildah containerd dbus lintian mmdebstrap runc
+apt-get install -y --no-install-recommends buildah containerd containernetworking-plugins dbus \
+    lintian mmdebstrap runc
 dpkg --purge davit
 rm -rf /usr/sbin/policy-rc.d /etc/systemd/system/* /etc/rc?.d/* /etc/fstab /etc/davit \
     /etc/default/davit /etc/kubernetes /etc/containerd /var/lib/davit /var/log/journal \

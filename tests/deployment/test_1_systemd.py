@@ -5,7 +5,7 @@ import shutil
 from harness import wait_for
 from releases import released_package
 
-PAGE = "systemd.md"
+PAGE = "deploy.md"
 KUBECTL = "kubectl --kubeconfig /etc/davit/admin.kubeconfig"
 CONFIG = "/etc/davit/master-config.yaml"
 
@@ -58,7 +58,8 @@ def test_a_bare_status_finds_the_service(machine):
 
 def test_the_service_reads_only_what_it_serves_with_and_writes_none_of_it(machine):
     assert_rights_are_limited(machine)
-    for words in ("--renew --rekey", "--rotate-authorities begin", "--rotate-authorities finish"):
+    for words in ("--renew --rekey", "--rotate-authorities begin",
+                  "--rotate-authorities finish --ignore-nodes"):
         machine(f"davit init /etc/davit {words}")
         assert_rights_are_limited(machine)
         machine("runuser -u davit -- davit check -c /etc/davit/master-config.yaml")
@@ -119,6 +120,16 @@ def test_a_fault_that_may_pass_is_tried_again(machine):
     assert not machine.passes("systemctl start davit")
     machine("ip route add default via 192.0.2.1")
     await_restart(machine, 0)
+
+
+def test_the_manuals_restore_brings_the_service_back_from_an_archive(machine):
+    assert machine("ls /var/lib/davit/etcd-backups").startswith("davit-")
+    machine(f"{KUBECTL} create secret generic kept --from-literal=k=v;"
+            "davit backup cluster.tar --state-dir /var/lib/davit;"
+            "systemctl disable --now davit; rm -r /etc/davit /var/lib/davit")
+    machine.follow(PAGE, "Restore the service")
+    assert machine(f"rm cluster.tar; {KUBECTL} get secret kept -o jsonpath={{.data.k}}") == "dg=="
+    assert_rights_are_limited(machine)
 
 
 def test_removal_stops_it_and_a_purge_keeps_the_data_and_the_keys(machine):

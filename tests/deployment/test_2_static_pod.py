@@ -3,24 +3,15 @@ import json
 
 import yaml
 
+import kubelets
 from harness import wait_for
 
 KUBECTL = "kubectl --kubeconfig /etc/davit/admin.kubeconfig"
-CONTAINERD = """
-version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "localhost/pause:latest"
-restrict_oom_score_adj = true
-"""
 # It is on its own, as a control plane's is at first. The read-only port shows its view of the pod.
 KUBELET = {
-    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+    **kubelets.CONFINED,
     "staticPodPath": "/etc/kubernetes/manifests", "address": "127.0.0.1", "readOnlyPort": 10255,
-    "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock", "failSwapOn": False,
-    "authentication": {"webhook": {"enabled": False}}, "authorization": {"mode": "AlwaysAllow"},
-    "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100,
-    "localStorageCapacityIsolation": False, "makeIPTablesUtilChains": False, "oomScoreAdj": 0,
-    "resolvConf": "/dev/null"}
+    "authentication": {"webhook": {"enabled": False}}, "authorization": {"mode": "AlwaysAllow"}}
 
 
 def container(machine):
@@ -34,14 +25,13 @@ def status(machine):
 
 
 def test_the_pod_starts_and_passes_its_probes(machine, image):
-    machine.write("/etc/containerd/config.toml", CONTAINERD)
+    kubelets.start_containerd(machine)
     machine.write("/etc/kubernetes/kubelet.yaml", yaml.safe_dump(KUBELET))
     machine("apt install ./build/release/davit_*.deb; systemctl disable --now davit;"
             "rm -rf /etc/davit /var/lib/davit; mkdir /etc/kubernetes/manifests;"
-            "systemctl start containerd; ctr -n k8s.io images import /srv/pause.tar;"
             "systemd-run -u kubelet /usr/local/lib/davit/1.34/kubelet"
             " --config /etc/kubernetes/kubelet.yaml")
-    machine.follow("static-pod.md", "Start the pod")
+    machine.follow("deploy.md", "Start the pod")
     wait_for(lambda: container(machine).get("ready"), "the readiness probe")
     machine(f"{KUBECTL} create configmap kept")
     assert container(machine)["restartCount"] == 0 and status(machine)["pid"] == 1

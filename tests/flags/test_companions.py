@@ -83,14 +83,33 @@ def test_what_cannot_work_is_named(cluster, overlay, words, fate, message):
     assert message in explain(cluster, overlay, words=words)[1][fate]
 
 
-def test_a_signer_turns_its_controller_on(cluster):
-    off = "-certificatesigningrequest-signing-controller"
-    signer = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt",
-                                  cluster_signing_key_file=cluster.pki / "ca.key")
-    assert off in explain(cluster)[0]["controllers"]
-    assert off not in explain(cluster, signer)[0]["controllers"]
+def test_a_signer_turns_its_controller_on_and_that_of_nodes_turns_the_approver_off(cluster):
+    def left_off(*overlays, words=ALL):
+        return [job for job in ("signing", "approving")
+                if f"-certificatesigningrequest-{job}-controller"
+                in explain(cluster, *overlays, words=words)[0]["controllers"]]
+
+    none = nested("kubernetesMasterConfig.controllerArguments", {
+        f"cluster-signing-kubelet-{use}-{part}-file": None
+        for use in ("client", "serving") for part in ("cert", "key")})
+    general = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt",
+                                   cluster_signing_key_file=cluster.pki / "ca.key")
+    assert left_off(none) == ["signing"]
+    assert left_off(none, general) == left_off(words=["--controllers", "all,csrapproving"]) == []
+    assert left_off() == ["approving"]
+    assert "cannot be set together with" in explain(cluster, general)[1]["invalid"]
     half = controller_arguments(cluster_signing_cert_file=cluster.pki / "ca.crt")
-    assert "without cluster-signing-key-file" in cluster.command("check", half, words=ALL).stderr
+    assert "without cluster-signing-key-file" in cluster.command(
+        "check", none, half, words=ALL).stderr
+
+
+@pytest.mark.parametrize("field, message", [
+    ("servingInfo.clientCA", "kube-apiserver refuses the nodes"),
+    ("kubeletClientInfo.ca", "kube-apiserver does not trust the kubelets")])
+def test_check_finds_a_signer_of_nodes_that_the_server_does_not_trust(cluster, field, message):
+    result = cluster.command("check", nested(field, str(cluster.pki / "ca.crt")),
+                             words=["--strict", *ALL])
+    assert result.returncode == 1 and message in result.stderr
 
 
 def test_an_outranked_lease_field_sets_no_deadline(cluster):

@@ -53,6 +53,7 @@ static const struct guard_set *plan_guards(struct arena *arena)
         "  pluginConfig:\n"
         "    ExternalIPRanger: {configuration: {externalIPNetworkCIDRs: [192.0.2.0/24]}}\n"
         "    RestrictedEndpointsAdmission: {configuration: {restrictedCIDRs: [10.0.0.0/8]}}\n"
+        "    RouteHostAssignment: {configuration: {domain: apps.example}}\n"
         "    RunOnceDuration: {configuration: {activeDeadlineSecondsOverride: 60}}\n"
         "    PodNodeConstraints: {configuration: {nodeSelectorLabelBlacklist: [rack]}}\n"
         "    ImagePolicy: {configuration: {executionRules: [{matchRegistries: [a.invalid]}]}}\n"
@@ -68,7 +69,7 @@ static const struct guard_set *plan_guards(struct arena *arena)
     close(fd);
     admission_plan_guards(plan);
     for (enum guard_id id = 0; id < GUARD_COUNT; id++)
-        assert(plan->guards->is_on[id] || id == GUARD_SCOPES);
+        assert(plan->guards->is_on[id] || guard_has_phase(guard_of(id), GUARD_AUTHORIZE));
     return plan->guards;
 }
 
@@ -92,7 +93,8 @@ static void fuzz(struct arena *arena, const char *const *parts)
     struct guard_set guards = *plan_guards(arena);
     guards.is_on[GUARD_SCOPES] = true;
     struct cluster cluster = {scc_set_new(), namespace, request.old_object};
-    struct facts facts = {get_namespace, get_sccs, read_object, may, get_limit_ranges, &cluster};
+    struct facts facts = {get_namespace, get_sccs,         read_object,
+                          may,           get_limit_ranges, .context = &cluster};
     if (json_is_object(scc))
         scc_set_put(cluster.sccs, json_text_at(scc, "metadata.name"), scc);
     for (enum guard_phase phase = 0; phase < GUARD_PHASES; phase++) {

@@ -9,6 +9,7 @@ from storage import apiservice
 
 HOOK = "openshift.io-apiservices"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+EVENTS = "/api/v1/namespaces/kube-system/events"
 CANARY = "v1.zz.example.com"
 
 
@@ -27,11 +28,29 @@ class Scenario:
     def start(self):
         self.server = self.cluster.run(words=["--apiservices", self.list], status=True)
 
+    def reset(self):
+        """Take away what an earlier test made: the operator, the annotations and the record."""
+        path = f"{CRDS}/{OPERATOR_CRD['metadata']['name']}"
+        for name in (APPS, OAUTH, USER):
+            self.annotate(name, False)
+        self.request("DELETE", path)
+        wait_for(lambda: self.request("GET", path)[0] == 404, "the CRD to go")
+        wait_for(lambda: self.ours() == {APPS, OAUTH, USER}, "davit to take them back")
+        wait_for(lambda: "unannounced" not in self.request("GET", RECORD)[1].get("data", {}),
+                 "the last Event")
+        self.request("DELETE", RECORD)
+        self.cluster.change("DELETE", EVENTS)
+
     def spec(self, name):
         return self.request("GET", f"{APISERVICES}/{name}")[1].get("spec", {})
 
     def patch(self, name, change):
-        assert self.request("PATCH", f"{APISERVICES}/{name}", change)[0] == 200
+        """Like client-go, it sends a request again that got 429."""
+        def attempt():
+            status = self.request("PATCH", f"{APISERVICES}/{name}", change)[0]
+            return status != 429 and status
+
+        assert wait_for(attempt, "the patch") == 200
 
     def annotate(self, name, on):
         self.patch(name, {"metadata": {"annotations": {MANAGED: "true" if on else None}}})
@@ -58,17 +77,21 @@ class Scenario:
         return {name for name in (APPS, OAUTH, USER) if self.spec(name)["versionPriority"] == 15}
 
     def events(self):
-        items = self.request("GET", "/api/v1/namespaces/kube-system/events")[1]["items"]
+        items = self.request("GET", EVENTS)[1]["items"]
         own = [item for item in items if item["source"].get("component") == "davit"]
         own.sort(key=lambda item: int(item["metadata"]["resourceVersion"]))
         return [item["message"] for item in own]
 
 
+@pytest.fixture(scope="module")
+def shared(module_davit):
+    return Scenario(module_davit)
+
+
 @pytest.fixture
-def scenario(davit):
-    scenario = Scenario(davit)
-    yield scenario
-    scenario.server.stop()
+def scenario(shared):
+    shared.reset()
+    return shared
 
 
 @pytest.mark.smoke
@@ -174,6 +197,8 @@ def test_a_record_of_another_version_is_reported_and_left_as_it_is(scenario):
 
 def test_repairs_go_on_while_the_record_cannot_be_written(scenario):
     scenario.cluster.create(WEBHOOKS, dead_webhook("", "configmaps"))
+    wait_for(lambda: scenario.request("POST", f"{RECORD.rpartition('/')[0]}?dryRun=All",
+                                      {"metadata": {"name": "x"}})[0] == 500, "the webhook")
     scenario.cluster.create(CRDS, OPERATOR_CRD)
     scenario.set_operator(True)
     scenario.annotate(OAUTH, True)

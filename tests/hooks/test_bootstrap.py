@@ -7,9 +7,12 @@ import yaml
 
 import certificates
 from harness import WEBHOOKS, crd, dead_webhook, wait_for
+from sharing import SharedCluster
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
+# With no bad object, whose retries would make up for a missing one.
+FEW = ["--manifests", "few"]
 ODD_TEXT = "a \x85 b\x7f \u2028 \u2029 \ufeff\uffff \xa0\u20ac\U0001f600"
 
 
@@ -24,7 +27,7 @@ def widget(name, kind="Widget"):
 
 
 @pytest.fixture(scope="module")
-def served(module_davit):
+def shared(module_davit):
     write = module_davit.write
     # The names put each file before what it depends on.
     write(yaml.safe_dump_all([widget("first"), None, widget("second")]), "m/a-widgets.yaml")
@@ -48,11 +51,16 @@ def served(module_davit):
          "stringData": {"password": 987654321}},
         config_map("after-the-bad-ones"),
     ]), "bad/objects.yaml")
-    cluster = module_davit.init()
-    cluster.server = cluster.run(words=["--manifests", "m", "--manifests", "bad"], status=True)
-    cluster.at_ready = cluster.request("GET", "/apis/example.com/v1/widgets")
-    yield cluster
-    cluster.server.stop()
+    write(config_map("early"), "few/a.yaml")
+    return SharedCluster(module_davit)
+
+
+@pytest.fixture(scope="module")
+def served(shared):
+    """The tests that restart it come after those that use this."""
+    shared.serve(words=["--manifests", "m", "--manifests", "bad"])
+    shared.at_ready = shared.request("GET", "/apis/example.com/v1/widgets")
+    return shared
 
 
 def test_a_crd_and_its_objects_are_there_when_davit_reports_ready(served):
@@ -125,32 +133,6 @@ def test_a_sudoer_may_act_as_the_admin(served):
     assert served.request("GET", "/api/v1/secrets", identity=dave)[0] == 403
 
 
-def test_a_restart_adds_what_is_missing_and_respects_an_opt_out(cluster):
-    server = cluster.run()
-    untouched = cluster.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1]
-    extra = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "extra"}
-    cluster.change("PATCH", f"{RBAC}/clusterrolebindings/cluster-admins", {"subjects": [extra]})
-    cluster.change("PATCH", f"{RBAC}/clusterroles/sudoer",
-                   {"metadata": {"annotations": {AUTOUPDATE: "false"}}, "rules": []})
-    cluster.kubectl("delete", "clusterrole/basic-user", "clusterrolebinding/cluster-readers")
-    cluster.kubectl("create", "clusterrolebinding", "cluster-readers", "--clusterrole=view")
-    cluster.kubectl("delete", "clusterrolebinding/basic-users")
-    cluster.create(WEBHOOKS, dead_webhook("rbac.authorization.k8s.io", "clusterrolebindings"))
-    server.stop()
-
-    server = cluster.run()
-    subjects = cluster.request("GET", f"{RBAC}/clusterrolebindings/cluster-admins")[1]["subjects"]
-    assert [s["name"] for s in subjects] == ["extra", "system:cluster-admins", "system:admin"]
-    assert not cluster.request("GET", f"{RBAC}/clusterroles/sudoer")[1]["rules"]
-    assert cluster.request("GET", f"{RBAC}/clusterroles/basic-user")[0] == 200
-    assert cluster.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1] == untouched
-    assert "ClusterRoleBinding cluster-readers: binds role view" in server.log
-    assert "ClusterRoleBinding basic-users: " in server.log
-    cluster.change("DELETE", f"{WEBHOOKS}/dead")
-    wait_for(lambda: cluster.request("GET", f"{RBAC}/clusterrolebindings/basic-users")[0] == 200,
-             "a retry of the refused binding")
-
-
 def test_everyone_may_list_projects_once_that_api_is_registered(served):
     def status():
         return served.request("GET", "/apis/project.openshift.io/v1/projects",
@@ -162,25 +144,49 @@ def test_everyone_may_list_projects_once_that_api_is_registered(served):
     wait_for(lambda: status() == 200, "the rule")
 
 
-def test_an_object_that_a_policy_refuses_is_tried_again(cluster, davit):
+def test_a_restart_adds_what_is_missing_and_respects_an_opt_out(shared):
+    shared.serve_somehow()
+    untouched = shared.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1]
+    extra = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "extra"}
+    shared.change("PATCH", f"{RBAC}/clusterrolebindings/cluster-admins", {"subjects": [extra]})
+    shared.change("PATCH", f"{RBAC}/clusterroles/sudoer",
+                  {"metadata": {"annotations": {AUTOUPDATE: "false"}}, "rules": []})
+    shared.kubectl("delete", "clusterrole/basic-user", "clusterrolebinding/cluster-readers")
+    shared.kubectl("create", "clusterrolebinding", "cluster-readers", "--clusterrole=view")
+    shared.kubectl("delete", "clusterrolebinding/basic-users")
+    shared.create(WEBHOOKS, dead_webhook("rbac.authorization.k8s.io", "clusterrolebindings"))
+
+    server = shared.restart(words=FEW).wait_ready()
+    subjects = shared.request("GET", f"{RBAC}/clusterrolebindings/cluster-admins")[1]["subjects"]
+    assert [s["name"] for s in subjects] == ["extra", "system:cluster-admins", "system:admin"]
+    assert not shared.request("GET", f"{RBAC}/clusterroles/sudoer")[1]["rules"]
+    assert shared.request("GET", f"{RBAC}/clusterroles/basic-user")[0] == 200
+    assert shared.request("GET", f"{RBAC}/clusterroles/cluster-reader")[1] == untouched
+    assert "ClusterRoleBinding cluster-readers: binds role view" in server.log
+    assert "ClusterRoleBinding basic-users: " in server.log
+    shared.change("DELETE", f"{WEBHOOKS}/dead")
+    wait_for(lambda: shared.request("GET", f"{RBAC}/clusterrolebindings/basic-users")[0] == 200,
+             "a retry of the refused binding")
+
+
+def test_an_object_that_a_policy_refuses_is_tried_again(shared):
     policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
     path = "/api/v1/namespaces/default/configmaps"
-    folder = davit.write(config_map("early"), "m/a.yaml").parent
-    server = cluster.run(words=["--manifests", folder])
-    cluster.create(f"{policies}ies", {"metadata": {"name": "no"}, "spec": {
+    server = shared.serve(words=FEW)
+    shared.create(f"{policies}ies", {"metadata": {"name": "no"}, "spec": {
         "validations": [{"expression": "object.metadata.name != 'late'"}],
         "matchConstraints": {"resourceRules": [{
             "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
             "resources": ["configmaps"]}]}}})
-    cluster.create(f"{policies}ybindings", {
+    shared.create(f"{policies}ybindings", {
         "metadata": {"name": "no"}, "spec": {"policyName": "no", "validationActions": ["Deny"]}})
-    wait_for(lambda: cluster.request("POST", f"{path}?dryRun=All", config_map("late"))[0] == 422,
+    wait_for(lambda: shared.request("POST", f"{path}?dryRun=All", config_map("late"))[0] == 422,
              "the policy")
-    davit.write(config_map("late"), "m/a.yaml")
+    shared.davit.write(config_map("late"), "few/a.yaml")
     server.reload()
     server.wait_for_log("ValidatingAdmissionPolicy 'no'")
-    cluster.change("DELETE", f"{policies}ybindings/no")
-    wait_for(lambda: cluster.request("GET", f"{path}/late")[0] == 200, "the object", 30)
+    shared.change("DELETE", f"{policies}ybindings/no")
+    wait_for(lambda: shared.request("GET", f"{path}/late")[0] == 200, "the object", 30)
 
 
 def test_check_reads_the_manifests_too(cluster, davit):

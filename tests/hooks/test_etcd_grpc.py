@@ -1,10 +1,15 @@
 """An etcd whose client port speaks only gRPC. The packaged etcd cannot be told to, so an HAProxy in
 front of it lets nothing else through."""
+import select
+import socket
+import socketserver
 import subprocess
+import threading
+from contextlib import suppress
 
 import pytest
 
-from harness import free_port, nested
+from harness import free_port, nested, wait_for
 from storage import as_json, start_etcd
 
 NAME = "v1.old.io"
@@ -44,3 +49,29 @@ listen grpc
     before, _, after = "\n".join(server.own_lines).partition("started kube-apiserver")
     assert "warning" not in before
     assert all("timed out" in line for line in after.splitlines() if "warning" in line)
+
+
+@pytest.mark.usefixtures("stand_in")
+def test_a_connection_that_has_gone_silent_is_not_used_for_ever(cluster):
+    etcd_port, links, silenced = int(start_etcd(cluster).url.rpartition(":")[2]), [], []
+
+    class Link(socketserver.BaseRequestHandler):
+        def handle(self):
+            links.append(self)
+            with socket.create_connection(("127.0.0.1", etcd_port)) as far, suppress(OSError):
+                other = {far: self.request, self.request: far}
+                while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
+                    if self not in silenced:
+                        other[source].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Link) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        urls = [f"https://127.0.0.1:{relay.server_address[1]}"]
+        server = cluster.run({"etcdConfig": None}, nested("etcdClientInfo.urls", urls), status=True)
+        wait_for(lambda: "davit_etcd_up 1" in server.status("/metrics")[1], "a reading")
+        silenced.extend(links)
+        server.wait_for_log("etcd is down")
+        wait_for(lambda: server.metric("davit_etcd_up") == 1, "a new connection")
+        server.stop()
+        relay.shutdown()

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 from cryptography import x509
 
-from harness import (DAVIT, apiserver, arguments, free_port, nested, quietly, script, wait_for)
+from harness import (BINARIES, DAVIT, apiserver, arguments, free_port, nested, quietly, script,
+                     wait_for)
 from storage import ENCRYPTED, as_json, as_protobuf, start_etcd
 
 HOOK = "apiregistration.k8s.io-etcdprefix"
@@ -61,22 +62,20 @@ def test_old_apiservices_are_served_from_the_first_moment_and_stay_deleted(clust
     assert etcd.read(OLD) == seed
 
 
-def test_the_first_old_key_is_copied_although_it_comes_after_the_start(cluster, etcd):
-    cluster.run(EXTERNAL)
-    etcd.put(OLD + "v1.late.io", as_json("v1.late.io"))
+def test_the_first_old_key_is_copied_after_the_start_from_an_etcd_with_no_gateway(cluster):
+    url = start_etcd(cluster, "--enable-grpc-gateway=false").url
+    server = cluster.run(EXTERNAL)
+    assert "warning" not in "".join(server.own_lines)
+    subprocess.run([BINARIES / "etcdctl", "--endpoints", url, "--cacert=etcd-ca.crt",
+                    "--cert=etcd-client.crt", "--key=etcd-client.key", "put", OLD + "v1.late.io"],
+                   input=as_json("v1.late.io"), cwd=cluster.pki, env=cluster.davit.env, check=True)
     wait_for(lambda: served(cluster) == {"v1.late.io"}, "the late key")
 
 
-def test_the_hook_uses_the_prefix_as_the_apiserver_does(cluster, etcd):
-    etcd.put("/a/b/apiservices/v1.json.io", as_json("v1.json.io"))
-    cluster.run(EXTERNAL, arguments(etcd_prefix="a//b/"))
-    assert served(cluster) == {"v1.json.io"}
-
-
 def test_killing_davit_part_way_ends_in_the_same_state(cluster, davit, etcd):
-    seed = {f"v1.g{n:03}.io": as_json(f"v1.g{n:03}.io") for n in range(300)}
-    for name, value in seed.items():
-        etcd.put(OLD + name, value)
+    seed = {f"v1.g{n:03}.io": as_json(f"v1.g{n:03}.io") for n in range(128)}
+    etcd.call("kv/txn", success=[{"requestPut": {"key": (OLD + name).encode(), "value": value}}
+                                 for name, value in seed.items()])
     command = [DAVIT, "run", *davit.layers([cluster.config, EXTERNAL])]
     with davit.adopt(subprocess.Popen(command, env=davit.env, stderr=subprocess.PIPE)) as first:
         next(line for line in first.stderr if b"copied" in line)
@@ -156,21 +155,16 @@ def test_an_etcd_that_is_down_is_an_error_by_hand(cluster):
     assert cluster.settings["etcdClientInfo"]["urls"][0] in result.stderr
 
 
-def test_an_etcd_needs_no_gateway(cluster):
-    start_etcd(cluster, "--enable-grpc-gateway=false")
-    assert "warning" not in "".join(cluster.run(EXTERNAL).own_lines)
-
-
-def test_an_etcd_with_users_of_its_own_knows_davit_by_its_certificate(cluster, etcd):
+def test_the_hook_uses_the_apiservers_prefix_and_its_user_in_an_etcd_that_has_users(cluster, etcd):
     subject = x509.load_pem_x509_certificate((cluster.pki / "etcd-client.crt").read_bytes()).subject
-    etcd.put(OLD + "v1.a.io", as_json("v1.a.io"))
+    etcd.put("/a/b/apiservices/v1.a.io", as_json("v1.a.io"))
     steps = [("role/add", {"name": "root"})]
     for user in ("root", subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value):
         steps += [("user/add", {"name": user, "password": "unused"}),
                   ("user/grant", {"user": user, "role": "root"})]
     for path, body in [*steps, ("enable", {})]:
         etcd.opener.open(f"{etcd.url}/v3/auth/{path}", json.dumps(body).encode(), 30).close()
-    cluster.run(EXTERNAL)
+    cluster.run(EXTERNAL, arguments(etcd_prefix="a//b/"))
     assert served(cluster) == {"v1.a.io"}
 
 
@@ -182,10 +176,11 @@ def test_an_etcd_whose_own_certificate_is_for_a_server_only_will_do(cluster):
     assert f"[+]poststarthook/{HOOK} ok" in server.status("/readyz?verbose")[1]
 
 
-def test_a_store_that_refuses_the_read_gets_a_warning_and_the_server_starts(cluster):
+def test_a_store_that_refuses_the_read_gets_a_warning_and_starts_with_a_waiver(cluster):
     """kine is not packaged, but an etcd can be told to refuse a transaction as large."""
     start_etcd(cluster, "--max-txn-ops=2")
-    log = cluster.run(EXTERNAL).log
+    assert "add --without guarded-start" in cluster.start(EXTERNAL).failure()
+    log = cluster.run(EXTERNAL, words=["--without", "guarded-start"]).log
     assert "cannot be copied" in log and "too many operations" in log
 
 

@@ -3,8 +3,6 @@ import json
 
 import pytest
 
-from guards import manifest
-
 ODD = """\
 apiVersion: v1
 kind: ConfigMap
@@ -28,12 +26,24 @@ data:
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: first}\n"
 
 
-def test_tags_and_keys_become_what_kubectl_makes_of_them(cluster, davit):
-    path = davit.write(ODD)
-    cluster.run(words=["--manifests", path])
-    theirs = json.loads(cluster.kubectl("create", "--dry-run=client", "-ojson", "-f", path).stdout)
-    stored = cluster.request("GET", "/api/v1/namespaces/default/configmaps/odd")[1]
-    assert stored["data"] == theirs["data"] and stored["data"]["true"] == "a"
+@pytest.fixture(scope="module")
+def served(module_davit):
+    cluster = module_davit.init()
+    cluster.manifest = module_davit.write(ODD)
+    cluster.server = cluster.run(words=["--manifests", cluster.manifest])
+    return cluster
+
+
+def test_tags_and_keys_become_what_kubectl_makes_of_them(served):
+    theirs = served.kubectl("create", "--dry-run=client", "-ojson", "-f", "-", input=ODD).stdout
+    stored = served.request("GET", "/api/v1/namespaces/default/configmaps/odd")[1]
+    assert stored["data"] == json.loads(theirs)["data"] and stored["data"]["true"] == "a"
+
+
+def test_a_reload_refuses_a_manifest_that_does_not_parse(served):
+    children = served.server.children
+    served.manifest.write_text("kind: [\n")
+    assert served.server.reload()["result"] == "refused" and served.server.children == children
 
 
 @pytest.mark.parametrize("text, words", [
@@ -63,16 +73,10 @@ def test_a_lesser_slip_is_a_warning_with_its_line(cluster, davit, more, words):
     assert result.returncode == 0 and f"warning: --manifests: {path}:{words}" in result.stderr
 
 
-def test_check_a_start_and_a_reload_refuse_a_manifest_that_does_not_parse(cluster, davit):
+def test_check_and_a_start_refuse_a_manifest_that_does_not_parse(cluster, davit):
     path = davit.write("kind: [\n")
     words = ["--manifests", path]
     for command in ("check", "run"):
         result = cluster.command(command, words=words)
         assert result.returncode == 1 and f"{path}:" in result.stderr
     assert not (cluster.folder / "etcd").exists()
-    davit.write(manifest("v1", "ConfigMap"), path.name)
-    server = cluster.run(words=words)
-    children = server.children
-    davit.write("kind: [\n", path.name)
-    assert server.reload()["result"] == "refused" and server.children == children
-    server.stop()

@@ -1,15 +1,16 @@
-"""The .deb and the tarball, and what is generated for them."""
+"""The .deb, the RPM and the tarball, and what is generated for them."""
 import re
 import subprocess
 import tarfile
 
 import pytest
 
-from harness import DAVIT, ROOT
+from harness import DAVIT, ROOT, script
 
 FILES = {"usr/bin/davit", "usr/lib/systemd/system/davit.service", "usr/share/man/man1/davit.1.gz",
          "usr/lib/sysusers.d/davit.conf", "usr/share/bash-completion/completions/davit",
-         "usr/share/zsh/vendor-completions/_davit", "usr/share/doc/davit/docs/commands.md"}
+         "usr/share/zsh/vendor-completions/_davit", "usr/share/doc/davit/docs/commands.md",
+         "usr/share/davit/alerts.yaml"}
 GENERATED = DAVIT.parent / "packaging"
 OPTION = r"^{indent}(?:(-\w), )?(--[a-z-]+)"
 
@@ -24,9 +25,14 @@ def has_word(text, word):
     return re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text)
 
 
-def test_both_packages_hold_everything_and_the_binary_stands_alone(davit):
-    output("cpack", "--config", DAVIT.parent / "CPackConfig.cmake", "-B", davit.folder)
-    (deb,), (tarball,) = davit.folder.glob("davit_*.deb"), davit.folder.glob("davit-*.tar.gz")
+@pytest.fixture(scope="module")
+def packages(module_davit):
+    output("cpack", "--config", DAVIT.parent / "CPackConfig.cmake", "-B", module_davit.folder)
+    return {path.suffix: path for path in module_davit.folder.glob("davit[-_]*")}
+
+
+def test_the_packages_hold_everything_and_the_binary_stands_alone(davit, packages):
+    deb, tarball = packages[".deb"], packages[".gz"]
     with tarfile.open(tarball) as archive:
         assert {name.partition("/")[2] for name in archive.getnames()} >= FILES
     root = davit.folder / "root"
@@ -37,6 +43,56 @@ def test_both_packages_hold_everything_and_the_binary_stands_alone(davit):
     assert "haproxy" not in depends and "haproxy" in output("dpkg-deb", "--field", deb, "Suggests")
     assert output(root / "usr/bin/davit", "exec", "--", "kubectl", "get", "namespace", "default",
                   "-o", "name", env=davit.env, cwd="/") == "namespace/default\n"
+
+
+def query(davit, rpm, *words):
+    return output("rpm", "--dbpath", davit.folder / "rpmdb", "--query", "--package", rpm, *words)
+
+
+def test_the_rpm_has_the_debs_files_and_owns_no_folder_of_the_systems(davit, packages):
+    listed = query(davit, packages[".rpm"], "--qf", "[%{FILEMODES:perms} %{FILEUSERNAME} "
+                                                    "%{FILENAMES}\n]")
+    rows = [line.split() for line in listed.splitlines()]
+    in_deb = [line.replace("vendor-completions", "site-functions").split()
+              for line in output("dpkg-deb", "--contents", packages[".deb"]).splitlines()]
+    assert {(mode, path) for mode, _, path in rows if mode[0] == "-"} == {
+        (row[0], row[-1][1:]) for row in in_deb if row[0][0] == "-" and "lintian" not in row[-1]}
+    assert all(owner == "root" and "davit" in path for _, owner, path in rows)
+    needs = query(davit, packages[".rpm"], "--requires")
+    assert "libcurl.so.4" in needs and "systemd" in needs and "haproxy" not in needs
+    assert "haproxy" in query(davit, packages[".rpm"], "--suggests")
+
+
+USER, CHECK = "sysusers davit.conf", "start davit-upgrade-check.service"
+
+
+@pytest.mark.parametrize("tag, count, failing, status, calls", [
+    ("POSTIN", 1, "none", 0, [USER]),
+    ("POSTIN", 2, "none", 0, [USER, CHECK, "restart davit.service"]),
+    ("POSTIN", 2, "start", 1, [USER, CHECK]),
+    ("POSTIN", 2, "is-active", 0, [USER, "restart davit.service"]),
+    ("POSTIN", 2, "is-*", 0, [USER]),
+    ("PREUN", 1, "none", 0, []),
+    ("PREUN", 0, "none", 0, ["disable davit.service", "stop davit.service"])])
+def test_the_rpms_scripts_never_stop_a_davit_for_one_that_would_not_start(
+        davit, packages, tag, count, failing, status, calls):
+    """Stand-ins play systemd, over a /run of the test's own."""
+    log = davit.write("", "calls")
+    script(davit.folder / "systemd-sysusers", f'echo sysusers "$@" >>{log}')
+    script(davit.folder / "systemctl", f"""case $1 in --*) shift ;; esac
+        case $1 in
+        cat) cat {ROOT}/packaging/davit.service ;;
+        start) grep -q '^ExecStart=/usr/bin/davit check ' /run/systemd/system/$2 &&
+            grep -q '^StandardOutput=file:/run/' /run/systemd/system/$2 && echo "$@" >>{log} ;;
+        restart | stop | disable | enable) echo "$@" >>{log} ;;
+        esac
+        case $1 in {failing}) exit 1 ;; esac""")
+    scriptlet = davit.write(query(davit, packages[".rpm"], "--qf", f"%{{{tag}}}"))
+    result = subprocess.run(
+        ["unshare", "--map-root-user", "--mount", "sh", "-ec",
+         f"mount -t tmpfs run /run; mkdir -p /run/systemd/system; sh {scriptlet} {count}"],
+        env={"PATH": f"{davit.folder}:{davit.env['PATH']}"}, capture_output=True, text=True)
+    assert (result.returncode, log.read_text().splitlines()) == (status, calls), result.stderr
 
 
 def test_the_man_page_and_the_manual_have_every_command_and_option(davit):

@@ -23,6 +23,7 @@ TEST(the_prefix_is_cleaned_as_the_apiserver_cleans_it)
         {"/registry/", "/registry/apiservices/"},
         {"a//b/./c/../", "/a/b/apiservices/"},
         {"/", "/apiservices/"},
+        {NULL, "/registry/apiservices/"},
     };
     AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -131,6 +132,28 @@ TEST(protobuf_that_is_cut_short_or_mangled_is_refused_safely)
     assert_true(refused > 4000);
 }
 
+TEST(protobuf_that_only_a_lenient_reader_takes_is_refused)
+{
+    /* Each stands for the last two bytes, which are the spec's only field. */
+    static const char fields[][2] = {
+        {0x22, 0x00}, /* a boolean with the wire type of a text */
+        {0x3a, 0x00}, /* a number likewise */
+    };
+    char copy[sizeof protobuf];
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        memcpy(copy, protobuf, sizeof copy);
+        memcpy(copy + sizeof copy - 3, fields[i], 2);
+        assert_false(stored_value_check("n", copy, sizeof copy - 1, &err));
+        assert_contains(err.text, "damaged");
+    }
+    static const char field_zero[] = "k8s\0\x0a\x27\x0a\x19"
+                                     "apiregistration.k8s.io/v1\x12\x0a"
+                                     "APIService\x12\x0a\x0a\x03\x0a\x01n\x12\x03\x80\x00\x01";
+    assert_false(stored_value_check("n", field_zero, sizeof field_zero - 1, &err));
+    assert_contains(err.text, "damaged");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_value_that_the_apiserver_could_not_read_is_refused),
         cmocka_unit_test(nulls_and_unknown_fields_are_no_fault),
         cmocka_unit_test(protobuf_that_is_cut_short_or_mangled_is_refused_safely),
+        cmocka_unit_test(protobuf_that_only_a_lenient_reader_takes_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

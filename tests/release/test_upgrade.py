@@ -7,12 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from cryptography import x509
 
 import certificates
 import quotas
 from apiservices import APISERVICES, MANAGED, OAUTH, OPERATOR, OPERATOR_CRD, RECORD, USER
 from cluster_commands import assert_nothing_is_left, kubectl, listed, succeed, up
-from harness import OLD_ETCD, wait_for
+from harness import OLD_ETCD, WEBHOOKS, wait_for
 from quotas import QUOTAS, pod
 from releases import RELEASES, released_program
 from storage import Gateway, apiservice, as_json
@@ -40,6 +41,9 @@ def handover_events(cluster):
 
 
 def fill_quota(cluster):
+    half = quotas.namespace(cluster, "half", "half")
+    quotas.create(cluster, "half", {"pods": "2"})
+    cluster.create(half, pod("before"))
     pods = quotas.namespace(cluster, "web", "web")
     quotas.create(cluster, "web", {"pods": "2", "requests.cpu": "1"})
     for name in "ab":
@@ -76,7 +80,7 @@ def stored_data(cluster, server, state):
     """An object that is merely left behind is equal too, so this also has what is in use."""
     quota = read(cluster, f"{QUOTAS}/web")
     role = read(cluster, "/apis/rbac.authorization.k8s.io/v1/clusterroles/cluster-reader")
-    registration = read(cluster, quotas.REGISTRATION)
+    registrations = read(cluster, WEBHOOKS)["items"]
     flags = Path(f"/proc/{server.pid('kube-apiserver')}/cmdline").read_text()
     files = [cluster.config, cluster.kubeconfig, cluster.folder / ".davit-format",
              *cluster.pki.iterdir(), state / "state-format", state / "front-door-ca.pem"]
@@ -90,8 +94,8 @@ def stored_data(cluster, server, state):
         "ledger": ledger(cluster),
         "lease": read(cluster, LEASE)["metadata"]["uid"],
         "webhook secret": read(cluster, f"{SYSTEM}/secrets/davit-cluster-quota"),
-        "registration": registration["metadata"]["uid"],
-        "trusted webhooks": {one["clientConfig"]["caBundle"] for one in registration["webhooks"]},
+        "trusted webhooks": {one["clientConfig"]["caBundle"]
+                             for each in registrations for one in each["webhooks"]},
         "handover record": read(cluster, RECORD),
         "handover events": handover_events(cluster),
         "etcd-prefix records": Gateway(cluster).read(RECORDS),
@@ -113,11 +117,15 @@ def upgraded(release, module_davit):
         for fill in (fill_quota, hand_over, copy_old_keys):
             fill(cluster)
         before = stored_data(cluster, old, state)
+    snapshot = davit.folder / f"{name}.db"
+    succeed(davit, "backup", snapshot, "-c", cluster.config)
+    early_restore = cluster.command("restore", words=[snapshot])
     old.stop()
     stopped = time.strftime("%Y-%m-%dT%H:%M:%S.999999Z", time.gmtime())
     server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, **options)
     assert old.process.args[0] != server.process.args[0]
-    yield SimpleNamespace(cluster=cluster, server=server, before=before,
+    yield SimpleNamespace(cluster=cluster, server=server, before=before, snapshot=snapshot,
+                          early_restore=early_restore,
                           after=stored_data(cluster, server, state), stopped=stopped)
     server.stop()
 
@@ -143,6 +151,11 @@ def test_the_quota_is_enforced_from_its_usage_and_goes_on_counting(upgraded):
              "the count")
     wait_for(lambda: ledger(cluster)["settled"] == quotas.used(cluster, "web"), "the ledger")
     wait_for(lambda: read(cluster, LEASE)["spec"]["renewTime"] > upgraded.stopped, "the Lease")
+
+
+def test_quotas_own_registration_is_merged_into_the_one(upgraded):
+    wait_for(lambda: upgraded.cluster.request("GET", quotas.OLD_REGISTRATION)[0] == 404, "its end")
+    assert "pods" in quotas.limited(upgraded.cluster)
 
 
 def test_the_handover_is_not_announced_again_and_the_next_one_is(upgraded):
@@ -171,6 +184,16 @@ def test_the_front_doors_authority_still_authenticates_clients(upgraded):
     assert "started haproxy" in upgraded.server.log
 
 
+def test_a_snapshot_of_its_data_is_restored_but_not_under_it(upgraded, release, davit):
+    assert "stop davit first" in upgraded.early_restore.stderr
+    with davit.using(release):
+        cluster = davit.init()
+    assert cluster.command("restore", words=[upgraded.snapshot]).returncode == 0
+    cluster.run(quotas.NO_SERVICE_ACCOUNTS)
+    assert [cluster.request("POST", "/api/v1/namespaces/half/pods", pod(name))[0]
+            for name in "ab"] == [201, 403]
+
+
 def test_an_init_folder_passes_the_check_and_can_be_renewed(release, davit):
     with davit.using(release):
         cluster = davit.init()
@@ -179,6 +202,26 @@ def test_an_init_folder_passes_the_check_and_can_be_renewed(release, davit):
     succeed(davit, "init", cluster.folder, "--renew")
     assert (cluster.pki / "server.crt").read_text() != before
     assert cluster.command("check", words=["--strict"]).returncode == 0
+
+
+def test_an_init_folder_is_told_how_to_take_workers(release, davit):
+    with davit.using(release):
+        cluster = davit.init()
+    (cluster.pki / "service-accounts.key").chmod(0o640)
+    refusal = davit("node", "add", "a", "--address", "192.0.2.1", "--dir", cluster.folder)
+    assert refusal.returncode == 1 and "davit node prepare" in refusal.stderr
+    settings = succeed(davit, "node", "prepare", "--dir", cluster.folder)
+    assert settings.partition("\n")[2] in refusal.stderr
+    assert (cluster.pki / "node-signer.key").stat().st_mode & 0o777 == 0o640
+    client = x509.load_pem_x509_certificate((cluster.pki / "kubelet-client.crt").read_bytes())
+    assert client.subject.rfc4514_string() == "CN=system:kube-apiserver"
+    layer, words = davit.write(settings, "cluster/workers.yaml"), ["--controllers", "all"]
+    assert cluster.command("check", layer, words=["--strict", *words]).returncode == 0
+    assert "-certificatesigningrequest-approving" in cluster.command(
+        "explain", layer, words=words).stdout
+    files = {path: path.read_bytes() for path in cluster.pki.iterdir()}
+    assert succeed(davit, "node", "prepare", "--dir", cluster.folder) == settings
+    assert {path: path.read_bytes() for path in cluster.pki.iterdir()} == files
 
 
 def test_a_running_test_cluster_and_a_pool_member_are_taken_over(release, davit, request):

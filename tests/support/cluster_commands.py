@@ -2,9 +2,8 @@
 import contextlib
 import json
 import subprocess
-from pathlib import Path
 
-from harness import BINARIES, DAVIT, is_running
+from harness import BINARIES
 
 
 def succeed(davit, *words, **options):
@@ -22,7 +21,7 @@ def listed(davit):
 
 
 def launch(davit, *words, **options):
-    return davit.adopt(subprocess.Popen([DAVIT, *map(str, words)], cwd=davit.folder,
+    return davit.adopt(subprocess.Popen([davit.program, *map(str, words)], cwd=davit.folder,
                                         env=davit.env, text=True, **options))
 
 
@@ -32,14 +31,10 @@ def kubectl(davit, *words, **options):
 
 
 def processes(davit):
-    """By name, those that have this test's home folder, and so come from it."""
+    """By name, those that come from this test."""
     found = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if f"HOME={davit.env['HOME']}\0".encode() in (folder / "environ").read_bytes() \
-                    and is_running(folder.name):
-                name = (folder / "comm").read_text().strip()
-                found.setdefault(name, []).append(int(folder.name))
+    for pid, name in davit.descendants().items():
+        found.setdefault(name, []).append(pid)
     return found
 
 
@@ -49,3 +44,30 @@ def folders(davit):
 
 def assert_nothing_is_left(davit):
     assert processes(davit) == {} and folders(davit) == []
+
+
+def as_list(objects):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+
+
+def plain(kind, name, namespace=None, **fields):
+    return {"apiVersion": "v1", "kind": kind, **fields, "metadata": {
+        "name": name, **({"namespace": namespace} if namespace else {}),
+        **fields.get("metadata", {})}}
+
+
+@contextlib.contextmanager
+def executing(davit, *words, status=0):
+    """The block stands for the command. Its kubectl has `status` and `log` afterwards."""
+    process = launch(davit, "exec", "--openshift", *words, "--",
+                     "sh", "-c", f"echo $KUBECONFIG; cat; exit {status}",
+                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    kubeconfig = process.stdout.readline().strip()
+    assert kubeconfig, process.stderr.read()
+
+    def run(*words, **options):
+        return kubectl(davit, "--kubeconfig", kubeconfig, *words, **options)
+
+    yield run
+    run.log = process.communicate(timeout=120)[1]
+    run.status = process.returncode

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from harness import SANITIZER_STATUS, Cluster, free_port, quietly, wait_for
+from harness import Cluster, free_port, quietly, wait_for
 
 PEM = serialization.Encoding.PEM
 
@@ -126,22 +126,23 @@ class Environment(Cluster):
 
     def stop(self, keeps_data=False):
         """Return the exit status of kube-apiserver."""
-        statuses = []
+        statuses = {}
         while self.processes:
             process = self.processes.pop()
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGTERM)
-            statuses.append(process.wait(20))
+            statuses[process.args[0].name] = process.wait(20)
         for folder in [self.pki] if keeps_data else [self.pki, self.data]:
             shutil.rmtree(folder, ignore_errors=True)
-        return statuses[0] if statuses else None
+        assert statuses["etcd"] == -signal.SIGTERM, "etcd ends by raising the signal again"
+        return statuses["kube-apiserver"]
 
     def __enter__(self):
         assert self.start(), self.log[-4000:]
         return self
 
     def __exit__(self, *_):
-        assert self.stop() != SANITIZER_STATUS, self.log[-4000:]
+        assert not self.processes or self.stop() == 0, self.log[-4000:]
 
 
 if __name__ == "__main__":

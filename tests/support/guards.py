@@ -1,5 +1,6 @@
 """Building blocks for the tests and benchmarks of the guards other than SCCs."""
 from harness import FORCED_OFF, FORCED_ON, plugins
+from sccs import DEV
 
 RBAC = "rbac.authorization.k8s.io/v1"
 SCOPES = "Impersonate-Extra-scopes.authorization.openshift.io"
@@ -85,3 +86,16 @@ def grant(name, groups, resources, verbs, subject="system:authenticated", kind="
             manifest(RBAC, "ClusterRoleBinding", name,
                      roleRef={"kind": "ClusterRole", "name": name},
                      subjects=[{"kind": kind, "name": subject}])]
+
+
+def path_of(body, space="shop"):
+    root = "apis" if "/" in body["apiVersion"] else "api"
+    plural = body["kind"].lower().removesuffix("s") + "s"
+    return f"/{root}/{body['apiVersion']}/namespaces/{space}/{plural}"
+
+
+def attempt(cluster, body, space="shop", user=DEV):
+    """Of a dry run: the object as it would be stored, or the refusal."""
+    status, reply, _ = cluster.request("POST", f"{path_of(body, space)}?dryRun=All", body,
+                                       headers=user)
+    return reply if status == 201 else reply["message"]

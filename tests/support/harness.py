@@ -1,5 +1,6 @@
 """Runs the davit under test, and real servers under it."""
 import contextlib
+import functools
 import http.client
 import itertools
 import json
@@ -24,20 +25,27 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 DAVIT = Path(os.environ.get("DAVIT_UNDER_TEST", ROOT / "build/test/davit")).absolute()
 WATCH_DRIVER = DAVIT.parent / "tests/watch_driver"
+STAND_IN = ROOT / "tests/support/stand_in_apiserver.py"
 TOOLS = Path(os.environ.get("DAVIT_TOOLS") or (
     "/usr/local/lib/davit" if os.geteuid() == 0 else Path.home() / ".local/share/davit"))
 BINARIES = TOOLS / "1.34"
 OLD_ETCD = TOOLS / "old-etcd/etcd"
 VERSIONS = ["1.25", "1.29", "1.34"]
 SANITIZER_STATUS = 99
+SANITIZER_REPORT = re.compile(r"==\d+==ERROR: |\.[ch]:\d+:\d+: runtime error: ")
+# The names that releases have published, of the hooks that are on by default. A new hook needs no
+# row, because the tests compare this list with what `published_hooks` returns.
 HOOKS = ["apiregistration.k8s.io-etcdprefix", "openshift.io-bootstrap", "openshift.io-apiservices",
          "openshift.io-webconsolepublicurl", "quota.openshift.io-clusterquotamapping",
          "openshift.io-guards", "security.openshift.io-allocation"]
 UNGUARDED = ["--without", "all"]
-# Each worker has its own, below those of `davit init --free-ports` and of outgoing connections.
-# The odd ones are left for the quota webhook.
-FIRST_PORT = 10000 - 1500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-PORTS = itertools.cycle(random.sample(range(FIRST_PORT, FIRST_PORT + 1500, 2), 750))
+# With these, a boot takes about a third less CPU time, and etcd's first election is short.
+CHEAP_GO = {"GOMAXPROCS": "1", "GOGC": "400"}
+QUICK_ELECTION = {"ETCD_HEARTBEAT_INTERVAL": "40", "ETCD_ELECTION_TIMEOUT": "200"}
+# Each of up to ten workers has its own, below those of `davit init --free-ports` and of outgoing
+# connections. The odd ones are left for the quota webhook.
+FIRST_PORT = 11000 - 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+PORTS = itertools.cycle(random.sample(range(FIRST_PORT, FIRST_PORT + 1000, 2), 500))
 
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 MASTER = {"apiVersion": "v1", "kind": "MasterConfig"}
@@ -50,13 +58,27 @@ def apiserver(version):
     return TOOLS / version / "kube-apiserver"
 
 
-def wait_for(condition, what, seconds=90):
+def wait_for(condition, what, seconds=180):
     """Return the condition's first true result."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"gave up waiting for {what}"
+        # Asking less often as the wait grows leaves the CPU to what is waited for.
+        time.sleep(min(0.02 + waited / 20, 0.25))
     return result
+
+
+@functools.cache
+def all_hooks():
+    """davit lists them when it refuses a name."""
+    refusal = subprocess.run([DAVIT, "run", "-c", "unread", "--skip-hook", "none-such"],
+                             capture_output=True, text=True).stderr
+    return re.search(r"the hooks are ([\w., -]*\w)", refusal)[1].split(", ")
+
+
+def published_hooks(names):
+    return [name for name in names if name in (*HOOKS, "davit-controllers")]
 
 
 def quietly(attempt):
@@ -80,6 +102,14 @@ def is_running(pid):
                    for thread in Path(f"/proc/{pid}/task").iterdir())
     except (FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}").exists()
+
+
+@functools.lru_cache(maxsize=64)
+def tls_context(authority, identity, _contents):
+    tls = ssl.create_default_context(cafile=authority)
+    if identity:
+        tls.load_cert_chain(identity)
+    return tls
 
 
 def nested(path, value):
@@ -134,20 +164,23 @@ class Davit:
         self.processes = []
         self.written = 0
         (folder / "tmp").mkdir()
-        sanitizer = f"exitcode={SANITIZER_STATUS}"
+        # Each process writes its report to a file, since nobody reads a daemon's standard error.
+        # AddressSanitizer obeys LSAN_OPTIONS too, so a test may replace ASAN_OPTIONS.
+        sanitizer = f"exitcode={SANITIZER_STATUS}:handle_abort=1:log_path='{folder}/sanitizer'"
         self.env = {
             "PATH": f"{BINARIES}:/usr/bin:/bin:/usr/sbin:/sbin",
             "HOME": str(folder / "home"),
             "TMPDIR": str(folder / "tmp"),
             "XDG_CACHE_HOME": str(cache),
-            "ASAN_OPTIONS": sanitizer,
-            "UBSAN_OPTIONS": sanitizer,
+            "LSAN_OPTIONS": sanitizer,
+            "UBSAN_OPTIONS": f"{sanitizer}:print_stacktrace=1",
+            **CHEAP_GO,
         }
 
     def __call__(self, *words, env=None, **options):
         result = subprocess.run(
             [self.program, *map(str, words)], cwd=self.folder, env={**self.env, **(env or {})},
-            capture_output=True, text=True, timeout=120, **options)
+            capture_output=True, text=True, timeout=240, **options)
         assert result.returncode in (0, 1, 2), result.stderr
         return result
 
@@ -159,6 +192,11 @@ class Davit:
             yield
         finally:
             self.program = usual
+
+    def use_stand_in(self):
+        """From now on, start the stand-in for kube-apiserver, which can serve no hook."""
+        self.env.update(DAVIT_APISERVER=str(STAND_IN), REAL_APISERVER=str(apiserver("1.34")),
+                        DAVIT_SKIP_HOOK=",".join(all_hooks()), DAVIT_WITHOUT="all")
 
     def write(self, content, name=None):
         """Write text, bytes or an object as a file, and return its path."""
@@ -194,12 +232,52 @@ class Davit:
         self.processes.append(process)
         return process
 
+    def descendants(self):
+        """The running processes that have this test's environment, by id, with their names."""
+        mark, found = f"LSAN_OPTIONS={self.env['LSAN_OPTIONS']}\0".encode(), {}
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):
+                if mark in Path(f"/proc/{pid}/environ").read_bytes() and is_running(pid):
+                    found[int(pid)] = Path(f"/proc/{pid}/comm").read_text().strip()
+        return found
+
+    def running_davits(self):
+        def is_davit(pid):
+            with contextlib.suppress(OSError):
+                return Path(f"/proc/{pid}/exe").readlink().name.endswith("davit")
+        return list(filter(is_davit, self.descendants()))
+
+    def assert_no_sanitizer_report(self):
+        """Each report fails one test, and is then kept under another name."""
+        reports = [path.rename(path.with_name(f"seen-{path.name}")).read_text()
+                   for path in sorted(self.folder.glob("sanitizer.*"))]
+        assert not reports, "a sanitizer reported:\n" + "\n".join(reports)
+
     def clean_up(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
-        if (self.folder / "home/.local/state/davit/clusters").exists():
-            self("down", "--all")
+        """End everything. Fail if a davit ends badly, or if any process has made a report."""
+        # The steps run last to first, and each runs even if another fails.
+        with contextlib.ExitStack() as steps:
+            steps.callback(self.assert_no_sanitizer_report)
+            steps.callback(self.await_the_last_davit)
+            if (self.folder / "home/.local/state/davit/clusters").exists():
+                steps.callback(self.remove_test_clusters)
+            for process in self.processes:
+                steps.callback(process.wait)
+                steps.callback(process.kill)
+            for server in self.servers:
+                steps.callback(server.finish)
+
+    def await_the_last_davit(self):
+        """A test cluster whose owner was killed has yet to stop, and to check for leaks."""
+        try:
+            wait_for(lambda: not self.running_davits(), "every davit to end", 30)
+        finally:
+            for pid in self.running_davits():
+                os.kill(pid, signal.SIGKILL)
+
+    def remove_test_clusters(self):
+        result = self("down", "--all")
+        assert result.returncode == 0, result.stderr
 
     def remove_etcd_logs(self):
         """Each etcd reserves 128 MB for its log, which makes gigabytes in all."""
@@ -256,9 +334,8 @@ class Cluster:
         return result
 
     def connect(self, identity="admin"):
-        tls = ssl.create_default_context(cafile=self.pki / "ca.crt")
-        if identity:
-            tls.load_cert_chain(self.admin if identity == "admin" else identity)
+        files = self.pki / "ca.crt", self.admin if identity == "admin" else identity
+        tls = tls_context(*files, tuple(Path(file).read_bytes() for file in files if file))
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=tls, timeout=30)
 
     def request(self, method, path, body=None, identity="admin", headers=None, raw=False):
@@ -287,17 +364,32 @@ class Cluster:
         return reply
 
 
+class Process(subprocess.Popen):
+    """Remembers whether the test has killed it."""
+
+    was_killed = False
+
+    def kill(self):
+        self.was_killed = self.was_killed or self.poll() is None
+        super().kill()
+
+
 class Server:
-    """A running `davit run`."""
+    """A running `davit run`. When the test ends, it is stopped and must exit with status 0.
+
+    A test that expects another end takes the status with `wait` or `failure`, or calls
+    `process.kill`.
+    """
 
     def __init__(self, davit, command, env=None):
         self.log_file = davit.folder / f"server-{len(davit.servers)}.log"
         self.output_file = self.log_file.with_suffix(".out")
         self.davit = davit
-        self.env = {**davit.env, "XDG_STATE_HOME": str(self.log_file.with_suffix(".state")),
-                    **(env or {})}
+        self.is_status_taken = False
+        self.env = {**QUICK_ELECTION, **davit.env,
+                    "XDG_STATE_HOME": str(self.log_file.with_suffix(".state")), **(env or {})}
         with open(self.log_file, "w") as log, open(self.output_file, "w") as output:
-            self.process = subprocess.Popen(
+            self.process = Process(
                 list(map(str, command)), cwd=davit.folder, env=self.env,
                 stdin=subprocess.DEVNULL, stdout=output, stderr=log)
         davit.adopt(self.process)
@@ -368,12 +460,26 @@ class Server:
 
     def wait(self):
         status = self.process.wait(120)
+        self.is_status_taken = True
         assert status != SANITIZER_STATUS, self.log[-6000:]
         return status
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
-        assert self.wait() == 0, self.log[-4000:]
+        status = self.wait()
+        assert status == 0, f"davit ended with status {status}:\n{self.log[-4000:]}"
+
+    def finish(self):
+        if not (self.is_status_taken or self.process.was_killed):
+            self.process.terminate()
+            # The test may have left a child frozen or without its etcd. After a second signal
+            # davit kills the children, but still cleans up and checks for leaks.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(5)
+            self.stop()
+        # A davit whose environment was rebuilt reports on standard error.
+        report = SANITIZER_REPORT.search(self.log)
+        assert not report, "a sanitizer reported:\n" + self.log[report.start():][:6000]
 
     def failure(self):
         """Wait for exit status 1, and return the last line."""

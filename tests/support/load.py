@@ -1,4 +1,4 @@
-"""Timed requests, for the benchmarks."""
+"""Many requests at once, timed for the benchmarks."""
 import http.client
 import json
 import ssl
@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 
-def post_all(cluster, requests, clients, headers=None):
+def post_all(cluster, requests, clients, headers=None, status=201):
     """Return each request's seconds, and the seconds for all, on connections that are kept open."""
     tls = ssl.create_default_context(cafile=cluster.pki / "ca.crt")
     tls.load_cert_chain(cluster.admin)
@@ -21,7 +21,7 @@ def post_all(cluster, requests, clients, headers=None):
                                {"Content-Type": "application/json", **(headers or {})})
             response = connection.getresponse()
             text = response.read()
-            assert response.status == 201, text
+            assert response.status == status, text
             seconds.append(time.perf_counter() - start)
         connection.close()
         return seconds

@@ -17,6 +17,7 @@ class Namespace:
         self.davit = davit
         process = davit.adopt(subprocess.Popen([*create, "sleep", "infinity"], env=davit.env))
         self.pid = process.pid
+        self.processes = [process]
         wait_for(lambda: process.poll() or Path(f"/proc/{self.pid}/comm").read_text() == "sleep\n",
                  "the namespace")
         if process.poll():
@@ -28,6 +29,11 @@ class Namespace:
     def run(self, *words, **options):
         return subprocess.run([*self.enter, *map(str, words)], env=self.davit.env, check=True,
                               stdout=subprocess.PIPE, text=True, timeout=60, **options).stdout
+
+    def end(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
 
     def attach(self, number):
         """Return a new namespace at 10.0.NUMBER.2, wired to this one at 10.0.NUMBER.1."""
@@ -83,3 +89,17 @@ def reach(cluster, host):
             [*host.enter, sys.executable, "-c", RELAY, str(listener.fileno()), str(cluster.port)],
             pass_fds=[listener.fileno()]))
     return view
+
+
+def lend_port(host, port):
+    """Make a port of the test's own loopback the same port of the host's."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        subprocess.run([*host.enter, sys.executable, "-c", (
+            f"import socket; listener = socket.create_server(('127.0.0.1', {port})); "
+            f"socket.send_fds(socket.socket(fileno={theirs.fileno()}), [b'.'], [listener.fileno()])"
+        )], pass_fds=[theirs.fileno()], check=True)
+        with socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0]) as listener:
+            host.processes.append(host.davit.adopt(subprocess.Popen(
+                [sys.executable, "-c", RELAY, str(listener.fileno()), str(port)],
+                pass_fds=[listener.fileno()])))

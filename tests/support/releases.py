@@ -30,34 +30,38 @@ def is_in_history(commit):
     return result.returncode == 0
 
 
-def build(commit, program):
-    """The program appears last and in one step, so an interrupted build is made again."""
-    source = program.with_name("source")
+def build(commit, product, target, pattern):
+    """The product appears last and in one step, so an interrupted build is made again."""
+    source = product.with_name("source")
     shutil.rmtree(source, ignore_errors=True)
     source.mkdir()
     run("tar", "-x", "-C", source, input=run("git", "archive", commit, cwd=ROOT))
     run("cmake", "-S", source, "-B", source / "build", "-G", "Ninja", "-DBUILD_TESTING=OFF",
-        "-DCMAKE_BUILD_TYPE=Debug")
-    run("cmake", "--build", source / "build", "--target", "package", "--parallel", os.cpu_count())
-    next(source.glob("build/davit_*.deb")).rename(program.with_suffix(".deb"))
-    (source / "build/davit").rename(program)
+        "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS_DEBUG=-O0")
+    run("cmake", "--build", source / "build", "--target", target, "--parallel", os.cpu_count())
+    next(source.glob(f"build/{pattern}")).rename(product)
     shutil.rmtree(source)
 
 
-def released_program(version):
+def released(version, name, target, pattern):
     """Return its path. It is built once, by the first worker to ask, and kept between runs."""
     commit = RELEASES[version]
-    program = ROOT / "build/releases" / commit / "davit"
+    product = ROOT / "build/releases" / commit / name
     if not is_in_history(commit):
         pytest.skip(f"release {version} cannot be built: the git history lacks commit {commit}")
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with open(program.with_name("lock"), "w") as lock:
+    product.parent.mkdir(parents=True, exist_ok=True)
+    with open(product.with_name("lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (program.exists() and program.with_suffix(".deb").exists()):
-            build(commit, program)
+        if not product.exists():
+            build(commit, product, target, pattern)
+    return product
+
+
+def released_program(version):
+    program = released(version, "davit", "davit", "davit")
     assert run(program, "--version").decode() == f"davit {version}\n"
     return program
 
 
 def released_package(version):
-    return released_program(version).with_suffix(".deb")
+    return released(version, "davit.deb", "package", f"davit_{version}_*.deb")

@@ -8,12 +8,15 @@ SCCS = "/apis/security.openshift.io/v1/securitycontextconstraints"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 VALIDATING = f"{WEBHOOKS}/00-davit-guards"
 MUTATING = VALIDATING.replace("validating", "mutating")
+POLICIES = WEBHOOKS.replace("webhookconfigurations", "admissionpolicies")
 UIDS, GROUPS, LEVEL = (f"openshift.io/sa.scc.{name}"
                        for name in ("uid-range", "supplemental-groups", "mcs"))
 ON = plugins({"SecurityContextConstraint": FORCED_ON, "SCCExecRestrictions": FORCED_ON,
               "ServiceAccount": FORCED_OFF})
 WAIVED = ["--without", "SecurityContextConstraint,SCCExecRestrictions"]
 REFUSAL = "unable to validate against any security context constraint"
+AS_DAVIT = {"Impersonate-User": "system:davit", "Impersonate-Uid": "davit",
+            "Impersonate-Group": "system:masters"}
 DEV = {"Impersonate-User": "dev"}
 
 
@@ -37,6 +40,8 @@ def scc(name, **fields):
 
 
 def let_everyone_make_pods(cluster):
+    if cluster.request("GET", f"{RBAC}/clusterroles/pods")[0] == 200:
+        return
     resources = ["pods", "pods/exec", "pods/attach", "pods/ephemeralcontainers"]
     cluster.create(f"{RBAC}/clusterroles", {"metadata": {"name": "pods"}, "rules": [
         {"apiGroups": [""], "resources": resources, "verbs": ["*"]}]})
@@ -73,3 +78,23 @@ def admit(davit, *objects, words=()):
     report = json.loads(result.stdout)
     assert result.returncode == (not report["admitted"])
     return report
+
+
+def workload(kind, name, spec, namespace=None):
+    """A valid object of a built-in kind, whose pods have this spec. A CronJob never fires."""
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    labels = {"app": name}
+    if kind == "Pod":
+        return {"apiVersion": "v1", "kind": kind, "metadata": {**metadata, "labels": labels},
+                "spec": spec}
+    body = {"template": {"metadata": {"labels": labels}, "spec": spec}}
+    version = "apps/v1"
+    if kind in ("Job", "CronJob"):
+        version, body["template"]["spec"] = "batch/v1", {**spec, "restartPolicy": "Never"}
+    elif kind == "ReplicationController":
+        version = "v1"
+    else:
+        body["selector"] = {"matchLabels": labels}
+    if kind == "CronJob":
+        body = {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": {"spec": body}}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": body}

@@ -1,10 +1,16 @@
 """Calls davit's webhook port as kube-apiserver would."""
 import http.client
 import json
+import socket
 import ssl
 from base64 import b64decode
 
 SECRET = "/api/v1/namespaces/kube-system/secrets/davit-cluster-quota"
+
+
+def is_open(port):
+    with socket.socket() as connection:
+        return connection.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Caller:

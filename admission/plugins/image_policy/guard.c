@@ -1,5 +1,5 @@
 /* ImagePolicy: each image of a pod or a pod template must pass the config's execution rules. */
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/image_policy/policy.h"
 #include "admission/plugins/image_policy/reference.h"
 #include "admission/plugins/pod.h"

@@ -11,7 +11,10 @@
 #define SUBJECT_TYPE_ANNOTATION "security.openshift.io/validated-scc-subject-type"
 
 enum {
-    MAX_NAME_BYTES = 253
+    MAX_NAME_BYTES = 253,
+    MAX_OPEN_QUESTIONS = 8,
+    CONTAINER_COST = 10, /* to fit one, where an item of a list costs 1 */
+    MAX_COST = 200000,
 };
 
 struct search {
@@ -21,6 +24,7 @@ struct search {
     struct scc_pod pod;
     struct scc_users users;
     bool is_required;
+    bool *is_ruled_out; /* for each candidate */
 };
 
 static enum verdict refuse(const struct search *search, const char *reason)
@@ -63,7 +67,7 @@ static struct scc_list list_candidates(struct arena *arena, const struct scc_set
 
 static bool is_fitting(const struct fit *fit, enum scc_scope scope)
 {
-    if (fit->count > 0)
+    if (fit_has_violations(fit))
         return false;
     if (scope == CHANGE_EPHEMERAL_CONTAINERS)
         return !fit_changes_lasting_parts(fit);
@@ -92,41 +96,84 @@ static enum verdict admit(const struct search *search, const struct fit *fit, en
     return VERDICT_ALLOW;
 }
 
+static enum verdict await_users(const struct search *search)
+{
+    return guard_wait(search->call, "who may use which SCC could not be found out in time");
+}
+
 /* Returns whether that settles it. An access review costs far more than a fit, so only an SCC that
  * fits is asked about. The search goes on past an open question, so that several are asked at once.
  */
 static bool try_each(const struct search *search, enum freshness freshness, enum verdict *verdict)
 {
-    bool has_open_question = false;
-    FOR_EACH(scc, &search->candidates) {
-        if ((*scc)->problem ||
+    size_t open_questions = 0;
+    for (size_t i = 0; i < search->candidates.count && open_questions < MAX_OPEN_QUESTIONS; i++) {
+        const struct scc *scc = search->candidates.items[i];
+        if (scc->problem || search->is_ruled_out[i] ||
             (freshness == FACT_CACHED &&
-             scc_find_user(*scc, &search->users, FACT_IF_KNOWN) == SCC_USER_NOBODY))
+             scc_find_user(scc, &search->users, FACT_IF_KNOWN) == SCC_USER_NOBODY))
             continue;
-        AUTO_FIT struct fit fit = {.scc = *scc, .pod = &search->pod};
+        AUTO_FIT struct fit fit = {.scc = scc, .pod = &search->pod, .is_brief = true};
         fit_compute(&fit);
-        if (!is_fitting(&fit, search->choice->scope))
+        search->is_ruled_out[i] = !is_fitting(&fit, search->choice->scope);
+        if (search->is_ruled_out[i])
             continue;
-        enum scc_user user = scc_find_user(*scc, &search->users, freshness);
-        has_open_question = has_open_question || user == SCC_USER_UNKNOWN;
+        enum scc_user user = scc_find_user(scc, &search->users, freshness);
+        open_questions += user == SCC_USER_UNKNOWN;
         if (user == SCC_USER_UNKNOWN || user == SCC_USER_NOBODY)
             continue;
-        if (has_open_question)
+        if (open_questions > 0)
             break;
         *verdict = admit(search, &fit, user);
         return true;
     }
-    if (has_open_question)
-        *verdict = guard_wait(search->call, "who may use which SCC could not be found out in time");
-    return has_open_question;
+    if (open_questions > 0)
+        *verdict = await_users(search);
+    return open_questions > 0;
 }
 
-static enum verdict search_candidates(const struct search *search)
+static size_t estimate_cost(const struct scc_pod *pod)
+{
+    static const char *const lists[] = {"spec.volumes", "spec.securityContext.sysctls",
+                                        "spec.securityContext.supplementalGroups"};
+    static const char *const container_lists[] = {"ports", "securityContext.capabilities.add",
+                                                  "securityContext.capabilities.drop"};
+    size_t cost = CONTAINER_COST * pod->containers.count;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        cost += json_array_size(json_at(pod->object, lists[i]));
+    FOR_EACH(container, &pod->containers)
+        for (size_t i = 0; i < COUNT_OF(container_lists); i++)
+            cost += json_array_size(json_at(container->object, container_lists[i]));
+    return cost;
+}
+
+/* For a huge pod it is the fit that costs more, so that is tried only with the SCCs that may be
+ * used. */
+static bool rule_out_unusable(const struct search *search)
+{
+    bool is_complete = true;
+    for (size_t i = 0; i < search->candidates.count; i++) {
+        enum scc_user user = scc_find_user(search->candidates.items[i], &search->users, FACT_FRESH);
+        search->is_ruled_out[i] = user == SCC_USER_NOBODY;
+        is_complete = is_complete && user != SCC_USER_UNKNOWN;
+    }
+    return is_complete;
+}
+
+static enum verdict search_candidates(struct search *search)
 {
     struct guard_call *call = search->call;
     enum verdict verdict = VERDICT_DENY;
     const char *reason = NULL;
-    if (try_each(search, FACT_CACHED, &verdict) || try_each(search, FACT_FRESH, &verdict))
+    search->is_ruled_out = arena_alloc(call->arena, search->candidates.count + 1);
+    if (estimate_cost(&search->pod) * search->candidates.count > MAX_COST &&
+        !rule_out_unusable(search))
+        return await_users(search);
+    if (try_each(search, FACT_CACHED, &verdict))
+        return verdict;
+    /* A refusal will need it, and so it is read beside the fresh questions. */
+    (void)call->facts->namespace(FACT_FRESH, call->facts->context);
+    if (try_each(search, FACT_FRESH, &verdict))
         return verdict;
     bool is_complete =
         scc_word_refusal(call->arena, &search->candidates, &search->pod, &search->users, &reason);

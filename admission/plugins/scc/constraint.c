@@ -1,6 +1,6 @@
 #include "admission/plugins/scc/constraint.h"
 
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/scc/object.h"
 #include "admission/plugins/scc/schema.h"
 #include "lib/base/json.h"

@@ -37,6 +37,8 @@ void context_reject(const struct security_context *context, const char *key, con
                     const char *remedy)
 {
     struct fit *fit = context->fit;
+    if (fit_is_full(fit))
+        return;
     const char *owner = context->pod ? context->container->path : "spec.securityContext";
     fit_add_violation(fit, (struct violation){arena_format(&fit->arena, ".%s.%s", owner, key),
                                               error, context_field(context, key), remedy});
@@ -50,7 +52,7 @@ void fit_add_violation(struct fit *fit, struct violation violation)
 
 bool fit_is_full(struct fit *fit)
 {
-    bool is_full = fit->count == FIT_MAX_VIOLATIONS;
+    bool is_full = fit->is_brief || fit->count == FIT_MAX_VIOLATIONS;
     fit->unlisted += is_full;
     return is_full;
 }

@@ -28,6 +28,11 @@ void fit_compute(struct fit *fit)
     }
 }
 
+bool fit_has_violations(const struct fit *fit)
+{
+    return fit->count + fit->unlisted > 0;
+}
+
 static bool has_changes(const struct fit *fit, bool counts_ephemeral)
 {
     const struct pod_containers *containers = &fit->pod->containers;

@@ -28,6 +28,7 @@ enum {
 struct fit {
     const struct scc *scc;
     const struct scc_pod *pod;
+    bool is_brief; /* it stops at the first violation, and may not say what that is */
 
     struct arena arena;
     struct violation *items; /* the first violations */
@@ -39,11 +40,13 @@ struct fit {
     json_t *pod_changes;
     json_t *container_changes;      /* an array, with one for each container */
     const char *seccomp_annotation; /* to set on the pod, or NULL */
+    const char *pod_profile;        /* the name of the pod's seccompProfile, with the changes */
 };
 
 #define AUTO_FIT CLEANUP(fit_clear)
 
 void fit_compute(struct fit *fit);
+bool fit_has_violations(const struct fit *fit);
 
 /* Whether it changes the pod. The second leaves ephemeral containers aside. */
 bool fit_changes_anything(const struct fit *fit);

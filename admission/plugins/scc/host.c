@@ -1,5 +1,5 @@
 /* What a pod may have of its node: namespaces, ports, sysctls and volumes. */
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/scc/object.h"
 #include "admission/plugins/scc/strategies.h"
 #include "admission/plugins/scc/volumes.h"
@@ -110,8 +110,8 @@ static void check_volume(struct fit *fit, size_t index, json_t *volume)
                type ? arena_format(arena, "%s volumes are not allowed to be used", type)
                     : "unknown volume type",
                json_object_get(fit->scc->volumes, "persistentVolumeClaim")
-                   ? "remove it, or use a persistentVolumeClaim"
-                   : "remove it");
+                   ? "remove it and its mounts, or use a persistentVolumeClaim"
+                   : "remove it and its mounts");
 }
 
 void strategy_pod_host(const struct security_context *pod)
@@ -142,13 +142,13 @@ void strategy_container_host(const struct security_context *container)
         if (fit->scc->allows_host_ports || json_integer_value(number) <= 0 || fit_is_full(fit))
             continue;
         /* OpenShift's path does name a container twice. */
-        fit_add_violation(fit,
-                          (struct violation){
-                              arena_format(arena, ".%s.%s.hostPort", path, path),
-                              field_invalid(arena, number, "Host ports are not allowed to be used"),
-                              arena_format(arena, "spec.%s.ports[%zu].hostPort", path, index),
-                              json_is_true(json_at(fit->pod->object, "spec.hostNetwork"))
-                                  ? "remove hostNetwork, which makes each port a host port"
-                                  : "remove it, and use a Service"});
+        fit_add_violation(
+            fit, (struct violation){
+                     arena_format(arena, ".%s.%s.hostPort", path, path),
+                     field_invalid(arena, number, "Host ports are not allowed to be used"),
+                     arena_format(arena, "spec.%s.ports[%zu].hostPort", path, index),
+                     json_is_true(json_at(fit->pod->object, "spec.hostNetwork"))
+                         ? "remove it, and also hostNetwork, which makes each port a host port"
+                         : "remove it, and use a Service"});
     }
 }

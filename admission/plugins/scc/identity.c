@@ -1,5 +1,5 @@
 /* Whom a pod runs as: its user, its groups and its SELinux label. */
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/scc/strategies.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -18,14 +18,8 @@ static struct id_ranges choose_ranges(struct fit *fit, const struct id_strategy 
     return allocated;
 }
 
-static const char *advise_ranges(struct arena *arena, const struct id_ranges *ranges)
-{
-    const struct id_range *first = ranges->items;
-    if (first->min == first->max)
-        return arena_format(arena, "remove it, and %" PRId64 " is set", first->min);
-    return arena_format(arena, "remove it, or use an id from %" PRId64 " to %" PRId64, first->min,
-                        first->max);
-}
+/* An id that passes in one namespace fails in the next, so none is ever suggested. */
+#define ID_REMEDY "remove it, and the SCC sets an id that is allowed"
 
 static void check_groups(const struct security_context *pod, const char *key, const json_t *groups,
                          const struct id_ranges *ranges)
@@ -38,8 +32,7 @@ static void check_groups(const struct security_context *pod, const char *key, co
         if (id_ranges_have(ranges, id) || fit_is_full(pod->fit))
             continue;
         const char *detail = arena_format(arena, "%" PRId64 " is not an allowed group", id);
-        context_reject(pod, key, field_invalid(arena, groups, detail),
-                       advise_ranges(arena, ranges));
+        context_reject(pod, key, field_invalid(arena, groups, detail), ID_REMEDY);
     }
 }
 
@@ -103,8 +96,9 @@ static void apply_user_range(const struct security_context *container)
             ? arena_format(arena, "must be: %" PRId64, range.min)
             : arena_format(arena, "must be in the ranges: [%" PRId64 ", %" PRId64 "]", range.min,
                            range.max);
-    context_reject(container, "runAsUser", field_invalid(arena, user, detail),
-                   advise_ranges(arena, &ranges));
+    if (allocated->is_assumed && fit->scc->user.ranges.count == 0)
+        detail = "must be in the namespace's range, which differs for each namespace";
+    context_reject(container, "runAsUser", field_invalid(arena, user, detail), ID_REMEDY);
 }
 
 static void check_non_root(const struct security_context *container)
@@ -150,7 +144,7 @@ static bool levels_are_equal(const char *left, const char *right)
     if (text_equal(left, right))
         return true;
     size_t length = strcspn(left, ":");
-    if (left[length] != ':' || strlen(left) != strlen(right) ||
+    if (left[length] != ':' || strlen(left) != strnlen(right, strlen(left) + 1) ||
         strncmp(left, right, length + 1) != 0)
         return false;
     AUTO_ARENA struct arena arena = {0};
@@ -169,8 +163,7 @@ static void check_label_part(const struct security_context *context, const char 
     json_auto_t *value = json_string(given);
     context_reject(context, arena_format(arena, "seLinuxOptions.%s", part),
                    field_invalid(arena, value, arena_format(arena, "must be %s", wanted)),
-                   *wanted ? arena_format(arena, "remove seLinuxOptions, or set this to %s", wanted)
-                           : "remove it");
+                   "remove seLinuxOptions, and the SCC sets them");
 }
 
 void strategy_selinux(const struct security_context *context)

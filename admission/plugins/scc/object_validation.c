@@ -1,5 +1,4 @@
 /* ValidateSecurityContextConstraints. */
-#include "admission/plugins/field_error.h"
 #include "admission/plugins/guard.h"
 #include "admission/plugins/scc/object.h"
 #include "admission/plugins/scc/schema.h"

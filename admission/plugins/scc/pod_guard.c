@@ -4,11 +4,12 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
-/* A shallow copy without what the garbage collector, the scheduler's gates and OVN may change. */
+/* A shallow copy without what the garbage collector, the scheduler's gates and OVN may change.
+ * The server raises the generation as a gate is removed. */
 static json_t *without_bookkeeping(json_t *pod)
 {
     static const char *const ignored[] = {"ownerReferences", "finalizers", "selfLink",
-                                          "managedFields"};
+                                          "managedFields", "generation"};
     json_t *metadata = json_copy(json_at(pod, "metadata"));
     json_t *annotations = json_object();
     json_t *spec = json_copy(json_at(pod, "spec"));

@@ -1,5 +1,5 @@
 /* What a container may do: privilege, escalation, capabilities, and writing to its root. */
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "admission/plugins/scc/strategies.h"
 #include "lib/base/json.h"
 

@@ -30,6 +30,7 @@ bool id_ranges_have(const struct id_ranges *ranges, int64_t id);
 /* Each part is unusable if its problem is not NULL. */
 struct namespace_ranges {
     const char *missing; /* an annotation without which no pod is judged, or NULL */
+    bool is_assumed;     /* the users' range is a guess, which a message must not give away */
     struct id_ranges users;
     struct id_ranges groups;
     const char *level;

@@ -1,6 +1,6 @@
 #include "admission/plugins/scc/refusal.h"
 
-#include "admission/plugins/field_error.h"
+#include "admission/plugins/guard.h"
 #include "lib/base/buffer.h"
 #include "lib/base/text.h"
 
@@ -71,9 +71,9 @@ static bool needs_restricted(const struct scc *scc, const struct scc_pod *pod)
 {
     if (!text_equal(scc->name, "restricted") || scc->problem)
         return false;
-    AUTO_FIT struct fit fit = {.scc = scc, .pod = pod};
+    AUTO_FIT struct fit fit = {.scc = scc, .pod = pod, .is_brief = true};
     fit_compute(&fit);
-    return fit.count == 0;
+    return !fit_has_violations(&fit);
 }
 
 static struct texts list_errors(struct arena *arena, struct attempts *attempts)
@@ -102,7 +102,7 @@ bool scc_word_refusal(struct arena *arena, const struct scc_list *candidates,
     bool is_complete = true;
     bool has_hint = false;
     FOR_EACH(scc, candidates) {
-        enum scc_user user = scc_find_user(*scc, users, FACT_CACHED);
+        enum scc_user user = scc_find_user(*scc, users, FACT_LIKELY);
         is_complete = is_complete && user != SCC_USER_UNKNOWN;
         has_hint = has_hint || (user == SCC_USER_NOBODY && needs_restricted(*scc, pod));
         if (user == SCC_USER_UNKNOWN || user == SCC_USER_NOBODY)

@@ -84,51 +84,6 @@ static const struct property properties[] = {
 };
 /* clang-format on */
 
-static const char *const columns[][2] = {
-    {"Priv", ".allowPrivilegedContainer"},
-    {"Caps", ".allowedCapabilities"},
-    {"SELinux", ".seLinuxContext.type"},
-    {"RunAsUser", ".runAsUser.type"},
-    {"FSGroup", ".fsGroup.type"},
-    {"SupGroup", ".supplementalGroups.type"},
-    {"Priority", ".priority"},
-    {"ReadOnlyRootFS", ".readOnlyRootFilesystem"},
-    {"Volumes", ".volumes"},
-};
-
-static json_t *make_schema(const char *type, const struct property *members)
-{
-    json_t *schema = json_pack("{s:s}", "type", type);
-    for (const struct property *each = members; each && each->name; each++) {
-        json_t *member = make_schema(each->type, each->members);
-        if (each->is_list)
-            member = json_pack("{s:s, s:o}", "type", "array", "items", member);
-        if (members == properties)
-            json_object_set(member, "nullable", json_true());
-        json_object_set_new(json_open_object(schema, "properties"), each->name, member);
-    }
-    return schema;
-}
-
-json_t *scc_make_crd(void)
-{
-    json_t *schema = make_schema("object", properties);
-    json_object_set_new(json_at(schema, "properties"), "userNamespaceLevel",
-                        json_pack("{s:s, s:s, s:[ss]}", "type", "string", "default",
-                                  "AllowHostLevel", "enum", "AllowHostLevel", "RequirePodLevel"));
-    json_t *printed = json_array();
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        json_array_append_new(printed, json_pack("{s:s, s:s, s:s}", "name", columns[i][0],
-                                                 "jsonPath", columns[i][1], "type", "string"));
-    json_t *version =
-        json_pack("{s:s, s:b, s:b, s:o, s:{s:o}}", "name", "v1", "served", true, "storage", true,
-                  "additionalPrinterColumns", printed, "schema", "openAPIV3Schema", schema);
-    return json_pack("{s:{s:s}, s:{s:s, s:s, s:{s:s, s:s, s:[s]}, s:[o]}}", "metadata", "name",
-                     SCC_PLURAL "." SCC_GROUP, "spec", "group", SCC_GROUP, "scope", "Cluster",
-                     "names", "plural", SCC_PLURAL, "kind", SCC_KIND, "shortNames", "scc",
-                     "versions", version);
-}
-
 static bool check_members(json_t *object, const struct property *members, struct error *err);
 
 static bool check_value(json_t *value, const struct property *property, struct error *err)

@@ -1,5 +1,5 @@
-/* The fields of a SecurityContextConstraints object, and what follows from their types: its CRD, a
- * check of its shape, and the form in which OpenShift stores it. */
+/* The fields of a SecurityContextConstraints object, and what follows from their types: a check of
+ * its shape, and the form in which OpenShift stores it. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -10,9 +10,6 @@
 #define SCC_PLURAL "securitycontextconstraints"
 #define SCC_KIND "SecurityContextConstraints"
 #define SCC_COLLECTION "/apis/" SCC_GROUP "/v1/" SCC_PLURAL
-
-/* A new reference. */
-json_t *scc_make_crd(void);
 
 /* Whether each field has its type. */
 bool scc_check_shape(json_t *scc, struct error *err);

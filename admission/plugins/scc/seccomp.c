@@ -87,6 +87,7 @@ void strategy_pod_seccomp(const struct security_context *pod)
         context_set(pod, "seccompProfile", make_field(profile));
     if (*profile && profile != annotation)
         fit->seccomp_annotation = profile;
+    fit->pod_profile = profile_of_field(&fit->arena, context_get(pod, "seccompProfile"));
     check(pod, SECCOMP_POD_ANNOTATION, profile,
           text_is_set(annotation) ? SECCOMP_POD_ANNOTATION : NULL);
 }
@@ -104,7 +105,9 @@ void strategy_container_seccomp(const struct security_context *container)
                               : context_get_effective(container, "seccompProfile");
     bool is_from_pods = !own && !context_get(container, "seccompProfile") && text_is_set(pods);
     const char *profile = own;
-    if (field)
+    if (field && field == context_get(container->pod, "seccompProfile"))
+        profile = fit->pod_profile; /* it can be long, and so is worked out only once */
+    else if (field)
         profile = profile_of_field(&fit->arena, field);
     else if (!own)
         profile = fit->seccomp_annotation ? fit->seccomp_annotation : pods;

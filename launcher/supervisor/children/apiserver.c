@@ -2,6 +2,7 @@
 
 #include "admission/config/admission.h"
 #include "admission/config/authorization.h"
+#include "admission/config/pod_security.h"
 #include "admission/config/webhook.h"
 #include "launcher/front_door/haproxy_files.h"
 #include "launcher/supervisor/children/error_origin.h"
@@ -101,13 +102,21 @@ static bool read_peer(struct arena *arena, const struct child_launch *launch,
 
 static struct texts list_read_once(struct arena *arena, const struct child_launch *launch)
 {
-    struct texts paths = plan_paths(arena, launch->plan,
-                                    "etcd-cafile kubelet-certificate-authority "
-                                    "service-account-key-file service-account-signing-key-file");
+    struct texts paths =
+        plan_paths(arena, launch->plan,
+                   "audit-policy-file audit-webhook-config-file "
+                   "authentication-token-webhook-config-file authorization-policy-file "
+                   "authorization-webhook-config-file "
+                   "egress-selector-config-file oidc-ca-file token-auth-file tracing-config-file "
+                   "etcd-cafile kubelet-certificate-authority "
+                   "service-account-key-file service-account-signing-key-file");
     const char *encryption = plan_text(launch->plan, "encryption-provider-config");
     if (encryption &&
         !text_equal(plan_text(launch->plan, "encryption-provider-config-automatic-reload"), "true"))
         texts_add(arena, &paths, encryption);
+    const char *pod_security = pod_security_path(arena, launch->plan);
+    if (pod_security)
+        texts_add(arena, &paths, pod_security);
     return paths;
 }
 

@@ -56,7 +56,7 @@ struct child_type {
     bool reloads_itself;
 
     /* Reads the credentials afresh, so that it can be called again to follow a rotation. The peer
-     * must not point into the plan. */
+     * must not point into the plan. A worker calls it, with no folder. */
     bool (*read_peer)(struct arena *arena, const struct child_launch *launch,
                       struct http_peer *peer, struct error *err);
 

@@ -46,6 +46,20 @@ def test_external_ips(davit, objects, expected):
     judge(davit, [configured("ExternalIPRanger")], objects, expected)
 
 
+def test_routes_are_judged_without_a_config_too_and_for_a_projects_admin(davit):
+    def route(name, **spec):
+        return manifest("route.openshift.io/v1", "Route", name, spec={"to": {"name": "x"}, **spec})
+
+    own = route("own", host="a.example", tls={"externalCertificate": {"name": "s"}})
+    report = admit(davit, own, route("path", path="api"), route("w" * 60), words=["-n", "shop"])
+    assert [[error["field"] for error in each["errors"]] for each in report["workloads"]] == [
+        [], ["spec.path"], ["spec.host"]]
+    judge(davit, [configured("RouteHostAssignment", {"domain": "apps.example"})],
+          [route("web", to={"kind": "Service", "name": "x", "weight": 1}, wildcardPolicy="None")],
+          {"spec.host": "web-shop.apps.example",
+           "metadata.annotations": {"openshift.io/host.generated": "true"}})
+
+
 @pytest.mark.parametrize("networks, expected", [
     (["192.0.2.0/24"], {}), (["198.51.100.0/24"], "not allowed"), (["!10.0.0.0/8"], "disabled")])
 def test_external_ips_from_openshift_3s_field(davit, networks, expected):

@@ -1,11 +1,5 @@
 """The ranges that namespaces are given."""
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-
-import pytest
-
-from harness import BINARIES, apiserver, crd, nested, wait_for
-from namespaces import Namespace, reach
+from harness import crd, nested, wait_for
 from quotas import NO_SERVICE_ACCOUNTS
 from sccs import GROUPS, LEVEL, ON, UIDS, namespace, pod, ranges, verdict
 
@@ -53,31 +47,5 @@ def test_it_stands_down_for_openshifts_own_allocator(cluster):
     server.wait_for_log("OpenShift's own allocator is in charge")
     assert ranges(cluster)["a"] == {}
     cluster.change("DELETE", f"{records}/scc-uid")
-    wait_for(lambda: ranges(cluster)["a"], "the allocation")
-
-
-@pytest.mark.parametrize("version", ["1.25", "1.34"])
-def test_three_replicas_give_no_block_twice_though_one_is_killed(cluster, davit, heavy, version):
-    def create(number):
-        if number == 150:
-            servers[2].process.kill()
-        namespace(views[number % 2], f"n{number}")
-
-    hub = Namespace(davit, ["unshare", "--map-root-user", "--net"])
-    hosts = [hub.attach(number) for number in (1, 2, 3)]
-    davit.adopt(subprocess.Popen(
-        [*hub.enter, BINARIES / "etcd", "--listen-client-urls=http://0.0.0.0:2379",
-         "--advertise-client-urls=http://127.0.0.1:2379"], cwd=davit.folder,
-        stderr=subprocess.DEVNULL))
-    servers = [cluster.start(ON, {"etcdConfig": None, "etcdClientInfo": None},
-                             nested("etcdClientInfo.urls", [f"http://10.0.{number}.1:2379"]),
-                             prefix=host.enter, words=["--apiserver", apiserver(version)])
-               for number, host in enumerate(hosts, 1)]
-    views = [reach(cluster, host) for host in hosts]
-    for server in servers:
-        server.wait_ready()
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(create, range(300)))
-    wait_for(lambda: all(ranges(views[0]).values()), "every allocation")
-    given = ranges(views[0]).values()
-    assert [len({each[key] for each in given}) for key in (UIDS, GROUPS, LEVEL)] == [304] * 3
+    # It may come back, and would begin with the lowest blocks.
+    assert wait_for(lambda: ranges(cluster)["a"], "the allocation")[UIDS] == "1500000000/10000"

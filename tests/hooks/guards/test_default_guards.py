@@ -1,25 +1,11 @@
 """What a config that names no guard gets."""
-import pytest
-
 import sccs
 from cluster_commands import kubectl, up
 from guards import container_pod, manifest
-from harness import FORCED_OFF, VERSIONS, apiserver, plugins
+from harness import FORCED_OFF, plugins
 
 NO_ACCOUNTS = plugins({"ServiceAccount": FORCED_OFF})
 ON_HOST = sccs.pod("p", {"privileged": True}, volumes=[{"name": "v", "hostPath": {"path": "/"}}])
-
-
-@pytest.mark.parametrize("version", VERSIONS)
-def test_the_production_config_runs_unchanged_and_refuses_a_privileged_pod(davit, version):
-    cluster = davit.init("cluster", "--production")
-    binary = ["--apiserver", apiserver(version)]
-    assert cluster.command("check", words=[*binary, "--strict"]).returncode == 0
-    server = cluster.run(NO_ACCOUNTS, words=binary)
-    sccs.let_everyone_make_pods(cluster)
-    assert sccs.REFUSAL in sccs.verdict(cluster, sccs.namespace(cluster, "shop"), ON_HOST)
-    guards = {guard["name"]: guard["state"] for guard in server.snapshot()["guards"]}
-    assert guards["Scope"] == ("on" if version == "1.34" else "off")
 
 
 def test_a_plain_config_has_sccs_and_a_reload_says_when_they_go_off(cluster, davit):

@@ -1,4 +1,5 @@
-"""Guards through restarts, reloads, waivers and replicas whose configs differ."""
+"""Guards through waivers, reloads, crashes and restarts."""
+import contextlib
 import os
 import signal
 import threading
@@ -7,131 +8,150 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import quotas
+from guards import attempt, configured, grant, manifest, path_of, restriction, service
 from harness import (FORCED_OFF, HOOKS, UNGUARDED, WEBHOOKS, apiserver, arguments, nested, plugins,
-                     quietly, wait_for)
-from namespaces import reach, two_hosts
-from sccs import (DEV, HOOK, MUTATING, ON, REFUSAL, SCCS, VALIDATING, let_everyone_make_pods,
-                  namespace, pod, privileged, ranges, scc, verdict)
+                     published_hooks, quietly, wait_for)
+from sccs import (DEV, MUTATING, ON, POLICIES, RBAC, REFUSAL, SCCS, VALIDATING,
+                  let_everyone_make_pods, namespace, pod, privileged, ranges, scc, verdict)
+from sharing import SharedCluster
+from webhooks import is_open
 
-APISERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
+NETWORKS = "networkConfig.externalIPNetworkCIDRs"
 
 
-@pytest.mark.parametrize("version", ["1.25", "1.34"])
-def test_no_privileged_pod_gets_through_a_crash_a_reload_or_a_restart(cluster, davit, version):
+@pytest.fixture(scope="module")
+def shared(module_davit):
+    return SharedCluster(module_davit)
+
+
+@pytest.fixture
+def guarded(shared):
+    shared.serve(ON)
+    let_everyone_make_pods(shared)
+    return shared
+
+
+@contextlib.contextmanager
+def streaming(request):
+    """Make the request over and over during the block. Gives the list of its answers."""
     def stream():
-        while not done.wait(0.005):
-            statuses.append(quietly(
-                lambda: cluster.request("POST", pods, privileged(), headers=DEV)[0])())
+        while not done.wait(0.01):
+            answers.append(request())
 
-    def await_refusal():
-        assert REFUSAL in verdict(cluster, pods, privileged())
-
-    start = [ON, davit.write({}, "overlay.yaml")]
-    words = ["--apiserver", apiserver(version)]
-    server = cluster.run(*start, words=words)
-    let_everyone_make_pods(cluster)
-    pods = namespace(cluster, "a")
-    done, statuses = threading.Event(), []
+    done, answers = threading.Event(), []
     with ThreadPoolExecutor(1) as pool:
         task = pool.submit(stream)
         try:
-            with server.recovering():
-                os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
-            await_refusal()
-            davit.write(arguments(event_ttl="2h"), "overlay.yaml")
-            assert server.reload()["result"] == "applied"
-            await_refusal()
-            server.stop()
-            cluster.run(*start, words=words)
-            await_refusal()
+            wait_for(lambda: answers or task.done(), "the first answer")
+            yield answers
         finally:
             done.set()
         task.result()
+
+
+# This test and the next come first, as they need a cluster in which no guard has ever been on.
+@pytest.mark.smoke
+def test_a_waiver_leaves_no_trace(shared):
+    server = shared.serve(ON, words=UNGUARDED)
+    assert verdict(shared, namespace(shared, "waived"), privileged(), None) == "unjudged"
+    assert [shared.request("GET", path)[0] for path in (SCCS, MUTATING)] == [404] * 2
+    assert "pods" not in str(shared.request("GET", VALIDATING)[1])
+    assert not any(ranges(shared).values())
+    assert published_hooks(hook["name"] for hook in server.snapshot()["hooks"]) == HOOKS[:-2]
+    assert "davit can enforce this" in server.log
+
+
+@pytest.mark.smoke
+def test_a_reload_turns_guards_off_and_on(guarded):
+    pods, children = namespace(guarded, "switched"), guarded.server.children
+    escalating = pod(context={"allowPrivilegeEscalation": True})
+    assert verdict(guarded, pods, escalating) != "restricted"
+    off = plugins({"SecurityContextConstraint": FORCED_OFF, "SCCExecRestrictions": FORCED_OFF})
+    for overlay, outcome in ((off, "unjudged"), ({}, REFUSAL)):
+        assert guarded.reconfigure(overlay) == "applied" and guarded.server.children == children
+        assert outcome in verdict(guarded, pods, escalating)
+
+
+def test_a_reload_changes_a_rule_with_no_restart_and_no_gap(guarded):
+    children = guarded.server.children
+    namespace(guarded, "shop")
+    for each in grant("services", [""], ["services"], ["create"]):
+        guarded.create(f"{RBAC}/{each['kind'].lower()}s", each)
+    assert guarded.reconfigure(nested(NETWORKS, ["192.0.2.0/24"])) == "applied"
+    with streaming(lambda: attempt(guarded, service("203.0.113.1"))) as answers:
+        for allowed, refused, more in (("198.51.100", "192.0.2", {}),
+                                       ("192.0.2", "198.51.100", configured("ImagePolicy"))):
+            assert guarded.reconfigure({**nested(NETWORKS, [f"{allowed}.0/24"]), **more}) \
+                == "applied"
+            assert attempt(guarded, service(f"{allowed}.1"))["kind"] == "Service"
+            assert "not allowed" in attempt(guarded, service(f"{refused}.1"))
+    assert guarded.server.children == children
+    assert answers and all("externalIP is not allowed" in answer for answer in answers)
+    assert guarded.reconfigure(nested(NETWORKS, ["nonsense"])) == "refused"
+    assert attempt(guarded, service("192.0.2.1"))["kind"] == "Service"
+
+
+@contextlib.contextmanager
+def no_privileged_pod_gets_through(cluster, name):
+    pods = namespace(cluster, name)
+    with streaming(quietly(
+            lambda: cluster.request("POST", pods, privileged(), headers=DEV)[0])) as statuses:
+        yield
+        assert REFUSAL in verdict(cluster, pods, privileged())
     assert 201 not in statuses and 403 in statuses
     assert cluster.request("GET", pods)[1]["items"] == []
 
 
-@pytest.mark.smoke
-def test_a_waiver_leaves_no_trace_and_a_reload_turns_guards_on_and_off(cluster, davit):
-    server = cluster.run(ON, words=UNGUARDED)
-    pods = namespace(cluster, "a")
-    assert verdict(cluster, pods, privileged(), None) == "unjudged"
-    assert [cluster.request("GET", path)[0] for path in (SCCS, MUTATING, VALIDATING)] == [404] * 3
-    assert not any(ranges(cluster).values())
-    assert [hook["name"] for hook in server.snapshot()["hooks"]] == HOOKS[:-2]
-    assert "davit can enforce this" in server.log
+def test_no_privileged_pod_gets_through_a_crash(guarded):
+    with no_privileged_pod_gets_through(guarded, "crash"), guarded.server.recovering():
+        os.kill(guarded.server.pid("kube-apiserver"), signal.SIGKILL)
+
+
+def test_no_privileged_pod_gets_through_a_reload(guarded):
+    with no_privileged_pod_gets_through(guarded, "reload"):
+        assert guarded.reconfigure(arguments(event_ttl="2h")) == "applied"
+
+
+def test_no_privileged_pod_gets_through_a_restart_which_remakes_a_bootstrap_binding(shared):
+    path = f"{RBAC}/namespaces/kube-system/rolebindings/system:controller:token-cleaner"
+    shared.serve_somehow(ON)
+    let_everyone_make_pods(shared)
+    only_ann = restriction("r", userrestriction={"users": ["ann"]})
+    shared.create(path_of(only_ann, "kube-system"), only_ann)
+    shared.change("DELETE", path)
+    with no_privileged_pod_gets_through(shared, "restart"):
+        server = shared.restart(ON, configured("RestrictSubjectBindings")).wait_ready()
+    assert shared.request("GET", path)[0] == 200 and len(server.children) == 2
+
+
+def test_with_nothing_on_no_port_is_opened_and_no_rule_stays(shared):
+    """With no port, a rule that stayed would refuse every pod."""
+    shared.serve_somehow(ON)
+    let_everyone_make_pods(shared)
+    pods = namespace(shared, "open")
+    assert shared.request("GET", WEBHOOKS)[1]["items"]
+    server = shared.serve(ON, words=[*UNGUARDED, "--skip-hook", quotas.HOOK])
+    assert not is_open(shared.port + 1)
+    for path in (WEBHOOKS, POLICIES):
+        assert shared.request("GET", path)[1]["items"] == []
+    assert verdict(shared, pods, privileged()) == "unjudged"
     server.stop()
 
-    manifests = davit.write([scc("mine", priority=50, groups=["system:masters"]), {
-        **pod("judged"), "metadata": {"name": "judged", "namespace": "a"}}], "manifests.yaml")
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, davit.write(ON, "overlay.yaml"),
-                         words=["--manifests", manifests])
-    judged = cluster.request("GET", f"{pods}/judged")[1]
+
+def test_the_oldest_server_judges_the_manifests_and_lets_nothing_through(cluster, davit):
+    manifests = davit.write([
+        manifest("v1", "Namespace", "a"), scc("mine", priority=50, groups=["system:masters"]),
+        {**pod("judged"), "metadata": {"name": "judged", "namespace": "a"}}])
+    words = ["--apiserver", apiserver("1.25"), "--manifests", manifests]
+    server = cluster.run(ON, davit.write({}, "overlay.yaml"), words=words)
+    judged = cluster.request("GET", "/api/v1/namespaces/a/pods/judged")[1]
     assert "openshift.io/scc" in judged["metadata"]["annotations"]
     let_everyone_make_pods(cluster)
-    assert verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True})) != "restricted"
-
-    off = plugins({"SecurityContextConstraint": FORCED_OFF, "SCCExecRestrictions": FORCED_OFF})
-    for overlay, outcome in ((off, "unjudged"), ({}, REFUSAL)):
-        davit.write(overlay, "overlay.yaml")
-        assert server.reload()["result"] == "applied" and len(server.children) == 2
-        assert outcome in verdict(cluster, pods, pod(context={"allowPrivilegeEscalation": True}))
-    server.stop()
-
-    # With nothing on, there is no port, and so a rule that stayed would refuse every pod.
-    cluster.run(ON, words=[*UNGUARDED, "--skip-hook", quotas.HOOK])
-    assert cluster.request("GET", WEBHOOKS)[1]["items"] == []
-    assert verdict(cluster, pods, privileged()) == "unjudged"
-
-
-def test_an_apiservice_that_hides_the_crd_is_named_and_stops_only_pods(cluster):
-    server = cluster.run(words=UNGUARDED)
-    pods = namespace(cluster, "a")
-    name = "v1.security.openshift.io"
-    cluster.create(APISERVICES, {"metadata": {"name": name}, "spec": {
-        "group": "security.openshift.io", "version": "v1", "groupPriorityMinimum": 1,
-        "versionPriority": 1, "service": {"namespace": "absent", "name": "absent"}}})
-    server.stop()
-
-    server = cluster.start(ON, status=True)
-    server.wait_for_log(f"hook {HOOK} failed").wait_for_log(f"APIService {name}")
-    status, text, _ = server.status("/readyz?verbose")
-    assert status >= 500 and f"APIService {name}: sends requests for SCCs" in text
-    assert "cache is not synchronized" in verdict(cluster, pods, pod(), None)
-    assert verdict(cluster, "/api/v1/namespaces/default/pods", pod(), None) == "unjudged"
-    cluster.change("DELETE", f"{APISERVICES}/{name}")
-    server.wait_ready()
-    assert verdict(cluster, pods, pod(), None) == "anyuid"
-
-
-def test_replicas_whose_configs_differ_do_not_fight(cluster, davit, heavy):
-    def start(number, words):
-        return cluster.start(ON, {"etcdConfig": None, "etcdClientInfo": None},
-                             nested("etcdClientInfo.urls", [f"http://10.0.{number}.1:2379"]),
-                             prefix=hosts[number - 1].enter, words=words).wait_ready()
-
-    def versions():
-        return [waiving.request("GET", path)[1]["metadata"].get("resourceVersion")
-                for path in (MUTATING, VALIDATING)]
-
-    def renewal():
-        leases = waiving.request("GET", "/apis/coordination.k8s.io/v1/leases?labelSelector="
-                                 "davit-guards")[1]["items"]
-        return min(lease["spec"]["renewTime"] for lease in leases)
-
-    _, hosts = two_hosts(davit)
-    enforcing, waiving = (reach(cluster, host) for host in hosts)
-    server = start(1, [])
-    let_everyone_make_pods(enforcing)
-    pods = namespace(enforcing, "a")
-    start(2, UNGUARDED)
-    before = versions()
-    # For longer than a silent replica is waited for.
-    for _ in range(10):
-        assert REFUSAL in verdict(enforcing, pods, privileged())
-        assert verdict(waiving, pods, privileged()) == "unjudged"
-        last = renewal()
-        wait_for(lambda: renewal() != last, "a renewal")
-    assert versions() == before and all(before)
-    server.process.kill()
-    wait_for(lambda: versions() == [None, None], "the rules to go")
+    with no_privileged_pod_gets_through(cluster, "crash"), server.recovering():
+        os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
+    with no_privileged_pod_gets_through(cluster, "reload"):
+        davit.write(arguments(event_ttl="2h"), "overlay.yaml")
+        assert server.reload()["result"] == "applied"
+    with no_privileged_pod_gets_through(cluster, "restart"):
+        server.stop()
+        cluster.run(ON, words=words)

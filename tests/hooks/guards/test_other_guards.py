@@ -3,18 +3,16 @@ import json
 import os
 import signal
 import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from guards import (ALL, CONFIGS, configured, container_pod, csi_driver, csi_pod, deployment,
-                    endpoint_slice, endpoints, grant, manifest, restriction, role_binding, service)
-from harness import BINARIES, apiserver, crd, nested, wait_for
-from sccs import DEV, RBAC, WAIVED, namespace
+from guards import (ALL, CONFIGS, attempt, container_pod, csi_driver, csi_pod, deployment,
+                    endpoint_slice, endpoints, grant, manifest, path_of, restriction, role_binding,
+                    service)
+from harness import apiserver, crd, nested, wait_for
+from sccs import DEV, WAIVED, namespace
 from webhooks import Caller
 
-NETWORKS = "networkConfig.externalIPNetworkCIDRs"
 # Whoever has these has none of the rights that make an exception.
 ORDINARY = grant("ordinary", ["", "apps", "discovery.k8s.io", "rbac.authorization.k8s.io"],
                  ["pods", "deployments", "services", "endpoints", "endpointslices", "rolebindings",
@@ -25,34 +23,17 @@ def apply(cluster, *objects, space="shop"):
     cluster.kubectl("apply", "-n", space, "-f", "-", input="\n".join(map(json.dumps, objects)))
 
 
-def path_of(body, space="shop"):
-    root = "apis" if "/" in body["apiVersion"] else "api"
-    plural = body["kind"].lower().removesuffix("s") + "s"
-    return f"/{root}/{body['apiVersion']}/namespaces/{space}/{plural}"
-
-
-def attempt(cluster, body, space="shop", user=DEV):
-    """Of a dry run: the object as it would be stored, or the refusal."""
-    status, reply, _ = cluster.request("POST", f"{path_of(body, space)}?dryRun=All", body,
-                                       headers=user)
-    return reply if status == 201 else reply["message"]
-
-
-def open_shop(cluster):
-    namespace(cluster, "shop")
-    apply(cluster, *ORDINARY)
-    wait_for(lambda: cluster.request("GET", "/api/v1/pods", headers=DEV)[0] == 200, "the role")
-
-
 @pytest.fixture(scope="module", params=["1.25", "1.34"])
 def guarded(module_davit, request):
     cluster = module_davit.init(f"cluster-{request.param}")
     cluster.server = cluster.run(*ALL, nested("projectConfig.defaultNodeSelector", "tier=app"),
                                  words=["--apiserver", apiserver(request.param), *WAIVED],
                                  status=True)
-    open_shop(cluster)
-    apply(cluster, csi_driver("safe", "restricted"),
+    namespace(cluster, "shop")
+    apply(cluster, *ORDINARY, csi_driver("safe", "restricted"),
           restriction("r", userrestriction={"users": ["ann"]}))
+    wait_for(lambda: cluster.request("GET", "/api/v1/pods", headers=DEV)[0] == 200, "the role")
+    cluster.controller_manager = apiserver(request.param).with_name("kube-controller-manager")
     yield cluster
     cluster.server.stop()
 
@@ -142,7 +123,9 @@ def test_groups_are_read_where_that_api_is_served(guarded):
 def test_status_lists_the_guards(guarded):
     states = {guard["name"]: guard["state"] for guard in guarded.server.snapshot()["guards"]}
     assert {name for name in states if states[name] == "on"} == {
-        *CONFIGS, "ValidateRoleBindingRestriction"}
+        *CONFIGS, "ValidateRoleBindingRestriction", "DefaultRoute", "ValidateRoute", "ServiceCA",
+        "LocalAPIServices", "DenyDeleteClusterConfiguration", "DenyDeleteClusterOperators",
+        "DenyDeleteClusterNamespaces"}
     assert states["SecurityContextConstraint"] == "waived"
     text = guarded.davit("status", env=guarded.server.env).stdout
     assert ["Scope", "off"] in [line.split()[:2] for line in text.splitlines()]
@@ -156,58 +139,22 @@ def test_what_no_guard_wants_goes_on_while_davit_is_stalled(guarded):
         os.kill(guarded.server.process.pid, signal.SIGCONT)
 
 
-def test_a_reload_changes_a_rule_with_no_restart_and_no_gap(cluster, davit):
-    def stream():
-        while not done.is_set():
-            answers.append(attempt(cluster, service("203.0.113.1")))
-
-    server = cluster.run(davit.write(nested(NETWORKS, ["192.0.2.0/24"]), "overlay.yaml"))
-    open_shop(cluster)
-    done, answers = threading.Event(), []
-    with ThreadPoolExecutor(1) as pool:
-        task = pool.submit(stream)
-        try:
-            for allowed, refused, more in (("198.51.100", "192.0.2", {}),
-                                           ("192.0.2", "198.51.100", configured("ImagePolicy"))):
-                davit.write({**nested(NETWORKS, [f"{allowed}.0/24"]), **more}, "overlay.yaml")
-                assert server.reload()["result"] == "applied"
-                assert attempt(cluster, service(f"{allowed}.1"))["kind"] == "Service"
-                assert "not allowed" in attempt(cluster, service(f"{refused}.1"))
-        finally:
-            done.set()
-        task.result()
-    assert len(server.children) == 2
-    assert answers and all("externalIP is not allowed" in answer for answer in answers)
-    davit.write(nested(NETWORKS, ["nonsense"]), "overlay.yaml")
-    assert server.reload()["result"] == "refused"
-    assert attempt(cluster, service("192.0.2.1"))["kind"] == "Service"
-
-
-def test_a_restart_can_remake_a_bootstrap_binding_under_the_guard(cluster):
-    path = f"{RBAC}/namespaces/kube-system/rolebindings/system:controller:token-cleaner"
-    server = cluster.run(configured("RestrictSubjectBindings"))
-    apply(cluster, restriction("r", userrestriction={"users": ["ann"]}), space="kube-system")
-    cluster.change("DELETE", path)
-    server.stop()
-    server = cluster.run(configured("RestrictSubjectBindings"))
-    assert cluster.request("GET", path)[0] == 200 and len(server.children) == 2
-
-
-def test_a_service_in_a_restricted_range_gets_its_slice(cluster, davit):
-    cluster.run(*ALL)
-    open_shop(cluster)
+def test_a_service_in_a_restricted_range_gets_its_slice(guarded, davit):
+    namespace(guarded, "sliced")
     with open(davit.folder / "controllers.log", "w") as log:
         davit.adopt(subprocess.Popen(
-            [BINARIES / "kube-controller-manager", "--kubeconfig", cluster.kubeconfig,
-             "--secure-port=0", "--leader-elect=false", "--use-service-account-credentials",
-             "--controllers=endpoint,endpointslice,endpointslicemirroring"], stderr=log))
+            [guarded.controller_manager, "--kubeconfig", guarded.kubeconfig, "--secure-port=0",
+             "--leader-elect=false", "--use-service-account-credentials",
+             "--controllers=endpoint,endpointslice,endpointslicemirroring"],
+            env=davit.env, stderr=log))
     pod = {**container_pod(nodeName="n"), "metadata": {"name": "x", "labels": {"app": "x"}}}
-    apply(cluster, manifest("v1", "Node", "n"), pod, service(selector={"app": "x"}),
+    node = manifest("v1", "Node", "n", {"labels": {"tier": "app"}})
+    apply(guarded, node, pod, service(selector={"app": "x"}),
           *({**each, "metadata": {"name": "mirrored"}}
-            for each in (service(), endpoints("10.128.0.8"))))
-    cluster.change("PATCH", f"{path_of(pod)}/x/status",
+            for each in (service(), endpoints("10.128.0.8"))), space="sliced")
+    guarded.change("PATCH", f"{path_of(pod, 'sliced')}/x/status",
                    {"status": {"podIP": "10.128.0.7", "podIPs": [{"ip": "10.128.0.7"}]}})
-    for path, addresses in ((path_of(endpoint_slice("")), ["10.128.0.7", "10.128.0.8"]),
-                            (f"{path_of(endpoints(''))}/x", ["10.128.0.7"])):
-        wait_for(lambda: all(address in cluster.request("GET", path, raw=True)[1]
+    for path, addresses in ((path_of(endpoint_slice(""), "sliced"), ["10.128.0.7", "10.128.0.8"]),
+                            (f"{path_of(endpoints(''), 'sliced')}/x", ["10.128.0.7"])):
+        wait_for(lambda: all(address in guarded.request("GET", path, raw=True)[1]
                              for address in addresses), path)

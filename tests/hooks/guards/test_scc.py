@@ -2,6 +2,7 @@
 import http.server
 import json
 import os
+import re
 import signal
 import ssl
 import subprocess
@@ -14,7 +15,7 @@ import yaml
 import certificates
 import quotas
 from harness import BINARIES, SHARED, apiserver, free_port, wait_for
-from sccs import (DEV, GROUPS, LEVEL, MUTATING, ON, RBAC, REFUSAL, SCCS, UIDS, VALIDATING,
+from sccs import (AS_DAVIT, DEV, GROUPS, LEVEL, MUTATING, ON, RBAC, REFUSAL, SCCS, UIDS, VALIDATING,
                   let_everyone_make_pods, namespace, pod, privileged, scc, verdict)
 
 
@@ -213,10 +214,10 @@ def test_a_stalled_davit_lets_nothing_through(served):
 @pytest.mark.parametrize("path", [MUTATING, VALIDATING], ids=["mutating", "validating"])
 def test_a_changed_or_deleted_registration_is_put_back(served, path):
     wanted = served.request("GET", path)[1]["webhooks"]
-    served.change("PATCH", path, {"webhooks": [{**each, "failurePolicy": "Ignore"}
-                                               for each in wanted]})
+    change = {"webhooks": [{**each, "failurePolicy": "Ignore"} for each in wanted]}
+    assert served.request("PATCH", path, change, headers=AS_DAVIT)[0] == 200
     wait_for(lambda: served.request("GET", path)[1]["webhooks"] == wanted, "the repair")
-    served.change("DELETE", path)
+    assert served.request("DELETE", path, headers=AS_DAVIT)[0] == 200
     wait_for(lambda: served.request("GET", path)[1].get("webhooks") == wanted, "its return")
     pods = namespace(served, path.split("/")[4])
     wait_for(lambda: verdict(served, pods, pod()) == "restricted-v2", "the rules")
@@ -236,5 +237,12 @@ def test_the_standard_objects_are_openshifts(served):
         is_scc = wanted["kind"] == "SecurityContextConstraints"
         collection = SCCS if is_scc else f"{RBAC}/{wanted['kind'].lower()}s"
         stored = served.request("GET", f"{collection}/{wanted['metadata']['name']}")[1]
+        if served.request("GET", "/version")[1]["minor"] == "25":  # which goes with 4.12
+            if re.search("-v3|nested-container|anyuid-v2", wanted["metadata"]["name"]):
+                assert stored["reason"] == "NotFound"
+                continue
+            if is_scc:
+                wanted["volumes"] = [each for each in wanted["volumes"]
+                                     if each not in ("csi", "image")]
         defaults = {"userNamespaceLevel": "AllowHostLevel"} if is_scc else {}
         assert essence(stored) == essence({**defaults, **wanted})

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from guards import SCOPES, grant
-from harness import apiserver, arguments, wait_for
+from harness import UNGUARDED, apiserver, arguments, wait_for
 from sccs import RBAC, namespace
 
 MAPS, SECRETS = (f"/api/v1/namespaces/a/{plural}" for plural in ("configmaps", "secrets"))
@@ -98,12 +98,17 @@ def test_a_stalled_davit_denies_a_scoped_request_and_an_unscoped_one_never_reach
         os.kill(scoped.server.process.pid, signal.SIGCONT)
 
 
+@pytest.fixture(scope="module")
+def other(module_davit):
+    """Another kube-apiserver, to be the webhook. Only in this one has the owner rights."""
+    cluster = module_davit.init("other")
+    cluster.run(words=UNGUARDED)
+    add_owner(cluster)
+    return cluster
+
+
 @pytest.mark.parametrize("source, version", [("flags", "1.34"), ("file", "1.33")])
-def test_scope_lives_beside_the_users_own_webhook(davit, cluster, source, version):
-    """The webhook is another kube-apiserver, in which alone the owner has rights."""
-    other = davit.init("other")
-    other.run()
-    add_owner(other)
+def test_scope_lives_beside_the_users_own_webhook(davit, cluster, other, source, version):
     kubeconfig = davit.write(other.kubeconfig.read_text().replace(
         f":{other.port}", f":{other.port}/apis/authorization.k8s.io/v1/subjectaccessreviews"))
     config = arguments(authorization_mode="Scope,RBAC,Webhook", authorization_webhook_version="v1",

@@ -6,6 +6,7 @@ from harness import BINARIES, wait_for
 from quotas import QUOTAS, namespace, pod
 
 ALL = "/apis/quota.openshift.io/v1/appliedclusterresourcequotas"
+BINDINGS = "/apis/rbac.authorization.k8s.io/v1/namespaces/a/rolebindings"
 MEMBER = {"Impersonate-User": "member"}
 
 
@@ -28,7 +29,7 @@ def test_members_can_read_a_copy_that_follows_the_quota(cluster, davit):
     davit.adopt(subprocess.Popen(
         [BINARIES / "kube-controller-manager", "--kubeconfig", cluster.kubeconfig,
          "--secure-port=0", "--leader-elect=false", "--controllers=clusterrole-aggregation"],
-        stderr=subprocess.DEVNULL))
+        env=davit.env, stderr=subprocess.DEVNULL))
     pods = namespace(cluster, "a", "web")
     namespace(cluster, "b", "web")
     quotas.create(cluster, "web", {"pods": "5"})
@@ -41,14 +42,15 @@ def test_members_can_read_a_copy_that_follows_the_quota(cluster, davit):
         {"namespace": "b", "status": {"hard": {"pods": "5"}, "used": {"pods": "0"}}}]
 
     for role in ("view", "edit", "admin"):
-        cluster.kubectl("-n", "a", "create", "rolebinding", "r", f"--clusterrole={role}",
-                        "--user=member")
+        cluster.create(BINDINGS, {
+            "metadata": {"name": "r"}, "roleRef": {"kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "User", "name": "member"}]})
         wait_for(lambda: cluster.request("GET", path_of("a"), headers=MEMBER)[0] == 200, role)
         assert cluster.request("DELETE", path_of("a"), headers=MEMBER)[0] == 403
         assert "web" in oc("get", "appliedclusterresourcequota")
         assert ["pods", "1", "5"] in [
             line.split() for line in oc("describe", "appliedclusterresourcequota").splitlines()]
-        cluster.kubectl("-n", "a", "delete", "rolebinding", "r")
+        cluster.change("DELETE", f"{BINDINGS}/r")
         wait_for(lambda: cluster.request("GET", path_of("a"), headers=MEMBER)[0] == 403, "no role")
 
     cluster.change("PATCH", path_of("a"), {"status": {"total": {"used": {"pods": "9"}}}})

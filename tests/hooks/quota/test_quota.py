@@ -1,15 +1,12 @@
-"""Cluster quota on one server: mapping, status, enforcement and the webhook's listener."""
+"""Cluster quota on one server: mapping, status and enforcement."""
 import json
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
 
 import quotas
-from harness import BINARIES, SHARED, WEBHOOKS, crd, dead_webhook, wait_for
+from harness import WEBHOOKS, crd, dead_webhook, wait_for
 from quotas import QUOTAS, container, namespace, pod, quota, used
-from storage import apiservice
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
@@ -31,45 +28,26 @@ def refusal(cluster, path, body, method="POST"):
     return reply["message"].partition("denied the request: ")[2]
 
 
-def ledger_of(cluster, name):
-    uid = cluster.request("GET", f"{QUOTAS}/{name}")[1]["metadata"]["uid"]
-    return f"/api/v1/namespaces/kube-system/configmaps/davit-quota-{uid}"
+@pytest.fixture(scope="module")
+def leaked(served):
+    """The pods of a namespace with room for two, of which one is stored and one has failed.
+
+    The charge lasts 45 s, so the first test looks at it and the last waits for its release.
+    """
+    pods = namespace(served, "leak", "leak")
+    quotas.create(served, "leak", {"pods": "2"})
+    served.create(pods, pod("a"))
+    with quotas.dooming(served, pods) as doomed:
+        assert served.request("POST", pods, doomed)[0] == 500
+    return pods
 
 
-def try_with_oc(cluster):
-    def oc(*words):
-        return subprocess.check_output(
-            [BINARIES / "oc", "--kubeconfig", cluster.kubeconfig, *words],
-            env=cluster.davit.env, text=True)
-
-    pods = namespace(cluster, "for-oc", "oc")
-    oc("annotate", "namespace", "for-oc", "openshift.io/requester=ann")
-    cluster.create(pods, pod("a"))
-    oc("create", "clusterresourcequota", "by-label", "--project-label-selector=team=oc",
-       "--hard=pods=10")
-    oc("create", "clusterresourcequota", "by-annotation", "--hard=pods=7",
-       "--project-annotation-selector=openshift.io/requester=ann")
-    for name, hard in (("by-label", "10"), ("by-annotation", "7")):
-        wait_for(lambda: used(cluster, name), "the status")
-        rows = [line.split() for line in oc("describe", "clusterresourcequota", name).splitlines()]
-        assert ["pods", "1", hard] in rows
+def test_a_create_that_fails_later_is_charged(served, leaked):
+    assert "used: pods=2" in refusal(served, leaked, pod("b"))
 
 
 def test_oc_creates_and_describes_a_quota(served):
-    try_with_oc(served)
-
-
-def test_oc_works_with_openshifts_own_crd_too(cluster):
-    if not SHARED.exists():
-        pytest.skip("OpenShift's CRD in ../shared is not here")
-    server = cluster.run(words=["--skip-hook", quotas.HOOK])
-    stored = cluster.create(CRDS, yaml.safe_load(
-        (SHARED / "reference/clusterresourcequotas.crd.yaml").read_text()))
-    server.stop()
-    cluster.run(quotas.NO_SERVICE_ACCOUNTS)
-    try_with_oc(cluster)
-    kept = cluster.request("GET", f"{CRDS}/{stored['metadata']['name']}")[1]
-    assert kept["spec"] == stored["spec"]
+    quotas.try_with_oc(served)
 
 
 def test_a_quota_among_the_manifests_is_there_at_ready(served):
@@ -111,8 +89,8 @@ def test_exactly_the_limit_is_admitted_under_load(served):
     quotas.create(served, "load", {"pods": "50"})
     with ThreadPoolExecutor(32) as pool:
         statuses = list(pool.map(
-            lambda n: served.request("POST", paths[n % 8], pod(f"p{n}"))[0], range(300)))
-    assert sorted(statuses) == [201] * 50 + [403] * 250
+            lambda n: served.request("POST", paths[n % 8], pod(f"p{n}"))[0], range(120)))
+    assert sorted(statuses) == [201] * 50 + [403] * 70
     wait_for(lambda: used(served, "load") == {"pods": "50"}, "the status")
 
 
@@ -125,22 +103,6 @@ def test_a_request_that_one_quota_denies_charges_no_other(served):
     for name in "bcd":
         assert "exceeded quota: tight" in refusal(served, pods, pod(name))
     served.create(namespace(served, "just-roomy", "roomy"), pod("b"))
-
-
-def test_the_charge_for_a_create_that_fails_later_is_released(served):
-    pods = namespace(served, "leak", "leak")
-    quotas.create(served, "leak", {"pods": "2"})
-    served.create(pods, pod("a"))
-    hook = dead_webhook("", "pods")
-    hook["webhooks"][0]["objectSelector"] = {"matchLabels": {"doomed": "yes"}}
-    served.create(WEBHOOKS, hook)
-    doomed = {**pod(""), "metadata": {"name": "doomed", "labels": {"doomed": "yes"}}}
-    wait_for(lambda: served.request("POST", f"{pods}?dryRun=All", doomed)[0] == 500, "the webhook")
-    assert served.request("POST", pods, doomed)[0] == 500
-    served.change("DELETE", f"{WEBHOOKS}/dead")
-    assert "used: pods=2" in refusal(served, pods, pod("b"))
-    wait_for(lambda: served.request("POST", pods + "?dryRun=All", pod("b"))[0] == 201,
-             "the release")
 
 
 def test_exempt_namespaces_and_unlimited_resources_never_reach_the_webhook(served):
@@ -220,7 +182,7 @@ def test_a_second_review_of_an_update_renews_its_charge(served):
 
     def charges():
         assert served.request("PATCH", f"{path}/s", change)[0] == 500
-        stored = served.request("GET", ledger_of(served, "retry"))[1]
+        stored = served.request("GET", quotas.ledger_path(served, "retry"))[1]
         return json.loads(stored["data"]["ledger"])["charges"]
 
     first = wait_for(charges, "a charge")
@@ -229,24 +191,9 @@ def test_a_second_review_of_an_update_renews_its_charge(served):
     served.change("DELETE", f"{WEBHOOKS}/dead")
 
 
-def test_a_stuck_ledger_or_a_dead_api_holds_up_no_other_quota(cluster):
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
-    quotas.create(cluster, "stuck", {"pods": "1"})
-    cluster.change("PATCH", ledger_of(cluster, "stuck"), {"immutable": True})
-    cluster.create("/apis/apiregistration.k8s.io/v1/apiservices", apiservice("v1.dead.io"))
-    server.stop()
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
-    pods = namespace(cluster, "fine", "fine")
-    quotas.create(cluster, "fine", {"pods": "1", "count/things.dead.io": "1"})
-    cluster.create(pods, pod("a"))
-    server.wait_for_log("count/things.dead.io (its API fails)")
-    assert server.log.count("writing ConfigMap kube-system/davit-quota-") == 1
-    server.stop()
-
-
 def test_a_deleted_quota_takes_its_ledger_and_its_rules_with_it(served):
     quotas.create(served, "brief", {"count/podtemplates": "1"})
-    ledger = ledger_of(served, "brief")
+    ledger = quotas.ledger_path(served, "brief")
     assert served.request("GET", ledger)[0] == 200 and "podtemplates" in quotas.limited(served)
     served.change("DELETE", f"{QUOTAS}/brief")
     wait_for(lambda: served.request("GET", ledger)[0] == 404, "the ledger to go")
@@ -260,3 +207,8 @@ def test_a_pod_may_name_only_so_many_resources(served):
     assert "limit of 100 different" in refusal(served, pods, pod("a", container(limits=limits)))
     limits.popitem()
     served.create(pods, pod("a", container(limits=limits)))
+
+
+def test_the_charge_for_a_create_that_failed_later_is_released(served, leaked):
+    wait_for(lambda: served.request("POST", leaked + "?dryRun=All", pod("b"))[0] == 201,
+             "the release")

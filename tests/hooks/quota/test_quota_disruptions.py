@@ -1,21 +1,36 @@
-"""Cluster quota when its Lease, its CRD or its API group is disrupted."""
+"""Cluster quota when its Lease, its CRD, its API group or a ledger is disrupted."""
+import pytest
+
 import quotas
+from apiservices import APISERVICES
 from harness import wait_for
-from quotas import QUOTAS, namespace, pod, used
+from quotas import LEASE, QUOTAS, namespace, pod, used
+from sharing import SharedCluster
 from storage import apiservice
 
-LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/davit-cluster-quota"
 CRD = ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/"
        "clusterresourcequotas.quota.openshift.io")
 
 
-def full_quota(cluster):
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, status=True)
-    pods = namespace(cluster, "web", "web")
-    quotas.create(cluster, "web", {"pods": "1"})
+@pytest.fixture(scope="module")
+def shared(module_davit):
+    return SharedCluster(module_davit)
+
+
+@pytest.fixture
+def cluster(shared):
+    """It has no quota."""
+    shared.serve(quotas.NO_SERVICE_ACCOUNTS)
+    shared.change("DELETE", QUOTAS)
+    return shared
+
+
+def full_quota(cluster, name):
+    pods = namespace(cluster, name, name)
+    quotas.create(cluster, name, {"pods": "1"})
     cluster.create(pods, pod("a"))
-    wait_for(lambda: used(cluster, "web") == {"pods": "1"}, "the count")
-    return server, pods
+    wait_for(lambda: used(cluster, name) == {"pods": "1"}, "the count")
+    return cluster.server, pods
 
 
 def test_a_namespace_that_leaves_under_another_leader_is_not_charged(cluster):
@@ -24,7 +39,7 @@ def test_a_namespace_that_leaves_under_another_leader_is_not_charged(cluster):
                     .splitlines() if line.startswith("apiserver_longrunning_requests")
                     and 'resource="pods"' in line)
 
-    server, _ = full_quota(cluster)
+    server, _ = full_quota(cluster, "web")
     while_counting = pod_watches()
     assert server.metric("davit_quota_mapping_size", "pairs") == 1
     cluster.change("PATCH", LEASE, {"spec": {"holderIdentity": "another"}})
@@ -33,7 +48,6 @@ def test_a_namespace_that_leaves_under_another_leader_is_not_charged(cluster):
     wait_for(lambda: server.metric("davit_quota_mapping_size", "pairs") == 0, "the mapping")
     cluster.change("PATCH", LEASE, {"spec": {"holderIdentity": ""}})
     wait_for(lambda: used(cluster, "web") == {"pods": "0"}, "the share to go", 30)
-    server.stop()
 
 
 def test_quotas_that_cannot_be_read_are_not_taken_for_none(cluster):
@@ -41,7 +55,7 @@ def test_quotas_that_cannot_be_read_are_not_taken_for_none(cluster):
         versions = cluster.request("GET", CRD)[1]["spec"]["versions"]
         cluster.change("PATCH", CRD, {"spec": {"versions": [{**versions[0], "served": truth}]}})
 
-    server, pods = full_quota(cluster)
+    server, pods = full_quota(cluster, "unread")
     failed, recovered = f"watch {QUOTAS}", f"hook {quotas.HOOK} has recovered"
     failures, recoveries = server.log.count(failed), server.log.count(recovered)
     serve(False)
@@ -58,18 +72,15 @@ def test_quotas_that_cannot_be_read_are_not_taken_for_none(cluster):
     wait_for(lambda: cluster.request("GET", CRD)[1]["metadata"].get("uid", deleted) != deleted,
              "a new CRD")
     wait_for(lambda: cluster.request("GET", QUOTAS)[0] == 200, "the new CRD to be served")
-    server.stop()
 
 
-def test_an_apiservice_that_hides_the_quotas_is_named(cluster):
-    services = "/apis/apiregistration.k8s.io/v1/apiservices"
-    server = cluster.run(status=True)
-    cluster.change("PATCH", f"{services}/v1.quota.openshift.io", {
-        "metadata": {"labels": None}, "spec": apiservice("v1.quota.openshift.io")["spec"]})
-    notice = "APIService v1.quota.openshift.io: sends requests for quotas to another"
-    server.wait_for_log(notice)
-    assert notice in server.status("/readyz?verbose")[1]
-    cluster.change("DELETE", f"{services}/v1.quota.openshift.io")
-    wait_for(lambda: "APIService" not in server.status("/readyz?verbose")[1], "the notice to go")
-    wait_for(lambda: server.status("/readyz")[0] == 200, "readiness")
-    server.stop()
+def test_a_stuck_ledger_or_a_dead_api_holds_up_no_other_quota(cluster):
+    quotas.create(cluster, "stuck", {"pods": "1"})
+    cluster.change("PATCH", quotas.ledger_path(cluster, "stuck"), {"immutable": True})
+    cluster.create(APISERVICES, apiservice("v1.dead.io"))
+    server = cluster.restart(quotas.NO_SERVICE_ACCOUNTS).wait_ready()
+    pods = namespace(cluster, "fine", "fine")
+    quotas.create(cluster, "fine", {"pods": "1", "count/things.dead.io": "1"})
+    cluster.create(pods, pod("a"))
+    server.wait_for_log("count/things.dead.io (its API fails)")
+    assert server.log.count("writing ConfigMap kube-system/davit-quota-") == 1

@@ -1,15 +1,19 @@
 """The limit holds with two replicas, with deletes mixed in, and with one killed mid-run."""
+import collections
+import contextlib
 import itertools
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import quotas
-from harness import nested, quietly, wait_for
+from harness import arguments, nested, quietly, wait_for
 from namespaces import reach, two_hosts
 from quotas import pod
 
 LIMIT = 20
+ROUND_S = 0.25
 
 
 def count_pods(events):
@@ -33,6 +37,7 @@ def test_the_limit_is_never_passed(cluster, davit):
         return cluster.start(
             quotas.NO_SERVICE_ACCOUNTS, {"etcdConfig": None, "etcdClientInfo": None},
             nested("etcdClientInfo.urls", [f"http://10.0.{number + 1}.1:2379"]),
+            arguments(watch_cache_sizes="pods#0"),  # the cache would forget the early history
             prefix=hosts[number].enter, words=["--status-address", "127.0.0.1:8080"])
 
     def is_leader(number):
@@ -50,9 +55,10 @@ def test_the_limit_is_never_passed(cluster, davit):
     since = views[0].request("GET", "/api/v1/pods")[1]["metadata"]["resourceVersion"]
     done = threading.Event()
     outcomes = []
+    made = collections.deque()  # shared, or a dead replica's pods could fill the quota
 
     def client(number):
-        view, mine = views[number % 2], []
+        view = views[number % 2]
         for count in itertools.count():
             if done.is_set():
                 return
@@ -60,11 +66,13 @@ def test_the_limit_is_never_passed(cluster, davit):
             reply = quietly(lambda: view.request("POST", paths[count % 8], pod(name)))()
             outcomes.append((number % 2, reply and reply[0]))
             if reply and reply[0] == 201:
-                mine.append(f"{paths[count % 8]}/{name}")
-            elif reply and mine and count % 2:
-                quietly(lambda: view.request("DELETE", mine.pop(0)))()
-            elif not reply:
-                done.wait(0.2)
+                made.append(f"{paths[count % 8]}/{name}")
+                continue
+            if reply and count % 2:
+                with contextlib.suppress(IndexError):
+                    quietly(lambda: view.request("DELETE", made.popleft()))()
+            # All come back at the same moment, to race for the room that has been freed.
+            done.wait(ROUND_S - time.monotonic() % ROUND_S)
 
     def see_progress(*numbers):
         first = len(outcomes)

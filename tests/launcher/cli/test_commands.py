@@ -1,23 +1,55 @@
 """Usage, and finding binaries."""
 import json
 import re
+import subprocess
 
 import pytest
 
-from harness import DAVIT, MASTER, TOOLS, apiserver, script
+from harness import DAVIT, MASTER, ROOT, TOOLS, apiserver, script
+
+ALIASES = ["kube-apiserver", "openshift-kube-apiserver", "watch-termination"]
+INTERNAL = ["envtest-apiserver", "envtest-etcd"]
 
 
-def commands(davit):
-    listing = davit("--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
-    return re.findall(r"^  (\S+)", listing, re.M)
+def groups(davit):
+    """The commands that the help lists, under each title."""
+    found = re.findall(r"^(\w.*):\n((?:  [a-z-]+  .*\n)+)", davit("--help").stdout, re.M)
+    return {title: re.findall(r"^  (\S+)", rows, re.M) for title, rows in found}
 
 
-def test_every_command_has_help_with_examples(davit):
-    assert {"init", "flags", "explain", "check", "run"} <= set(commands(davit))
-    for command in commands(davit):
+def test_the_help_groups_the_commands_by_task_and_fits_a_terminal(davit):
+    assert groups(davit) == {
+        "Run a server": ["init", "check", "run", "status", "kubeconfig", "node"],
+        "Understand a config": ["explain", "flags"],
+        "Look after the data": ["backup", "restore", "migrate-apiservices"],
+        "Test against a throwaway cluster": ["exec", "up", "down", "ls", "logs", "pool", "envtest"],
+        "Inspect clusters and manifests": ["get", "admit"],
+    }
+    assert max(map(len, davit("--help").stdout.splitlines())) <= 80
+    manual = (ROOT / "docs/commands.md").read_text()
+    assert all(f"\n## {title}\n" in manual for title in groups(davit))
+
+
+def test_every_command_has_help_with_examples_even_if_it_is_not_listed(davit):
+    for command in sum(groups(davit).values(), ALIASES + INTERNAL):
         result = davit(command, "--help")
         assert result.returncode == 0
         assert f"davit {command} " in result.stdout.partition("Examples:")[2]
+
+
+def test_the_shells_offer_the_listed_commands_and_the_man_page_has_the_aliases_too(davit):
+    def output(*words):
+        return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+
+    made = DAVIT.parent / "packaging"
+    listed = sum(groups(davit).values(), [])
+    bash = 'source "$0"; COMP_WORDS=(davit ""); COMP_CWORD=1; _davit; echo "${COMPREPLY[@]}"'
+    assert output("bash", "-c", bash, made / "davit.bash").split() == [
+        *listed, "--help", "--version"]
+    zsh = '_describe() { print -rl -- ${names%%:*} }; CURRENT=2; source "$0"'
+    assert output("zsh", "-fc", zsh, made / "davit.zsh").split() == listed
+    manual = output("zcat", made / "davit.1.gz").replace("\\-", "-")
+    assert re.findall(r"^\.SS \\&(?:davit )?(\S+)", manual, re.M) == listed + ALIASES
 
 
 def test_version(davit):

@@ -97,7 +97,7 @@ def test_the_relay_carries_large_bodies_and_watches_and_data_outlasts_a_restart(
         900000] * 12
     env.change("DELETE", f"{RBAC}/clusterroles/system:aggregate-to-view")
     uid = env.request("GET", f"{RBAC}/clusterroles/view")[1]["metadata"]["uid"]
-    env.stop(keeps_data=True)
+    assert env.stop(keeps_data=True) == 0
     with env:
         assert len(env.request("GET", CONFIG_MAPS)[1]["items"]) == 12
         assert env.request("GET", f"{RBAC}/clusterroles/view")[1]["metadata"]["uid"] == uid
@@ -125,6 +125,7 @@ def test_the_death_of_the_tests_leaves_nothing(davit, moment):
 def test_a_kill_or_a_failure_ends_the_server_and_leaves_nothing(davit):
     with Environment(assets(davit), davit.env) as env:
         os.killpg(env.processes[-1].pid, signal.SIGKILL)
+        assert env.stop() == -signal.SIGKILL
     wait_for(lambda: not processes(davit), "the cluster to end")
 
     manifest = davit.write({"apiVersion": "v1", "kind": "Absent", "metadata": {"name": "a"}})

@@ -73,6 +73,7 @@ def cluster(module_davit):
     cluster.metadata = module_davit.write('{"issuer": "https://oauth.example.com"}')
     cluster.server = cluster.run(
         quotas.NO_SERVICE_ACCOUNTS, nested("policyConfig.userAgentMatchingConfig", RULES),
+        nested("kubeletClientInfo.ca", str(cluster.pki / "ca.crt")),
         nested("authConfig.oauthMetadataFile", str(cluster.metadata)), words=["--front-door"])
     cluster.create("/api/v1/namespaces", {"metadata": {"name": "openshift-web-console"}},
                    {"User-Agent": "good"})

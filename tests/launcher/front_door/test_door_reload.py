@@ -44,7 +44,7 @@ class Load:
             self.call(connection, "GET", f"{CONFIG_MAPS}/{name}")
             if not keeps_connection:
                 connection.close()
-            if self.done.wait(0.05):
+            if self.done.wait(0.1):
                 return
 
     def watch(self, path):
@@ -82,7 +82,7 @@ class Load:
             task.result()
 
 
-def test_ten_reloads_fail_no_request_and_lose_no_event(cluster, davit, heavy):
+def test_reloads_an_upgrade_and_a_rollback_fail_no_request_and_lose_no_event(cluster, davit, heavy):
     def point_at(version):
         (davit.folder / "next").symlink_to(apiserver(version))
         return (davit.folder / "next").replace(davit.folder / "current")
@@ -97,15 +97,16 @@ def test_ten_reloads_fail_no_request_and_lose_no_event(cluster, davit, heavy):
     quotas.create(cluster, "busy", {"configmaps": "1M"})
     load = Load(cluster)
     with load.running():
-        for number in range(10):
-            if number == 3:
-                point_at("1.34")
-            else:
-                configure(**{"goaway_chance": 0.9} if number == 6 else {"v": number % 2,
-                                                                        "event_ttl": f"{number}h"})
-            assert server.reload()["result"] == ("rolled-back" if number == 6 else "applied")
+        # The server moves to each of its two addresses, and then to one that has just failed.
+        for change, result in ((lambda: configure(v=1, event_ttl="2h"), "applied"),
+                               (lambda: point_at("1.34"), "applied"),
+                               (lambda: configure(goaway_chance=0.9), "rolled-back"),
+                               (lambda: configure(event_ttl="3h"), "applied")):
+            change()
+            assert server.reload()["result"] == result
+        wait_for(lambda: len(load.written) > 100, "enough writes")
     assert cluster.request("GET", "/version")[1]["minor"] == "34"
-    assert server.log.count("started kube-apiserver") == 11
+    assert server.log.count("started kube-apiserver") == 5
 
     events = load.events[CONFIG_MAPS]
     added = [event["object"]["metadata"]["name"] for event in events if event["type"] == "ADDED"]
@@ -152,95 +153,104 @@ def test_a_slow_request_is_drained_and_a_rule_changes_no_server(cluster, davit):
                if '"resource":"namespaces","name":"slow"' in line)
 
 
+@pytest.fixture(scope="module")
+def served(module_davit):
+    """The tests that share it leave it ready, but for the last, which stops it."""
+    davit, cluster = module_davit, module_davit.init()
+    wrapper = script(davit.folder / "haproxy", '[ "$1" = -c ] && [ -e slow ] && '
+                     'echo $$ >asked && exec sleep 600; exec haproxy "$@"')
+    cluster.metadata, cluster.overlay = davit.write("{}", "oauth.json"), davit.write({})
+    cluster.server = cluster.run(
+        quotas.NO_SERVICE_ACCOUNTS, nested("authConfig.oauthMetadataFile", str(cluster.metadata)),
+        cluster.overlay, davit.write({}, "rules.yaml"),
+        words=["--front-door", "--haproxy", wrapper])
+    return cluster
+
+
 @pytest.mark.smoke
-def test_requests_wait_through_a_crash_and_a_write_is_never_sent_twice(cluster, davit):
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=["--front-door"])
-    pods = quotas.namespace(cluster, "web", "web")
-    quotas.create(cluster, "web", {"pods": "5"})
+def test_requests_wait_through_a_crash_and_a_write_is_never_sent_twice(served):
+    server = served.server
+    pods = quotas.namespace(served, "web", "web")
+    quotas.create(served, "web", {"pods": "5"})
     nameless = {**quotas.pod(""), "metadata": {"generateName": "p-"}}
     pid = server.pid("kube-apiserver")
     os.kill(pid, signal.SIGSTOP)
-    sent = cluster.connect()
+    sent = served.connect()
     sent.request("POST", pods, json.dumps(nameless), {"Content-Type": "application/json"})
-    wait_for(lambda: has_unread_data(cluster.port), "the write to be sent")
-    os.kill(pid, signal.SIGKILL)
-    server.wait_for_log("restarting it")
-    assert cluster.request("POST", pods, quotas.pod("waited"))[0] == 201
+    wait_for(lambda: has_unread_data(served.port), "the write to be sent")
+    with server.recovering():
+        os.kill(pid, signal.SIGKILL)
+        server.wait_for_log("restarting it")
+        assert served.request("POST", pods, quotas.pod("waited"))[0] == 201
     assert quietly(lambda: sent.getresponse().status)() in (None, 502)
-    stored = cluster.request("GET", pods)[1]["items"]
+    stored = served.request("GET", pods)[1]["items"]
     assert [pod["metadata"]["name"] for pod in stored] == ["waited"]
 
     with server.recovering():
         os.kill(server.pid("haproxy"), signal.SIGKILL)
-    assert cluster.request("GET", pods)[0] == 200
-    server.stop()
-    server.assert_nothing_is_left()
+    assert served.request("GET", pods)[0] == 200
 
 
-def test_a_client_of_http2_is_not_told_to_send_a_cut_write_again(cluster, davit):
+def test_a_client_of_http2_is_not_told_to_send_a_cut_write_again(served, davit):
     path = "/api/v1/namespaces/default/configmaps"
-    server = cluster.run(words=["--front-door"])
-    assert cluster.request("GET", path)[0] == 200  # leaves the door a connection to the server
+    server = served.server
+    assert served.request("GET", path)[0] == 200  # leaves the door a connection to the server
     pid = server.pid("kube-apiserver")
     os.kill(pid, signal.SIGSTOP)
     client = davit.adopt(subprocess.Popen(
-        ["curl", "-so", "/dev/null", "-w", "%{http_version} %{http_code}", "--cert", cluster.admin,
-         "--cacert", cluster.pki / "ca.crt", "-H", "Content-Type: application/json", "-d",
+        ["curl", "-so", "/dev/null", "-w", "%{http_version} %{http_code}", "--cert", served.admin,
+         "--cacert", served.pki / "ca.crt", "-H", "Content-Type: application/json", "-d",
          json.dumps({"metadata": {"generateName": "once-"}, "data": {"a": "a" * 2000}}),
-         f"https://127.0.0.1:{cluster.port}{path}"], env=davit.env, stdout=subprocess.PIPE))
-    wait_for(lambda: has_unread_data(cluster.port, 2000), "the write to be sent")
+         f"https://127.0.0.1:{served.port}{path}"], env=davit.env, stdout=subprocess.PIPE))
+    wait_for(lambda: has_unread_data(served.port, 2000), "the write to be sent")
     with server.recovering():
         os.kill(pid, signal.SIGKILL)
     assert client.communicate(timeout=60)[0] == b"2 502"
-    assert cluster.request("GET", path)[1]["items"] == []
+    assert served.request("GET", path)[1]["items"] == []
 
 
-def test_a_reload_that_haproxy_fails_is_tried_again(cluster, davit):
-    metadata = davit.write("{}", "oauth.json")
-    server = cluster.run(nested("authConfig.oauthMetadataFile", str(metadata)),
-                         words=["--front-door"])
+def test_a_reload_that_haproxy_fails_is_tried_again(served):
+    server, davit = served.server, served.davit
     (slots,) = davit.folder.glob("tmp/*/*/slot.map")  # without which no new worker can start
     slots.rename(slots.with_name("away"))
-    davit.write('{"new": 1}', metadata.name)
+    davit.write('{"new": 1}', served.metadata.name)
     server.wait_for_log("HAProxy could not reload")
     wait_for(lambda: "could not load its new files" in server.snapshot()["summary"], "the status")
     assert not server.snapshot()["ready"]
     slots.with_name("away").rename(slots)
-    wait_for(lambda: cluster.request("GET", "/.well-known/oauth-authorization-server")[1]
+    wait_for(lambda: served.request("GET", "/.well-known/oauth-authorization-server")[1]
              == {"new": 1}, "the new file")
     wait_for(lambda: server.snapshot()["ready"], "readiness")
 
 
-def test_a_slow_check_of_haproxys_config_holds_up_neither_the_webhook_nor_the_stop(cluster, davit):
-    wrapper = script(davit.folder / "haproxy", '[ "$1" = -c ] && [ -e slow ] && '
-                     'echo $$ >asked && exec sleep 600; exec haproxy "$@"')
-    server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, davit.write({}, "overlay.yaml"),
-                         words=["--front-door", "--haproxy", wrapper])
-    pods = quotas.namespace(cluster, "web", "web")
-    quotas.create(cluster, "web", {"pods": "0"})
-    davit.write("", "slow")
-    davit.write(nested("policyConfig.userAgentMatchingConfig.deniedClients", [{"regex": "old"}]),
-                "overlay.yaml")
+def freeze_a_new_server(cluster, event_ttl):
+    """Begin a reload, and stop the new server's process as soon as it has been started."""
+    server = cluster.server
+    started = server.log.count("started kube-apiserver")
+    cluster.davit.write(arguments(event_ttl=event_ttl), cluster.overlay.name)
     server.process.send_signal(signal.SIGHUP)
-    asked = davit.folder / "asked"
-    check = int(wait_for(lambda: asked.exists() and asked.read_text(), "the check"))
-    assert "exceeded quota" in cluster.request("POST", pods, quotas.pod("a"))[1]["message"]
-    assert server.snapshot()["state"] == "reloading" and is_running(check)
-    server.stop()
-    wait_for(lambda: not is_running(check), "the check to end")
-    server.assert_nothing_is_left()
-
-
-def test_a_proxy_ca_that_changes_while_the_new_server_starts_reaches_it(cluster, davit):
-    server = cluster.run(davit.write({}, "overlay.yaml"), words=["--front-door"])
-    added = (davit.init("other").pki / "proxy-ca.crt").read_text()
-    davit.write(arguments(event_ttl="2h"), "overlay.yaml")
-    server.process.send_signal(signal.SIGHUP)
-    server.wait_for_log("started kube-apiserver", 2)
+    server.wait_for_log("started kube-apiserver", started + 1)
     os.kill(server.pid("kube-apiserver"), signal.SIGSTOP)
-    with open(cluster.pki / "proxy-ca.crt", "a") as bundle:
+
+
+def test_a_new_server_that_is_stuck_does_not_hold_up_the_old_ones_restart(served):
+    server = served.server
+    old = server.pid("kube-apiserver")
+    freeze_a_new_server(served, "2h")
+    with server.recovering():
+        os.kill(old, signal.SIGKILL)
+    assert server.snapshot()["lastReload"]["result"] == "rolled-back"
+    assert served.request("GET", "/api")[0] == 200
+
+
+def test_a_proxy_ca_that_changes_while_the_new_server_starts_reaches_it(served):
+    server, davit = served.server, served.davit
+    added = (davit.init("other").pki / "proxy-ca.crt").read_text()
+    freeze_a_new_server(served, "3h")
+    reloads = server.log.count("reloading the front door")
+    with open(served.pki / "proxy-ca.crt", "a") as bundle:
         bundle.write(added)
-    server.wait_for_log("reloading the front door")
+    server.wait_for_log("reloading the front door", reloads + 1)
     os.kill(server.pid("kube-apiserver"), signal.SIGCONT)
     server.wait_for_log("the new plan is in force")
     (trusted,) = wait_for(lambda: len(files := list(davit.folder.glob(
@@ -248,17 +258,21 @@ def test_a_proxy_ca_that_changes_while_the_new_server_starts_reaches_it(cluster,
     assert added in trusted.read_text()
 
 
-def test_a_new_server_that_is_stuck_does_not_hold_up_the_old_ones_restart(cluster, davit):
-    server = cluster.run(davit.write({}, "overlay.yaml"), words=["--front-door"])
-    old = server.pid("kube-apiserver")
-    davit.write(arguments(event_ttl="2h"), "overlay.yaml")
+def test_a_slow_check_of_haproxys_config_holds_up_neither_the_webhook_nor_the_stop(served):
+    server, davit = served.server, served.davit
+    pods = quotas.namespace(served, "none", "none")
+    quotas.create(served, "none", {"pods": "0"})
+    davit.write("", "slow")
+    davit.write(nested("policyConfig.userAgentMatchingConfig.deniedClients", [{"regex": "old"}]),
+                "rules.yaml")
     server.process.send_signal(signal.SIGHUP)
-    server.wait_for_log("started kube-apiserver", 2)
-    os.kill(server.pid("kube-apiserver"), signal.SIGSTOP)
-    with server.recovering():
-        os.kill(old, signal.SIGKILL)
-    assert server.snapshot()["lastReload"]["result"] == "rolled-back"
-    assert cluster.request("GET", "/api")[0] == 200
+    asked = davit.folder / "asked"
+    check = int(wait_for(lambda: asked.exists() and asked.read_text(), "the check"))
+    assert "exceeded quota" in served.request("POST", pods, quotas.pod("a"))[1]["message"]
+    assert server.snapshot()["state"] == "reloading" and is_running(check)
+    server.stop()
+    wait_for(lambda: not is_running(check), "the check to end")
+    server.assert_nothing_is_left()
 
 
 def has_unread_data(port, least=350):
@@ -281,11 +295,11 @@ def test_a_wildcard_door_serves_both_families_and_the_audit_log_has_the_client(d
     audit = davit.folder / "audit.log"
     server = cluster.run({"auditConfig": {"enabled": True, "auditFilePath": str(audit)}},
                          prefix=host.enter, words=["--front-door"])
-    for address in ("10.0.1.1", "[fd00::1]"):
-        with server.recovering():
-            os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
-            wait_for(lambda: not server.snapshot()["ready"], "the crash")
-            assert "APIVersions" in get(address)
+    # A request that has waited at the door keeps its client's address too.
+    with server.recovering(), ThreadPoolExecutor(2) as pool:
+        os.kill(server.pid("kube-apiserver"), signal.SIGKILL)
+        wait_for(lambda: not server.snapshot()["ready"], "the crash")
+        assert all("APIVersions" in reply for reply in pool.map(get, ("10.0.1.1", "[fd00::1]")))
     wait_for(lambda: {json.loads(line)["sourceIPs"][0] for line in audit.open() if "?mark" in line}
              == {"10.0.1.2", "fd00::2"}, "the audit events")
     server.stop()

@@ -15,6 +15,7 @@ import yaml
 import karmada
 from cluster_commands import kubectl, succeed, up
 from harness import Cluster, apiserver, crd, free_port, script
+from load import post_all
 
 CLUSTERS = {"a": "1.25", "b": "1.29", "c": "1.34"}
 CONTROL_TEXT = "x\x1b[2J\x07\x7f\x9b\x85\ty\0z\nsecond line"
@@ -119,9 +120,8 @@ def test_objects_are_kubectls_but_for_their_cluster_and_control_characters_stay_
 def test_a_long_list_comes_in_pages(davit):
     cluster = Cluster(davit, folder_of(davit, "c"))
     names = [f"n{number:04}" for number in range(1001)]
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda name: cluster.create("/api/v1/namespaces/only-c/configmaps",
-                                                  {"metadata": {"name": name}}), names))
+    post_all(cluster, [("/api/v1/namespaces/only-c/configmaps", {"metadata": {"name": name}})
+                       for name in names], clients=8)
     assert [row["NAME"] for row in rows(get(davit, "cm", "-n", "only-c"))] == names
 
 

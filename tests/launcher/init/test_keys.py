@@ -1,20 +1,23 @@
-"""Users' kubeconfigs, the replacement of keys, and `init --production`."""
+"""Users' kubeconfigs, and the replacement of keys."""
 import datetime
 import itertools
 import json
 import shutil
+import subprocess
 from base64 import b64decode
 
 import pytest
 import yaml
 from cryptography import x509
 
-import sccs
 from cluster_commands import succeed, up
 from faults import RENAMES, killed_at
 from harness import Cluster, nested, wait_for
 from users import User
 from writers import CONFIG_MAPS, writing
+
+BEGIN, FINISH = ["--rotate-authorities", "begin"], ["--rotate-authorities", "finish"]
+OFFLINE_FINISH = [*FINISH, "--ignore-nodes"]
 
 
 def certificate_of(user):
@@ -55,6 +58,7 @@ def test_a_users_certificate_has_the_names_as_typed(cluster, davit, words, days)
     (["kubeconfig", "--dir", "cluster", "--user", ""], "--user"),
     (["kubeconfig", "--dir", "cluster", "--user", "a", "--days", "0"], "--days"),
     (["kubeconfig", "--dir", ".", "--user", "a"], "a folder that `davit init` made"),
+    (["init", "cluster", "--renew", "--ignore-nodes"], "goes with --rotate-authorities finish"),
     (["init", "cluster", "--rekey"], "goes with --renew"),
     (["init", "cluster", "--rotate-authorities", "finish"], "no rotation has begun")])
 def test_misuse_is_named(cluster, davit, words, message):
@@ -85,7 +89,7 @@ def test_rekeying_replaces_every_key_and_old_tokens_still_work(cluster, davit):
     assert "Reload" in succeed(davit, "init", "cluster", "--renew", "--rekey")
     assert {str(name) for name, text in contents(cluster.pki).items()
             if name.suffix == ".key" and text == before[name]} == {
-        "ca.key", "etcd-ca.key", "proxy-ca.key"}
+        "ca.key", "etcd-ca.key", "proxy-ca.key", "node-signer.key"}
     for key in cluster.pki.glob("*ca.key"):
         key.unlink()
     assert server.reload()["result"] == "applied"
@@ -100,12 +104,10 @@ def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, da
         assert server.reload()["result"] == "applied"
         writer.await_more()
 
-    signer = nested("kubernetesMasterConfig.controllerArguments", {
-        "cluster-signing-cert-file": [str(cluster.pki / "ca.crt")], "leader-elect": ["false"],
-        "cluster-signing-key-file": [str(cluster.pki / "ca.key")]})
-    server = cluster.run(signer, words=["--controllers", "csrsigning,root-ca-cert-publisher"])
+    server = cluster.run(nested("kubernetesMasterConfig.controllerArguments.leader-elect", "false"),
+                         words=["--controllers", "csrsigning,root-ca-cert-publisher"])
     old_token, old_admin = new_token(cluster), shutil.copy(cluster.admin, davit.folder / "old.pem")
-    with writing(cluster) as writer:
+    with writing(cluster, 0.1) as writer:
         step("begin")
         assert status_with(cluster, old_token) == 200
         wait_for(lambda: cluster.request("GET", f"{CONFIG_MAPS}/kube-root-ca.crt")[1].get(
@@ -123,7 +125,7 @@ def test_a_rotation_loses_no_write_and_shuts_the_old_credentials_out(cluster, da
     published = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
     cluster.change("DELETE", published)
     wait_for(lambda: cluster.request("GET", published)[1].get("data", {}).get(
-        "client-ca-file") == (cluster.pki / "ca.crt").read_text(), "the new authority alone")
+        "client-ca-file") == (cluster.pki / "client-ca.crt").read_text(), "the new ones alone")
 
 
 def test_a_rotation_survives_a_lost_key_and_another_current_context(cluster, davit):
@@ -135,8 +137,8 @@ def test_a_rotation_survives_a_lost_key_and_another_current_context(cluster, dav
     succeed(davit, "init", "cluster", "--rotate-authorities", "begin")
     (cluster.pki / "ca.key").unlink()
     assert "ca.key" in davit("init", "cluster", "--rotate-authorities", "finish").stderr
-    for step in ("begin", "finish"):
-        result = davit("init", "cluster", "--rotate-authorities", step)
+    for step in (BEGIN, OFFLINE_FINISH):
+        result = davit("init", "cluster", *step)
         assert (result.returncode, result.stderr) == (0, "")
     assert (cluster.pki / "ca.crt").read_text().count("BEGIN") == 1
     assert (cluster.pki / "service-accounts.pub").read_text().count("BEGIN") == 1
@@ -146,39 +148,52 @@ def test_a_rotation_survives_a_lost_key_and_another_current_context(cluster, dav
 
 
 @pytest.mark.parametrize("earlier, words", [
-    ([], ["--renew", "--rekey"]), ([], ["--rotate-authorities", "begin"]),
-    (["--rotate-authorities", "begin"], ["--rotate-authorities", "finish"])])
+    ([], ["--renew", "--rekey"]), ([], BEGIN), (BEGIN, OFFLINE_FINISH)])
 def test_each_step_can_be_run_again_after_a_kill(cluster, davit, earlier, words):
     if earlier:
         succeed(davit, "init", "cluster", *earlier)
+    cut_off = 0
     for count in itertools.count(1):
         folder = shutil.copytree(cluster.folder, davit.folder / f"copy-{count}")
         if not killed_at(davit, RENAMES, count, "init", folder, *words):
             break
+        if (folder / "pki/.journal").exists():
+            result = davit("check", "-c", folder / "master-config.yaml")
+            assert result.returncode == 1 and "run that command again" in result.stderr
+            cut_off += 1
         succeed(davit, "init", folder, *words)
         succeed(davit, "check", "--strict", "-c", folder / "master-config.yaml")
         assert (folder / "pki/ca.crt").read_text().count("BEGIN") == 1 + ("begin" in words)
         added = set(contents(folder)) - set(contents(cluster.folder))
         assert {path.name for path in added} <= {".rotation"}
-    assert count > 5
+    assert count > 5 and cut_off > 0
 
 
-def test_a_production_config_audits_encrypts_and_guards(davit):
-    cluster = davit.init("cluster", "--production")
-    result = cluster.command("check", words=["--strict", "--controllers", "all"])
-    assert result.returncode == 0, result.stderr
-    server = cluster.run()
-    secret = "never in plain text"
-    cluster.create("/api/v1/namespaces/default/secrets",
-                   {"metadata": {"name": "s"}, "stringData": {"k": secret}})
-    cluster.create(CONFIG_MAPS, {"metadata": {"name": "c"}, "data": {"k": "plain enough"}})
-    stored = b"".join(contents(cluster.folder / "etcd").values())
-    assert b"plain enough" in stored and secret.encode() not in stored
-    log = cluster.folder / "audit.log"
-    wait_for(lambda: '"resource":"configmaps","namespace":"default"' in log.read_text(), "the log")
-    assert '"resource":"secrets","namespace":"default"' in log.read_text()
-    assert secret not in log.read_text() and "plain enough" not in log.read_text()
-    assert cluster.request("GET", "/debug/pprof/")[0] == 404
-    on = {guard["name"] for guard in server.snapshot()["guards"] if guard["state"] == "on"}
-    assert {"SecurityContextConstraint", "Scope", "ExternalIPRanger"} <= on
-    assert cluster.request("GET", f"{sccs.SCCS}/restricted-v2")[0] == 200
+@pytest.mark.parametrize("steps", [
+    [["--renew"]], [["--renew", "--rekey"]], [BEGIN, OFFLINE_FINISH]])
+def test_an_external_etcds_own_certificates_are_left_alone(cluster, davit, steps):
+    def make(name, *words):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj",
+                        f"/CN=their-{name}", "-keyout", f"{name}.key", "-out", f"{name}.crt",
+                        *words], cwd=cluster.pki, check=True, capture_output=True)
+
+    make("etcd-ca")
+    make("etcd-client", "-CA", "etcd-ca.crt", "-CAkey", "etcd-ca.key")
+    (cluster.pki / "etcd-ca.key").unlink()
+    before = contents(cluster.pki)
+    results = [davit("init", "cluster", *words) for words in steps]
+    assert {result.returncode for result in results} == {0}
+    assert "davit did not make" in results[0].stderr and "etcd-ca.crt" in results[0].stderr
+    changed = {str(name) for name, text in contents(cluster.pki).items()
+               if text != before.get(name)}
+    assert "server.crt" in changed and not [name for name in changed if name.startswith("etcd")]
+
+
+def test_an_etcd_of_another_davits_folder_keeps_its_certificates(cluster, davit):
+    theirs = davit.init("other").pki
+    names = ("etcd-ca.crt", "etcd-client.crt", "etcd-client.key")
+    for name in names:
+        shutil.copy(theirs / name, cluster.pki)
+    for step in (BEGIN, OFFLINE_FINISH):
+        succeed(davit, "init", "cluster", *step)
+    assert all((cluster.pki / name).read_text() == (theirs / name).read_text() for name in names)

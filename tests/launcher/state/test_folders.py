@@ -6,6 +6,7 @@ import stat
 import pytest
 
 from cluster_commands import succeed
+from harness import STAND_IN
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
@@ -69,11 +70,14 @@ def test_root_may_name_a_services_state_folder_to_read_its_config(cluster, davit
 
 @as_root
 @pytest.mark.parametrize("mode", [0o2777, 0o3777], ids=["disk", "memory"])
+@pytest.mark.usefixtures("stand_in")
 def test_a_pods_volume_works_also_after_fsgroup(davit, mode):
     """The test's own folder is root's alone, so it is mounted where another user can reach it."""
     cluster = davit.init("cluster", "--group", NOBODY, "--data-dir", "/mnt/volume/etcd")
     volume = make(davit.folder / "volume", mode)
     shutil.copy(davit.program, davit.folder / "davit")
+    shutil.copy(STAND_IN, davit.folder / "stand-in")
+    davit.env["DAVIT_APISERVER"] = "/mnt/stand-in"
     davit.folder.chmod(0o755)
     enter = ["unshare", "--mount", "sh", "-ec",
              f'mount --bind {davit.folder} /mnt; cd /mnt; shift 4; exec setpriv --reuid {NOBODY} '

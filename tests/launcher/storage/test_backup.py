@@ -3,9 +3,11 @@ import gzip
 import itertools
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,9 +15,8 @@ import quotas
 import sccs
 from cluster_commands import succeed
 from faults import RENAMES, killed_at, small_disk
-from harness import BINARIES, arguments, nested, script, wait_for
-from releases import RELEASES, released_program
-from storage import start_etcd
+from harness import BINARIES, arguments, free_port, nested, script, wait_for
+from storage import Gateway, start_etcd
 from writers import CONFIG_MAPS, stored_names, writing
 
 
@@ -77,23 +78,6 @@ def test_a_backup_under_a_writer_restores_its_writes_quota_and_ranges(davit):
     now = sccs.ranges(cluster)
     assert now["one"] == ranges and now["two"][sccs.UIDS] not in [
         others.get(sccs.UIDS) for name, others in now.items() if name != "two"]
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_snapshot_of_a_releases_data_is_restored(davit, release):
-    with davit.using(released_program(release)):
-        cluster = davit.init()
-        server = cluster.run(quotas.NO_SERVICE_ACCOUNTS)
-    pods = quotas.namespace(cluster, "one", "blue")
-    quotas.create(cluster, "blue", {"pods": "2"})
-    cluster.create(pods, quotas.pod("before"))
-    succeed(davit, "backup", "b.db", "-c", cluster.config)
-    assert "stop davit first" in restore(cluster, "b.db").stderr
-    server.stop()
-    shutil.rmtree(cluster.folder / "etcd")
-    assert restore(cluster, "b.db").returncode == 0
-    cluster.run(quotas.NO_SERVICE_ACCOUNTS)
-    assert [cluster.request("POST", pods, quotas.pod(name))[0] for name in "ab"] == [201, 403]
 
 
 def flip(data, at):
@@ -195,6 +179,57 @@ def test_the_revision_is_raised_where_the_tool_can(cluster, davit, good):
     before = revision()
     assert "revision was raised" in restore(cluster, good).stdout
     assert revision() == before + 1000000000
+
+
+def test_only_a_tool_that_suits_the_etcd_is_used(cluster, davit, good):
+    """No etcd 3.6 is packaged, so two scripts only say that they are of it."""
+    def claiming(name, line):
+        return script(davit.folder / name, f'case "$1" in *version) echo "{line}"; exit;; esac; '
+                      f'exec {BINARIES}/{name} "$@"')
+
+    for etcd, tool, status in (
+            ("3.6.4", "3.4.16", 1), ("3.5.16", "3.6.4", 1), ("3.6.4", "3.5.16", 0)):
+        result = restore(cluster, good, words=[
+            "--etcd", claiming("etcd", f"etcd Version: {etcd}"),
+            "--etcdutl", claiming("etcdutl", f"etcdctl version: {tool}")])
+        assert result.returncode == status == ("may not start on" in result.stderr), result.stderr
+        assert (cluster.folder / "etcd").exists() == (status == 0)
+
+
+def test_it_says_that_davit_can_start_only_if_the_check_passes(cluster, good):
+    assert "You can start davit now" in restore(cluster, good).stdout
+    (cluster.pki / "proxy-ca.crt").unlink()
+    result = restore(cluster, good)
+    assert result.returncode == 1 and "You can start" not in result.stdout
+    assert "proxy-ca.crt" in result.stderr and "the data is restored" in result.stderr
+
+
+def test_a_database_without_its_log_is_restored_by_the_command_that_check_names(cluster, davit):
+    server = cluster.run()
+    cluster.create(CONFIG_MAPS, {"metadata": {"name": "saved"}})
+    server.stop()
+    shutil.rmtree(cluster.folder / "etcd/member/wal")
+    advice = cluster.command("check").stderr
+    command = re.search("`davit (restore .*) -c CONFIG`", advice)[1].split()
+    assert "add --database-copy" in restore(cluster, command[1]).stderr
+    cut = davit.write(Path(command[1]).read_bytes()[:16384], "cut.db")
+    assert "damaged or cut off" in restore(cluster, cut, words=command[2:]).stderr
+    result = restore(cluster, command[1], words=command[2:])
+    assert result.returncode == 0 and "lacks the writes that were only in" in result.stderr
+    cluster.run()
+    assert "saved" in stored_names(cluster)
+
+
+def test_a_plain_http_etcd_sends_its_whole_snapshot(cluster, davit):
+    """With libcurl 7.88, the end of most answers stayed in a buffer."""
+    url = f"http://127.0.0.1:{free_port()}"
+    gateway = start_etcd(cluster, f"--listen-client-urls={Gateway(cluster).url},{url}")
+    plain = {"etcdConfig": None, "etcdClientInfo": None}, nested("etcdClientInfo.urls", [url])
+    for number in range(12):
+        for part in range(1 if number else 20):
+            gateway.put(f"/big/{number}/{part}", bytes(900000 + 4099 * number))
+        result = cluster.command("backup", *plain, words=["b.db"])
+        assert result.returncode == 0, result.stderr
 
 
 def test_root_restores_for_the_folders_owner(cluster, good):

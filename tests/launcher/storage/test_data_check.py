@@ -2,14 +2,17 @@
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 
 from cluster_commands import succeed
 from harness import OLD_ETCD, TOOLS, apiserver, arguments, script
 from storage import start_etcd
+from writers import CONFIG_MAPS, stored_names
 
 GONE = "THE CLUSTER'S DATA IS GONE"
+KEPT = {"metadata": {"name": "kept"}}
 
 
 def files(*folders):
@@ -46,15 +49,36 @@ def served(davit):
     return Served(davit)
 
 
-def test_lost_data_is_refused_until_a_new_cluster_is_asked_for_which_counts_once(served):
-    served.run().stop()
+@pytest.fixture(scope="module")
+def original(module_davit):
+    """A cluster that has been served once and backed up, and a copy of all that this left."""
+    served = Served(module_davit)
+    served.backups, served.copy = (module_davit.folder / name for name in ("backups", "copy"))
+    served.run(words=["--backup-dir", served.backups]).wait_for_log("backed up etcd").stop()
+    served.copy.mkdir()
+    subprocess.run(["cp", "-a", served.cluster.folder, served.state, served.backups, served.copy],
+                   check=True)
+    return served
+
+
+@pytest.fixture
+def once_served(original):
+    """It is put back in the same place, because the records hold paths."""
+    for folder in original.copy.iterdir():
+        shutil.rmtree(original.davit.folder / folder.name)
+        subprocess.run(["cp", "-a", folder, original.davit.folder], check=True)
+    return original
+
+
+def test_lost_data_is_refused_until_a_new_cluster_is_asked_for_which_counts_once(once_served):
+    served = once_served
     shutil.rmtree(served.data)
     said = served.refusal()
     assert all(words in said for words in (GONE, "davit restore", "--new-cluster"))
     assert "--require-data" in served.refusal(words=["--new-cluster", "--require-data"])
 
     server = served.run(words=["--new-cluster"])
-    served.cluster.kubectl("create", "configmap", "kept")
+    served.cluster.create(CONFIG_MAPS, KEPT)
     server.stop()
     result = served.check(words=["--new-cluster"])
     assert result.returncode == 0 and "take it out" in result.stderr
@@ -63,15 +87,15 @@ def test_lost_data_is_refused_until_a_new_cluster_is_asked_for_which_counts_once
 
     aside.rename(served.data)
     server = served.run()
-    served.cluster.kubectl("get", "configmap", "kept")
+    assert "kept" in stored_names(served.cluster)
     server.stop()
     shutil.rmtree(served.data)
     assert served.check(words=["--new-cluster"]).returncode == 0
 
 
-def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(served, davit):
-    backups = ["--backup-dir", davit.folder / "backups"]
-    served.run(words=backups).wait_for_log("backed up etcd").stop()
+def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(once_served):
+    served, davit = once_served, once_served.davit
+    backups = ["--backup-dir", served.backups]
     shutil.rmtree(served.data)
     forgetful = served.cluster.command("check", words=backups)
     assert forgetful.returncode == 1 and "there is a backup" in forgetful.stderr
@@ -82,12 +106,12 @@ def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(
     again.run(words=backups).stop()
     shutil.rmtree(again.data)
     succeed(davit, "init", again.cluster.folder, "--rotate-authorities", "begin")
-    succeed(davit, "init", again.cluster.folder, "--rotate-authorities", "finish")
+    succeed(davit, "init", again.cluster.folder, "--rotate-authorities", "finish", "--ignore-nodes")
     assert GONE in again.refusal()
 
 
-def test_a_slip_in_the_folder_or_the_prefix_does_not_start_an_empty_cluster(served):
-    served.run().stop()
+def test_a_slip_in_the_folder_or_the_prefix_does_not_start_an_empty_cluster(once_served):
+    served = once_served
     assert "none under /other/" in served.refusal(arguments(etcd_prefix="other"))
     assert served.check(arguments(etcd_prefix="/kubernetes.io/")).returncode == 0
     config = served.cluster.config
@@ -137,19 +161,16 @@ def test_a_downgrade_needs_an_option_or_a_restore_and_a_jump_needs_the_option(se
     assert "a jump of more than one" in served.refusal(words=using("1.34"))
 
 
-def test_an_emulated_version_counts_as_that_version(served):
-    served.run(arguments(emulated_version="1.33"), words=["--etcd", OLD_ETCD]).stop()
+def test_an_emulated_version_counts_and_etcd_goes_only_up_by_one_minor_version(served, davit):
+    server = served.run(arguments(emulated_version="1.33"), words=["--etcd", OLD_ETCD])
+    served.cluster.create(CONFIG_MAPS, KEPT)
+    server.stop()
     assert served.check(words=["--apiserver", apiserver("1.33"), "--strict"]).returncode == 0
 
-
-def test_etcd_goes_up_one_minor_version_at_a_time_and_never_down(served, davit):
-    server = served.run(words=["--etcd", OLD_ETCD])
-    served.cluster.kubectl("create", "configmap", "kept")
-    server.stop()
     newer = ["--etcd", script(davit.folder / "etcd-3.6", "echo etcd Version: 3.6.4")]
     assert "etcd 3.4.16, so 3.6.4 is a jump" in served.refusal(words=newer)
     server = served.run()
-    served.cluster.kubectl("get", "configmap", "kept")
+    assert "kept" in stored_names(served.cluster)
     server.stop()
     assert "so 3.4.16 is a downgrade" in served.refusal(words=["--etcd", OLD_ETCD])
     assert served.check(words=newer).returncode == 0
@@ -163,7 +184,7 @@ def test_controllers_of_an_unsupported_version_need_the_option_too(served):
     assert served.check(words=[*words, "--allow-version-skew"]).returncode == 0
 
 
-def test_a_slip_in_the_prefix_of_an_external_etcd_is_refused_too(served):
+def test_a_slip_in_the_prefix_of_an_external_etcd_is_refused_too(served, stand_in):
     start_etcd(served.cluster)
     external, other = {"etcdConfig": None}, arguments(etcd_prefix="other")
     overlay = served.davit.write({})
@@ -181,8 +202,8 @@ def test_a_slip_in_the_prefix_of_an_external_etcd_is_refused_too(served):
         assert served.check(*layers, words=["--strict"]).returncode == 0
 
 
-def test_a_folder_is_known_under_any_name_and_an_overlay_does_not_hide_its_loss(served, davit):
-    served.run().stop()
+def test_a_folder_is_known_under_any_name_and_an_overlay_does_not_hide_its_loss(once_served):
+    served, davit = once_served, once_served.davit
     assert "this config last ran on" in served.refusal({"etcdConfig": {"storageDirectory": "e"}})
     shutil.rmtree(served.data)
     (davit.folder / "link").symlink_to(served.cluster.folder)
@@ -206,7 +227,8 @@ def test_encryption_is_not_dropped_unless_that_is_waived(served, davit):
     server.stop()
     assert "--without encryption-provider-config" in served.refusal()
     assert served.check(words=["--without", "encryption-provider-config"]).returncode == 0
-    succeed(davit, "restore", "encrypted.db", "-c", served.cluster.config)
+    assert davit("restore", "encrypted.db", "-c", served.cluster.config).returncode == 1
+    davit("restore", "encrypted.db", "-c", served.cluster.config, "--allow-missing-keys")
     assert "--without encryption-provider-config" in served.refusal()
 
     keys.write_text(keys.read_text() + "resources: []\n")

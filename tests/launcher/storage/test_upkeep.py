@@ -105,6 +105,7 @@ def test_an_external_etcd_is_only_reported(cluster, davit):
     assert "is a downgrade" in older.stderr
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_require_data_refuses_an_empty_folder_of_which_nothing_is_remembered(cluster, davit):
     state = {"DAVIT_STATE_DIR": str(davit.folder / "state")}
     for result in (cluster.command("check", words=["--require-data"]).stderr,
@@ -146,22 +147,25 @@ def test_the_server_is_restarted_if_etcd_comes_back_with_other_data(cluster, dav
         os.kill(server.pid("etcd"), signal.SIGKILL)
     assert server.pid("kube-apiserver") != before[0]
     assert server.pid("kube-controller-manager") != before[1]
+    assert [child["restarts"] for child in server.snapshot()["children"]][:2] == [2, 0]
     assert "later" not in stored_names(cluster)
     assert cluster.request("GET", f"{CONFIG_MAPS}/later?resourceVersion=0")[0] == 404
 
 
-@pytest.mark.parametrize("version, mistake", [("1.34", "another key"), ("1.34", "no key"),
-                                              ("1.25", "another key")])
-def test_objects_that_cannot_be_decrypted_are_named(davit, version, mistake):
+@pytest.mark.parametrize("version, mistakes", [("1.34", ["another key", "no key"]),
+                                               ("1.25", ["another key"])])
+def test_objects_that_cannot_be_decrypted_are_named(davit, version, mistakes):
     cluster = davit.init("cluster", "--production")
     common = [arguments(shutdown_delay_duration="0s", authorization_mode="RBAC"),
               nested("auditConfig.enabled", False)]
     words = ["--apiserver", apiserver(version), "--without", "all"]
     cluster.run(*common, words=words).stop()
     other = davit.init("other", "--production").pki / "encryption.yaml"
-    wrong = arguments(encryption_provider_config=[str(other)] if mistake == "another key" else [])
-    server = cluster.start(*common, wrong, words=words)
-    server.wait_for_log("davit: warning: kube-apiserver: stored objects cannot be decrypted")
-    assert "informer-sync" not in "\n".join(server.own_lines)
-    if version == "1.34":
-        wait_for(lambda: "cannot be decrypted" in server.snapshot()["summary"], "the status")
+    for mistake in mistakes:
+        keys = [str(other)] if mistake == "another key" else []
+        server = cluster.start(*common, arguments(encryption_provider_config=keys), words=words)
+        server.wait_for_log("davit: warning: kube-apiserver: stored objects cannot be decrypted")
+        assert "informer-sync" not in "\n".join(server.own_lines)
+        if version == "1.34":
+            wait_for(lambda: "cannot be decrypted" in server.snapshot()["summary"], "the status")
+        server.finish()

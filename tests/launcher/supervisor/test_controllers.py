@@ -10,7 +10,7 @@ import pytest
 import quotas
 import sccs
 from cluster_commands import assert_nothing_is_left, succeed
-from harness import FORCED_ON, apiserver, is_running, nested, plugins, wait_for
+from harness import FORCED_ON, apiserver, arguments, is_running, nested, plugins, wait_for
 from users import User, deployment
 
 COMPANIONS = ["kube-controller-manager", "kube-scheduler"]
@@ -100,8 +100,10 @@ def test_each_survives_a_kill_and_none_outlives_davit(cluster, davit, version):
 
 def test_order_identity_and_reloads(cluster, davit):
     audit = nested("auditConfig", {"enabled": True, "auditFilePath": str(davit.folder / "audit")})
-    overlay = davit.write(tuned(SHORT_LEASE))
-    server = cluster.run(audit, overlay, words=BOTH)
+    overlay, flags = davit.write(tuned(SHORT_LEASE)), davit.write(arguments(event_ttl="2h"))
+    server = cluster.run(audit, overlay, flags, words=BOTH, status=True)
+    assert re.findall(r'davit_server_info{server="(.*)",version="v1.34', server.status(
+        "/metrics")[1]) == ["kube-apiserver", *COMPANIONS]
     assert_a_deployment_is_scheduled(cluster, "first")
     events = [json.loads(line) for line in (davit.folder / "audit").read_text().splitlines()[:-1]]
     users = {event["user"]["username"]: event["user"]["groups"] for event in events
@@ -118,6 +120,18 @@ def test_order_identity_and_reloads(cluster, davit):
     davit.write(tuned({"leader-elect-lease-duration": ["1s"]}), overlay.name)
     assert server.reload()["result"] == "rolled-back"
     assert server.pid("kube-apiserver") == before[0]
+
+    # The new kube-apiserver stands still until the controller manager has lost its Lease.
+    davit.write(tuned({**SHORT_LEASE, "concurrent-deployment-syncs": ["2"]}), overlay.name)
+    davit.write(arguments(event_ttl="3h"), flags.name)
+    restarts = server.metric("davit_child_restarts_total", COMPANIONS[0])
+    with server.recovering():
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for_log("started kube-apiserver", 2)
+        os.kill(server.pid("kube-apiserver"), signal.SIGSTOP)
+        wait_for(lambda: re.search("manager exited.*, as a reload took", server.log), "its exit")
+        assert server.metric("davit_child_restarts_total", COMPANIONS[0]) == restarts
+        os.kill(server.pid("kube-apiserver"), signal.SIGCONT)
 
     server.stop()
     server.assert_nothing_is_left()

@@ -40,8 +40,8 @@ static void check(const struct row *rows, size_t count)
     }
 }
 
-#define RUNNING .hooks = HOOKS_ALL, .hook_health = HOOK_READY
-#define EARLY(health) .hooks = HOOKS_EARLY, .hook_health = (health)
+#define RUNNING .hooks = HOOKS_DONE, .hook_health = HOOK_READY
+#define EARLY(health) .hooks = AFTER_ETCD, .hook_health = (health)
 
 TEST(storage_comes_first_then_the_early_hooks_then_the_server_and_the_rest)
 {
@@ -60,10 +60,10 @@ TEST(storage_comes_first_then_the_early_hooks_then_the_server_and_the_rest)
         {"Y", "D", {EARLY(HOOK_READY)}, ACTION_START, ROLE_APISERVER},
         {"Y", "S", {EARLY(HOOK_READY)}, ACTION_WAIT, 0},
         {"Y", "Ss", {EARLY(HOOK_READY)}, ACTION_START_HOOKS, ROLE_APISERVER},
-        {"Y", "Ss", {.hooks = HOOKS_SERVING}, ACTION_WAIT, 0},
-        {"Y", "Sso", {.hooks = HOOKS_SERVING}, ACTION_GIVE_UP, ROLE_APISERVER},
-        {"Y", "Y", {.hooks = HOOKS_SERVING}, ACTION_START_HOOKS, ROLE_APISERVER},
-        {"Y", "Yo", {.hooks = HOOKS_ALL, .hook_health = HOOK_FAILING}, ACTION_WAIT, 0},
+        {"Y", "Ss", {.hooks = AFTER_SERVING}, ACTION_WAIT, 0},
+        {"Y", "Sso", {.hooks = AFTER_SERVING}, ACTION_GIVE_UP, ROLE_APISERVER},
+        {"Y", "Y", {.hooks = AFTER_SERVING}, ACTION_START_HOOKS, ROLE_APISERVER},
+        {"Y", "Yo", {.hooks = AFTER_READY, .hook_health = HOOK_FAILING}, ACTION_WAIT, 0},
         {"Y", "Ya", {RUNNING}, ACTION_WAIT, 0},
         {"Y", "Y", {RUNNING}, ACTION_ANNOUNCE, ROLE_APISERVER},
         {"Y", "Y", {RUNNING, .announced = true}, ACTION_WAIT, 0},
@@ -131,10 +131,10 @@ TEST(the_controllers_start_once_the_guards_hold_and_stop_before_the_server)
         enum action action;
     } cases[] = {
         {"S", "D", {EARLY(HOOK_READY)}, ACTION_WAIT},
-        {"Y", "D", {RUNNING, .are_guards_pending = true}, ACTION_WAIT},
+        {"Y", "D", {.hooks = AFTER_READY, .hook_health = HOOK_FAILING}, ACTION_WAIT},
         {"Ya", "D", {RUNNING}, ACTION_WAIT},
-        {"Y", "D", {RUNNING, .awaits_companions = true}, ACTION_START},
-        {"Y", "Y", {RUNNING, .awaits_companions = true}, ACTION_WAIT},
+        {"Y", "D", {.hooks = AFTER_ADMISSION, .hook_health = HOOK_READY}, ACTION_START},
+        {"Y", "Y", {.hooks = AFTER_ADMISSION, .hook_health = HOOK_READY}, ACTION_WAIT},
         {"R", "Y", {0}, ACTION_WAIT},
         {"Y", "Y", {GOAL_STOP, RUNNING}, ACTION_TERMINATE},
         {"Y", "T", {GOAL_STOP, RUNNING}, ACTION_WAIT},
@@ -181,7 +181,7 @@ TEST(the_spare_starts_changes_places_and_is_killed_but_never_terminated)
             .goal = cases[i].goal,
             .children = {child("Y"), child("Y"),
                          child(cases[i].apiserver), [ROLE_SPARE] = child(cases[i].spare)},
-            .hooks = *cases[i].apiserver == 'Y' ? HOOKS_ALL : HOOKS_NONE,
+            .hooks = *cases[i].apiserver == 'Y' ? AFTER_READY : HOOKS_NONE,
             .is_draining = cases[i].is_draining,
         };
         struct step step = lifecycle_next(&given);

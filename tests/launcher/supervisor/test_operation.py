@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 import certificates
-from harness import HOOKS, arguments, free_port, nested, script, wait_for
+from harness import HOOKS, arguments, free_port, nested, published_hooks, script, wait_for
 
 
 def errors(server):
@@ -27,7 +27,7 @@ def test_status_follows_the_owner_of_the_state_folder_and_a_second_is_refused(cl
     status = json.loads(davit("status", "-o", "json", *words).stdout)
     assert (status["state"], status["pid"]) == ("ready", server.process.pid)
     assert [child["pid"] for child in status["children"]] == server.children
-    assert [hook["name"] for hook in status["hooks"] if hook["ready"]] == HOOKS
+    assert published_hooks(hook["name"] for hook in status["hooks"] if hook["ready"]) == HOOKS
     assert str(cluster.pki / "etcd-server.crt") in [one["path"] for one in status["certificates"]]
     text = davit("status", *words)
     assert text.returncode == 0 and text.stdout.startswith("ready: kube-apiserver v1.34")

@@ -18,7 +18,9 @@ import quotas
 import sccs
 from cluster_commands import processes, succeed
 from faults import RENAMES, SMALL_QUOTA, filled, killed_at, small_disk
-from harness import BINARIES, DAVIT, arguments, is_running, quietly, wait_for
+from harness import BINARIES, DAVIT, UNGUARDED, arguments, is_running, quietly, wait_for
+from huge_pods import HUGE
+from namespaces import Namespace, lend_port
 from storage import Gateway
 from writers import stored_names, writing
 
@@ -127,6 +129,30 @@ class Scenario:
         else:
             self.kill_davit()
 
+    def run_other_replica(self):
+        """It has nothing on, and has a network of its own, so that it can take the same ports."""
+        host = Namespace(self.davit, ["unshare", "--map-root-user", "--net"])
+        lend_port(host, int(self.cluster.settings["etcdClientInfo"]["urls"][0].split(":")[-1]))
+        other = self.cluster.run(sccs.ON, {"etcdConfig": None}, prefix=host.enter,
+                                 words=[*UNGUARDED, "--skip-hook", quotas.HOOK])
+        self.signal("kube-apiserver", signal.SIGKILL)
+        wait_for(lambda: self.server.snapshot()["ready"], "readiness beside the other")
+        other.process.kill()
+        other.wait()
+        host.end()
+
+    def edit_registration(self):
+        for path in (sccs.MUTATING, sccs.VALIDATING):
+            for request in (("DELETE", path), ("PATCH", path, {"webhooks": []})):
+                assert self.cluster.request(*request)[0] >= 400
+
+    def send_huge_pods(self):
+        bodies = [HUGE[name]() for name in self.seeded.sample(sorted(HUGE), 3)]
+        with ThreadPoolExecutor(3) as pool:
+            replies = pool.map(lambda body: self.cluster.request(
+                "POST", "/api/v1/namespaces/limited/pods", body, headers=sccs.DEV), bodies)
+        assert all(reply[0] >= 400 for reply in replies)
+
     def fill_disk(self):
         with filled(self.data):
             self.write_history()
@@ -146,6 +172,9 @@ FAULTS = {
     "SIGKILL of etcd under a backup": Scenario.kill_etcd_under_backup,
     "SIGKILL of a restore": Scenario.kill_restore,
     "SIGKILL in a defragmentation": Scenario.kill_defragmentation,
+    "edits of the registration": Scenario.edit_registration,
+    "huge pods": Scenario.send_huge_pods,
+    "a replica with another config": Scenario.run_other_replica,
     "full disk": Scenario.fill_disk,
 }
 COUNT = int(os.environ.get("DAVIT_FAILURES", len(FAULTS)))
@@ -181,8 +210,8 @@ def faults(cluster):
             stack.enter_context(small_disk(cluster.folder / "etcd", "900m"))
             yield list(FAULTS)
         except pytest.skip.Exception as reason:
-            print(f"leaving out the full disk: {reason}")
-            yield list(FAULTS)[:-1]
+            print(f"leaving out the other replica and the full disk: {reason}")
+            yield list(FAULTS)[:-2]
 
 
 def test_no_write_is_lost_no_guard_is_passed_and_davit_gets_ready_again(cluster, davit, faults):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import certificates
-from harness import (DAVIT, FORCED_OFF, FORCED_ON, Server, apiserver, arguments, free_port,
-                     is_running, nested, plugins, script, wait_for)
+from harness import (DAVIT, FORCED_OFF, FORCED_ON, STAND_IN, Server, apiserver, arguments,
+                     free_port, is_running, nested, plugins, script, wait_for)
 
 OVERLAY = "overlay.yaml"
 
@@ -142,14 +142,16 @@ def test_a_new_binary_behind_a_link_is_started_and_a_bad_one_rolled_back(cluster
     server = cluster.run(words=["--apiserver", point_at(apiserver("1.33"))])
     point_at(apiserver("1.34"))
     assert server.reload()["result"] == "applied"
+    assert "davit: reload: kube-apiserver: version v1.33.4 -> v1.34.3" in server.own_lines
     point_at(script(davit.folder / "bad", f'case "$*" in *--version|--help) '
                     f'exec {apiserver("1.34")} "$@";; esac; exit 9'))
     assert "exited with status 9" in server.reload()["reason"]
     assert cluster.request("GET", "/version")[1]["minor"] == "34"
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_binary_that_is_slow_to_answer_holds_up_neither_status_nor_the_stop(cluster, davit):
-    wrapper = script(davit.folder / "wrapper", f'exec {apiserver("1.34")} "$@"')
+    wrapper = script(davit.folder / "wrapper", f'exec {STAND_IN} "$@"')
     server = cluster.run(words=["--apiserver", wrapper])
     script(wrapper, "echo $$ >asked; exec sleep 600")
     server.process.send_signal(signal.SIGHUP)
@@ -161,6 +163,7 @@ def test_a_binary_that_is_slow_to_answer_holds_up_neither_status_nor_the_stop(cl
     wait_for(lambda: not is_running(int(asked.read_text())), "the binary to end")
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_config_maps_swap_is_seen_and_so_is_a_secret_that_comes_late(cluster, davit):
     def publish(number, content):
         """As the kubelet does it."""
@@ -183,14 +186,18 @@ def test_a_config_maps_swap_is_seen_and_so_is_a_secret_that_comes_late(cluster, 
 
 @pytest.mark.parametrize("source", ["-c - <<<'{}'", "-c <(echo '{}')", "--manifests <(echo)"])
 def test_a_pipe_is_not_read_twice(cluster, davit, source):
+    if "--manifests" not in source:
+        davit.use_stand_in()
     server = Server(davit, ["bash", "-c", f'exec "$0" run -c "$1" {source}', DAVIT,
                             cluster.config]).wait_ready()
     assert "cannot be read a second time" in server.reload()["reason"]
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_new_server_that_hangs_gives_way_to_the_next_reload(cluster, davit):
     wrapper = script(davit.folder / "wrapper", 'case "$*" in *--event-ttl=1m*--secure-port*) '
-                     f'exec sleep 600;; esac; exec {apiserver("1.34")} "$@"')
+                     f'exec sleep 600;; *--goaway-chance*) exec {apiserver("1.34")} "$@";; esac; '
+                     f'exec {STAND_IN} "$@"')
     server = cluster.run(davit.write({}, OVERLAY), words=["--apiserver", wrapper])
     davit.write(arguments(event_ttl="1m"), OVERLAY)
     server.process.send_signal(signal.SIGHUP)

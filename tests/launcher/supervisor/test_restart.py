@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import quotas
-from harness import apiserver, script, wait_for
+from harness import STAND_IN, script, wait_for
 from storage import start_etcd
 
 SHORT_LIVENESS_TIMEOUT = ["--liveness-timeout", "4s"]
@@ -34,8 +34,9 @@ def test_a_child_that_dies_or_hangs_is_replaced_and_quota_holds_after(cluster):
     server.assert_nothing_is_left()
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_crash_loop_ends_with_the_childs_last_error(cluster, davit):
-    wrapper = script(davit.folder / "wrapper", f'[ -e broken ] || exec {apiserver("1.34")} "$@"\n'
+    wrapper = script(davit.folder / "wrapper", f'[ -e broken ] || exec {STAND_IN} "$@"\n'
                                                'echo "Error: out of luck" >&2; exit 3')
     server = cluster.run(words=["--apiserver", wrapper])
     davit.write("", "broken")
@@ -47,8 +48,9 @@ def test_a_crash_loop_ends_with_the_childs_last_error(cluster, davit):
     server.assert_nothing_is_left()
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_binary_that_has_gone_is_named_and_may_come_back(cluster, davit):
-    wrapper = script(davit.folder / "wrapper", f'exec {apiserver("1.34")} "$@"')
+    wrapper = script(davit.folder / "wrapper", f'exec {STAND_IN} "$@"')
     server = cluster.run(words=["--apiserver", wrapper, "--restart", "always"])
     with server.recovering():
         hidden = wrapper.rename(davit.folder / "hidden")
@@ -59,6 +61,7 @@ def test_a_binary_that_has_gone_is_named_and_may_come_back(cluster, davit):
 
 @pytest.mark.parametrize("child, number, status", [
     ("kube-apiserver", signal.SIGKILL, 137), ("etcd", signal.SIGABRT, 2)])
+@pytest.mark.usefixtures("stand_in")
 def test_restart_never_passes_the_status_through(cluster, child, number, status):
     server = cluster.run(env={"DAVIT_RESTART": "never"})
     os.kill(server.pid(child), number)
@@ -73,15 +76,22 @@ def test_an_external_etcd_is_waited_for_and_its_outage_restarts_nothing(cluster,
     assert "kube-apiserver failed: waiting for etcd" in server.status("/readyz")[1]
     assert server.children == []
     start_etcd(cluster)
-    etcd = davit.processes[-1]
+    etcd, hook = davit.processes[-1], "apiregistration.k8s.io-etcdprefix"
     server.wait_ready()
+    wait_for(lambda: server.metric("davit_etcd_up") == 1, "a reading")
     with server.recovering():
         etcd.send_signal(signal.SIGSTOP)
-        # Two failures of the hook, of 5 s each, outlast the liveness timeout.
-        wait_for(lambda: server.metric("davit_hook_failures_total",
-                                       "apiregistration.k8s.io-etcdprefix") >= 2, "the outage")
+        # Two runs of the hook, of 5 s each, outlast the liveness timeout.
+        runs = server.metric("davit_hook_runs_total", hook)
+        wait_for(lambda: server.metric("davit_hook_runs_total", hook) >= runs + 2, "the outage")
+        wait_for(lambda: "etcd is down" in server.snapshot()["summary"], "the diagnosis")
+        assert server.metric("davit_etcd_up") == 0 and "warning: etcd is down: " in server.log
+        assert "davit_etcd_size_bytes" not in server.status("/metrics")[1]
+        assert f"hook {hook} failed" not in server.log.partition("davit: ready")[2]
         assert server.snapshot()["state"] == "degraded" and server.status("/livez")[0] == 200
         etcd.send_signal(signal.SIGCONT)
+    wait_for(lambda: server.metric("davit_etcd_up") == 1, "etcd's return")
+    assert server.metric("davit_etcd_size_bytes") > 0
     assert len(server.children) == 1
 
 

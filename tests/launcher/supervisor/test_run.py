@@ -10,8 +10,9 @@ import pytest
 import yaml
 
 import certificates
-from harness import (BINARIES, FORCED_ON, SHARED, DAVIT, TOOLS, VERSIONS, apiserver, arguments,
-                     free_port, is_running, nested, plugins, quietly, script, wait_for)
+import quotas
+from harness import (BINARIES, FORCED_ON, SHARED, DAVIT, TOOLS, UNGUARDED, VERSIONS, apiserver,
+                     arguments, free_port, is_running, nested, plugins, quietly, script, wait_for)
 from storage import start_etcd
 
 LOOPBACK_KUBECONFIG = "masterClients.openshiftLoopbackKubeConfig"
@@ -68,7 +69,8 @@ def test_a_refused_credential_is_tied_to_its_field(cluster, davit):
 
 
 def test_it_runs_on_an_etcd_of_the_users_own(cluster, davit):
-    cluster.run()
+    no_webhook = ["--skip-hook", quotas.HOOK, *UNGUARDED]
+    first = cluster.run(words=no_webhook)
     cluster.kubectl("create", "configmap", "shared")
     second = davit.init("second")
     storage = {key: value if key == "urls" else str(cluster.folder / value)
@@ -77,6 +79,9 @@ def test_it_runs_on_an_etcd_of_the_users_own(cluster, davit):
                         words=["--etcd", "/absent"])
     second.kubectl("get", "configmap", "shared")
     assert len(server.children) == 1
+    first.wait_for_log("is taken here")
+    server.stop()
+    assert first.process.poll() is None, "a newcomer's port is no reason to exit"
 
 
 def test_a_wildcard_address_works_with_no_network_but_loopback(davit):
@@ -142,14 +147,17 @@ def test_another_server_on_the_port_is_not_taken_for_the_child(cluster, davit):
     stall = script(davit.folder / "stall", f'case "$*" in *--version|--help) '
                    f'exec {apiserver("1.34")} "$@";; esac; exec sleep 600')
     waiting = cluster.start(words=["--apiserver", stall]).wait_for_log("started kube-apiserver")
-    cluster.run({"etcdConfig": None}, words=["--webhook-port", free_port()])
+    other = cluster.start({"etcdConfig": None}, words=["--webhook-port", free_port()])
     assert "is another one on that port?" in waiting.failure()
+    other.process.kill()  # it has lost its etcd
     assert "davit: ready" not in waiting.log
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_children_never_outlive_davit_even_behind_a_wrapper(cluster, davit):
     pid_file = davit.folder / "pid"
-    wrapper = script(davit.folder / "etcd", f'{BINARIES}/etcd "$@" & echo $! >{pid_file}; wait')
+    wrapper = script(davit.folder / "etcd",
+                     f'exec </dev/null; {BINARIES}/etcd "$@" & echo $! >{pid_file}; wait')
     server = cluster.run(words=["--etcd", wrapper])
     everyone = [*server.children, int(pid_file.read_text())]
     assert all(map(is_running, everyone))

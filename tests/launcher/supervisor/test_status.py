@@ -3,11 +3,13 @@ import os
 import re
 import signal
 import socket
+import subprocess
 
 import pytest
 
+import alerts
 import certificates
-from harness import HOOKS, KUBE, UNGUARDED, free_port, nested, wait_for
+from harness import HOOKS, KUBE, UNGUARDED, all_hooks, free_port, nested, published_hooks, wait_for
 
 CONFIG_MAPS = "/api/v1/namespaces/openshift-web-console/configmaps"
 CONFIG_MAP = f"{CONFIG_MAPS}/webconsole-config"
@@ -26,10 +28,14 @@ def location(server):
     return server.status("/", BROWSER)[2]["Location"]
 
 
+def hooks_of(server):
+    return [hook["name"] for hook in server.snapshot()["hooks"]]
+
+
 @pytest.fixture(scope="module")
 def served(module_davit):
     cluster = module_davit.init()
-    cluster.server = cluster.run(status=True)
+    cluster.server = cluster.run(status=True, words=["--backup-dir", cluster.folder / "backups"])
     cluster.create("/api/v1/namespaces", {"metadata": {"name": "openshift-web-console"}})
     yield cluster
     cluster.server.stop()
@@ -38,8 +44,10 @@ def served(module_davit):
 @pytest.mark.smoke
 def test_readyz_lists_every_hook_as_upstream_does(served):
     assert served.server.status("/livez")[:2] == served.server.status("/readyz")[:2] == (200, "ok")
+    hooks = hooks_of(served.server)
+    assert published_hooks(hooks) == HOOKS
     assert served.server.status("/readyz?verbose")[1].splitlines() == [
-        "[+]etcd ok", "[+]kube-apiserver ok", *(f"[+]poststarthook/{name} ok" for name in HOOKS),
+        "[+]etcd ok", "[+]kube-apiserver ok", *(f"[+]poststarthook/{name} ok" for name in hooks),
         "readyz check passed"]
 
 
@@ -53,7 +61,18 @@ def test_metrics_are_in_prometheus_text(served):
                                 line)[1]
             assert re.search(rf"^# TYPE {name} (gauge|counter|histogram)$", text, re.M)
     assert "\ndavit_ready 1\n" in text
-    assert [served.server.metric("davit_hook_ready", name) for name in HOOKS] == [1] * len(HOOKS)
+    assert {served.server.metric("davit_hook_ready", name)
+            for name in hooks_of(served.server)} == {1}
+
+
+def test_promtool_takes_the_metrics_and_the_alerts_use_no_others(served):
+    text = served.server.status("/metrics")[1]
+    subprocess.run([alerts.PROMTOOL, "check", "metrics"], input=text, text=True, check=True)
+    used = set(re.findall(r"davit_\w+", " ".join(rule["expr"] for rule in alerts.RULES)))
+    assert len(used) > 10 and used <= set(re.findall(r"^davit_\w+", text, re.M))
+    status = served.server.snapshot()
+    assert re.findall(r'^davit_server_info{server="(.*)",version="(.*)"} 1$', text, re.M) == [
+        ("etcd", status["storage"]["version"]), ("kube-apiserver", status["serverVersion"])]
 
 
 @pytest.mark.smoke
@@ -142,7 +161,7 @@ def test_a_failing_hook_shows_its_reason_is_retried_and_leaves_the_server_up(clu
 
 
 def test_readyz_follows_the_apiservers_own(cluster):
-    server = cluster.run(status=True, words=["--skip-hook", ",".join(HOOKS), *UNGUARDED])
+    server = cluster.run(status=True, words=["--skip-hook", ",".join(all_hooks()), *UNGUARDED])
     os.kill(server.pid("etcd"), signal.SIGSTOP)
     wait_for(lambda: "[-]kube-apiserver failed: " in server.status("/readyz")[1], "the outage")
     os.kill(server.pid("etcd"), signal.SIGCONT)

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 import quotas
-from harness import apiserver, arguments, script, wait_for
+from harness import apiserver, arguments, wait_for
 
 
 def test_quota_is_enforced_through_the_shutdown_delay(cluster):
@@ -32,11 +32,10 @@ def test_an_open_watch_does_not_hold_up_the_stop(cluster, version):
     assert "killing" not in server.log
 
 
-def test_a_server_that_exceeds_its_stop_timeout_is_killed_before_etcd_stops(cluster, davit):
-    wrapper = script(davit.folder / "wrapper", f'trap "" TERM; {apiserver("1.34")} "$@"')
-    server = cluster.run(
-        arguments(request_timeout="5s", shutdown_watch_termination_grace_period="1s"),
-        words=["--apiserver", wrapper])
+@pytest.mark.usefixtures("stand_in")
+def test_a_server_that_exceeds_its_stop_timeout_is_killed_before_etcd_stops(cluster):
+    server = cluster.run(arguments(shutdown_delay_duration="1ms", request_timeout="1s",
+                                   shutdown_watch_termination_grace_period="1s"))
     server.stop()
     assert server.own_lines[-3:] == [
         "davit: warning: killing kube-apiserver, which did not stop in time",
@@ -44,6 +43,7 @@ def test_a_server_that_exceeds_its_stop_timeout_is_killed_before_etcd_stops(clus
 
 
 @pytest.mark.parametrize("child", ["etcd", "kube-apiserver"])
+@pytest.mark.usefixtures("stand_in")
 def test_a_child_that_goes_during_the_delay_is_not_waited_for(cluster, child):
     server = cluster.run(arguments(shutdown_delay_duration="1h"))
     server.process.terminate()

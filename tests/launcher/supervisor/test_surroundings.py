@@ -6,11 +6,13 @@ import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import pytest
 
 from harness import DAVIT, Server, apiserver, arguments, nested, wait_for
 from webhooks import Caller
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_variables_that_are_not_for_tuning_do_not_reach_etcd(cluster, davit):
     env = {"ETCD_VERSION": "v3.5.9", "ETCD_DISCOVERY_SRV": "absent.invalid"}
     cluster.run(env=env).stop()

@@ -4,9 +4,8 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
-
-import pytest
 
 import quotas
 from harness import UNGUARDED, DAVIT, ROOT, arguments
@@ -25,8 +24,10 @@ class Manager:
         self.received = []
 
     def receive(self, start):
-        """Return the next message that starts so."""
+        """Return the next message that starts so. Pings alone must not keep it waiting."""
+        deadline = time.monotonic() + 90
         while True:
+            assert time.monotonic() < deadline, f"no {start} after {self.received[-5:]}"
             self.received.append(self.socket.recv(4096).decode())
             if self.received[-1].startswith(start):
                 return self.received[-1]
@@ -44,9 +45,9 @@ def test_a_reload_ends_for_the_manager_even_if_the_server_stays_unhealthy(cluste
     assert not server.snapshot()["ready"]
 
 
-@pytest.mark.parametrize("kind", ["path", "abstract"])
-def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, davit, kind):
-    name = str(davit.folder / "n") if kind == "path" else f"@davit-test-{os.getpid()}"
+def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, davit):
+    """This socket has a path, and that of the test above has an abstract name."""
+    name = str(davit.folder / "n")
     manager = Manager(name)
     overlay = davit.write({})
     # A hook that cannot read the webhook's certificate keeps davit from being ready.
@@ -56,7 +57,7 @@ def test_the_manager_is_notified_of_every_stage_and_only_from_davit(cluster, dav
     earlier.stop()
     server = cluster.start(overlay, env={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "900000"})
     manager.receive("STATUS=starting")
-    assert "see Secret" in manager.receive("STATUS=starting; hook quota")
+    assert "Secret kube-system/" in manager.receive("STATUS=starting; hook davit-registration")
     manager.receive("WATCHDOG=1")
     assert not any("READY=1" in message for message in manager.received)
     cluster.change("DELETE", SECRET)

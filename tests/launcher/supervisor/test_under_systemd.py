@@ -1,8 +1,9 @@
 """What davit does for systemd and its journal. tests/deployment has the same under a real one."""
 import os
 import re
+import socket
 
-from harness import BINARIES, apiserver, arguments, nested, script
+from harness import BINARIES, arguments, nested, script
 from namespaces import Namespace
 
 HOPELESS = {"DAVIT_CONFIG_EXIT_STATUS": "78"}
@@ -26,8 +27,8 @@ def test_only_a_start_that_can_never_work_has_the_status_that_was_asked_for(clus
     assert cluster.start(absent, env=HOPELESS).wait() == 1
     crashing = script(davit.folder / "etcd", f'[ "$1" = --version ] && exec {BINARIES}/etcd "$@"')
     assert cluster.start(words=["--etcd", crashing], env=HOPELESS).wait() == 1
-    cluster.run()
-    assert "in use" in cluster.start(env=HOPELESS).failure()
+    with socket.create_server(("127.0.0.1", cluster.port)):
+        assert "in use" in cluster.start(env=HOPELESS).failure()
     for status in ("0", "256"):
         refused = cluster.command("run", words=["--config-exit-status", status])
         assert refused.returncode == 2 and "from 1 to 255" in refused.stderr
@@ -47,16 +48,6 @@ def test_lines_carry_their_priority_only_into_the_journal(cluster, davit):
              for line in lines if re.match(r"<.>kube-apiserver: [IWE]\d{4} ", line)}
     assert {("6", "I"), ("4", "W")} <= marks <= {("6", "I"), ("4", "W"), ("3", "E")}
     assert cluster.command("check", {"noSuchField": 1}, env=journal).stderr.startswith("davit: ")
-
-
-def test_a_reload_names_both_versions(cluster, davit):
-    link = davit.folder / "kube-apiserver"
-    link.symlink_to(apiserver("1.33"))
-    server = cluster.run(words=["--apiserver", link])
-    link.unlink()
-    link.symlink_to(apiserver("1.34"))
-    assert server.reload()["result"] == "applied"
-    assert "davit: reload: kube-apiserver: version v1.33.4 -> v1.34.3" in server.own_lines
 
 
 def test_check_knows_that_the_server_needs_a_route_or_an_address(davit):

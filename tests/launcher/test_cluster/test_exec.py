@@ -11,7 +11,7 @@ import pytest
 
 from cluster_commands import assert_nothing_is_left, folders, launch, listed, processes, succeed
 from confinement import confined
-from harness import DAVIT, ROOT, arguments, crd, script, wait_for
+from harness import DAVIT, ROOT, arguments, crd, is_running, script, wait_for
 
 
 @pytest.mark.smoke
@@ -35,6 +35,7 @@ def test_the_command_gets_a_ready_cluster_and_keeps_its_streams_and_status(davit
     ({}, "5", "25"),
     ({"ETCD_HEARTBEAT_INTERVAL": "300"}, "300", "1500"),
     ({"ETCD_ELECTION_TIMEOUT": "100"}, "5", "100")])
+@pytest.mark.usefixtures("stand_in")
 def test_the_short_election_fits_what_the_user_has_set(davit, given, heartbeat, timeout):
     davit.env.update(given)
     environment = succeed(
@@ -44,13 +45,15 @@ def test_the_short_election_fits_what_the_user_has_set(davit, given, heartbeat, 
             f"ETCD_ELECTION_TIMEOUT={timeout}"} <= set(environment.split("\0"))
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_command_that_outlives_its_cluster_has_not_passed(davit):
     process = launch(davit, "exec", "--", "sh", "-c", "echo; read -r _", stdin=subprocess.PIPE,
                      stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.readline()
     (daemon,) = set(processes(davit)["davit"]) - {process.pid}
     os.kill(daemon, signal.SIGKILL)
-    wait_for(lambda: "kube-apiserver" not in processes(davit), "the server to end")
+    wait_for(lambda: not is_running(daemon) and set(processes(davit)) == {"davit", "sh"},
+             "the cluster to end")
     _, said = process.communicate("\n", timeout=60)
     assert process.returncode == 1 and "killed while the command ran" in said
     assert_nothing_is_left(davit)
@@ -61,6 +64,7 @@ def test_a_command_that_outlives_its_cluster_has_not_passed(davit):
     (signal.SIGUSR1, "while sleep 0.05; do :; done", 42),
     (signal.SIGKILL, "exec sleep 600", -signal.SIGKILL),
 ])
+@pytest.mark.usefixtures("stand_in")
 def test_a_signal_reaches_the_command_and_the_cluster_goes(davit, number, command, status):
     process = launch(davit, "exec", "--", "sh", "-c", f"trap 'exit 42' USR1; echo; {command}",
                      stdout=subprocess.PIPE)
@@ -73,6 +77,7 @@ def test_a_signal_reaches_the_command_and_the_cluster_goes(davit, number, comman
     assert_nothing_is_left(davit)
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_when_the_daemon_is_killed_too_the_next_command_cleans_up(davit):
     process = launch(davit, "exec", "--", "sh", "-c", "echo; exec sleep 600",
                      stdout=subprocess.PIPE)
@@ -109,6 +114,7 @@ def test_the_command_has_the_terminal_and_ctrl_c_comes_once(davit):
     assert process.wait(60) == 0 and screen.count("interrupted") == 1
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_command_that_cannot_run_gives_a_shells_status(davit):
     assert davit("exec", "true").returncode == 2
     assert "cannot read a pipe" in davit("exec", "--manifests", "-", "--", "true").stderr

@@ -52,6 +52,7 @@ def test_everything_else_stays_and_so_do_the_link_and_the_mode(davit):
     assert not [*davit.folder.glob("link.*"), *davit.folder.glob("dotfiles/config.*")]
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_the_lock_is_waited_for_and_an_entry_that_is_no_longer_ours_stays(davit):
     last = davit.folder / "new/last"
     davit.env["KUBECONFIG"] = f"{davit.folder}/first:{last}"
@@ -71,6 +72,7 @@ def test_the_lock_is_waited_for_and_an_entry_that_is_no_longer_ours_stays(davit)
     assert "davit-web" not in last.read_text()
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_lock_that_stays_is_named_and_the_cluster_goes(davit):
     lock = davit.write("", "config.lock")
     result = davit("up", "--kubeconfig", "config")
@@ -91,6 +93,7 @@ def test_a_file_that_does_not_parse_is_reported_and_left(davit, text, cause):
     assert_nothing_is_left(davit)
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_down_removes_the_cluster_even_if_the_file_has_been_spoilt(davit):
     up(davit, "--kubeconfig", "config")
     path = davit.write("users: [", "config")
@@ -101,6 +104,7 @@ def test_down_removes_the_cluster_even_if_the_file_has_been_spoilt(davit):
 
 
 @pytest.mark.parametrize("ending", ["down", "signal"])
+@pytest.mark.usefixtures("stand_in")
 def test_an_end_during_the_merge_leaves_no_entry(davit, ending):
     lock = davit.write("", "config.lock")
     processes = [launch(davit, "up", "--kubeconfig", "config")]

@@ -10,6 +10,7 @@ from harness import DAVIT
 THEIRS = "apiVersion: v1\nkind: Config\ncontexts: [{name: prod, context: {}}]\n"
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_kubeconfig_that_is_a_mount_point_is_written_in_place(davit):
     if os.geteuid() != 0:
         pytest.skip("a mount needs root")
@@ -21,6 +22,7 @@ def test_a_kubeconfig_that_is_a_mount_point_is_written_in_place(davit):
     assert "prod" in real.read_text() and "davit-default" not in real.read_text()
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_hard_links_stay_together_and_dev_null_takes_anything(davit):
     path, link = davit.write(THEIRS, "k" * 250), davit.folder / "link"
     os.link(path, link)

@@ -2,6 +2,8 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from cluster_commands import assert_nothing_is_left, kubectl, listed, processes, succeed, up
 from harness import BINARIES, apiserver, arguments, script, wait_for
 
@@ -63,6 +65,7 @@ def test_only_the_same_request_gets_a_member(davit):
     assert_nothing_is_left(davit)
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_an_idle_member_expires_and_a_claimed_one_does_not(davit):
     succeed(davit, "pool", "1", "--idle-timeout", "5s")
     assert up(davit)["fromPool"] and len(members(davit)) == 1
@@ -77,6 +80,7 @@ def test_a_pool_that_cannot_start_says_why_and_leaves_nothing(davit):
     assert {davit("pool", size).returncode for size in ("x", "33", "1.5")} == {2}
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_replacement_made_from_changed_files_is_never_handed_out(davit):
     # This changes the overlay just after the replacement has read it.
     etcd = script(davit.folder / "etcd", '[ "$1" = --version ] && [ -e change ] && '

@@ -19,7 +19,7 @@ def test_the_openshift_profile_says_whether_a_workload_would_run(davit):
     space = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "app"}}
     result = davit("up", "--openshift", "--strict", "--manifests",
                    davit.write(yaml.safe_dump_all([lone, space])))
-    assert result.returncode == 0 and result.stderr.count("\n") == 1 and EXEMPT in result.stderr
+    assert result.returncode == 0 and result.stderr == ""
     kubectl(davit, "-n", "app", "get", "pod", "lone")
 
     def pods(name, where="app"):
@@ -32,7 +32,8 @@ def test_the_openshift_profile_says_whether_a_workload_would_run(davit):
     (good,) = wait_for(lambda: pods("good"), "the pod")
     assert good["metadata"]["annotations"]["openshift.io/scc"] == "restricted-v2"
     wait_for(lambda: REFUSAL in kubectl(davit, "-n", "app", "get", "events"), "the refusal")
-    assert not pods("root") and wait_for(lambda: pods("root", "default"), "the exempt pod")
+    wait_for(lambda: REFUSAL in kubectl(davit, "get", "events"), "the refusal in default")
+    assert not pods("root") and not pods("root", "default")
     kubectl(davit, "-n", "app", "delete", "deployment", "good")
     wait_for(lambda: not pods("good"), "garbage collection")
     kubectl(davit, "delete", "namespace", "app", "--timeout=60s")
@@ -67,7 +68,11 @@ def test_init_writes_the_same_guards(davit):
     succeed(davit, "init", "production", "--production")
     on = [guard["name"] for guard in guards("new") if guard["state"] == "on"]
     assert {"SecurityContextConstraint", "Scope", "ExternalIPRanger"} < set(on)
-    assert on == [guard["name"] for guard in guards("production") if guard["state"] == "on"]
+    production = {guard["name"] for guard in guards("production") if guard["state"] == "on"}
+    assert production ^ set(on) == {"RouteHostAssignment"}
+    assert "ServiceCA" in (davit.folder / "new/master-config.yaml").read_text()
+    succeed(davit, "init", "named", "--openshift", "--host=192.0.2.1", "--host=API.shop.example")
+    assert "{domain: apps.shop.example}" in (davit.folder / "named/master-config.yaml").read_text()
 
 
 def test_a_version_is_picked_by_its_number(davit):

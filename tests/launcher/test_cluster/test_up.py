@@ -53,14 +53,15 @@ def test_a_cluster_outlives_the_command_and_is_private(davit):
     assert "no cluster is named web" in davit("down", "web").stderr
 
 
-def test_eight_at_once_into_one_kubeconfig_and_two_for_one_name(davit, heavy):
+@pytest.mark.usefixtures("stand_in")
+def test_eight_at_once_into_one_kubeconfig_and_two_for_one_name(davit):
     names = [f"c{number}" for number in range(8)]
     with ThreadPoolExecutor(9) as pool:
         results = list(pool.map(lambda name: up(davit, name), [*names, "c0"]))
     assert sum(result["created"] for result in results) == 8
     assert len({result["kubeconfig"] for result in results}) == 1
-    identities = {kubectl(davit, "--context", f"davit-{name}", "get", "namespace", "default", "-o",
-                          "jsonpath={.metadata.uid}") for name in names}
+    identities = {kubectl(davit, "--context", f"davit-{name}", "get", "--raw",
+                          "/api/v1/namespaces/default") for name in names}
     assert len(identities) == 8
     succeed(davit, "down", "--all")
     assert kubectl(davit, "config", "get-contexts", "-o", "name") == ""
@@ -103,6 +104,7 @@ def test_a_start_that_hangs_ends_at_the_timeout(davit, answers):
     assert_nothing_is_left(davit)
 
 
+@pytest.mark.usefixtures("stand_in")
 def test_a_cluster_that_died_or_froze_is_cleared_away(davit):
     up(davit, "dead")
     os.kill(*processes(davit)["davit"], signal.SIGKILL)

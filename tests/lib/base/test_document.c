@@ -10,7 +10,7 @@ static bool parse(struct arena *arena, const char *yaml, const struct node **roo
                   struct error *err)
 {
     struct documents documents;
-    struct document_text text = {&source, yaml, strlen(yaml), NULL, NULL};
+    struct document_text text = {&source, yaml, .length = strlen(yaml)};
     return document_parse(arena, &text, &documents, err) && document_single(&documents, root, err);
 }
 

@@ -1,5 +1,6 @@
 /* Random pods, against random SCCs beside the standard ones. */
 #include "admission/plugins/judge.h"
+#include "admission/plugins/scc/set.h"
 #include "admission/plugins/scc/standard.h"
 #include "lib/base/json.h"
 #include "lib/kube/json_patch.h"
@@ -90,7 +91,7 @@ static struct cluster make_cluster(uint32_t *seed)
                               json_pack("{s:{s:s, s:s}}", "annotations", UID_RANGE_ANNOTATION,
                                         "1000/10", MCS_ANNOTATION, "s0:c1,c0"),
                               next_random(seed)};
-    json_auto_t *all = scc_make_standard();
+    json_auto_t *all = scc_make_standard(SCC_NEWEST_RELEASE);
     for (int i = 0; i < 6; i++) {
         json_t *scc =
             json_pack("{s:{s:o}, s:{s:s}, s:{s:s}}", "metadata", "name", json_sprintf("s%d", i),
@@ -124,7 +125,8 @@ static void judge(struct cluster *cluster, enum guard_phase phase, json_t *pod,
     json_auto_t *user = json_pack("{s:s}", "username", "dev");
     struct guard_request request = {OPERATION_CREATE, "", "pods", "", "n", "p", user, pod, NULL};
     guards_judge(&guards, phase, &request,
-                 &(struct facts){get_namespace, get_sccs, NULL, may, NULL, cluster}, judgement);
+                 &(struct facts){get_namespace, get_sccs, NULL, may, .context = cluster},
+                 judgement);
 }
 
 TEST(whatever_the_mutation_admits_the_validation_accepts_unchanged)

@@ -130,7 +130,7 @@ CASES = [
     ({"volumes": [], "allowHostDirVolumePlugin": True}, volume(hostPath={}), {}),
     ({"volumes": []}, volume(), ("spec.volumes[0]", "emptyDir volumes are not")),
     ({"volumes": ["cephFS"]}, volume(cephfs={}), {}),
-    ({}, volume(future={}), ("spec.volumes[0]", "unknown volume type")),
+    ({"volumes": []}, volume(future={}), ("spec.volumes[0]", "emptyDir volumes are not")),
     ({"volumes": ["secret"]}, pod(), {}),
     ({"volumes": ["secret"]},
      volume(projected={"sources": [{"serviceAccountToken": {"path": "token", "audience": "a"}}]}),
