@@ -38,7 +38,7 @@ static bool has_worker_settings(const struct plan *plan)
 {
     bool takes_tokens = false;
     return text_parse_bool(plan_text(plan->server, "enable-bootstrap-token-auth"), &takes_tokens) &&
-           takes_tokens && plan_text(plan, "cluster-signing-kubelet-client-cert-file") &&
+           takes_tokens && plan_text(plan, NODE_SIGNER_FLAG) &&
            plan_text(plan, "cluster-signing-kubelet-serving-cert-file");
 }
 

@@ -4,6 +4,8 @@
 
 #include "flags/plan.h"
 
+#define NODE_SIGNER_FLAG "cluster-signing-kubelet-client-cert-file"
+
 /* Sets --controllers in that program's plan, from the items of davit's option. */
 void controllers_translate(struct plan *plan, const struct texts *wanted);
 

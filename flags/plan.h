@@ -184,6 +184,7 @@ struct plan {
     /* What the flags said, if they have been carried into a generated authorization config. */
     struct values authorization_modes;
     struct value authorizer_kubeconfig;
+    const char *node_signer; /* its fingerprint, or NULL; set as its files are checked */
     const char *console_url; /* for when the cluster names none; may be NULL */
     struct {
         struct plan_certificate *items;

@@ -303,7 +303,7 @@ void runner_digest_inputs(const struct hook_inputs *inputs, struct digest *diges
     digest_add(digest, "the validation of quotas", inputs->plan->validates_quotas ? "on" : NULL);
     digest_add(digest, "the webhook's listener", port);
     digest_add(digest, "the approval of nodes",
-               controllers_sign_for_workers(inputs->plan) ? "on" : NULL);
+               controllers_sign_for_workers(inputs->plan) ? inputs->plan->node_signer : NULL);
     add_guards(digest, inputs->plan->guards);
     add_manifests(digest, "the manifests", &inputs->manifests);
     add_manifests(digest, "the APIServices", &inputs->apiservices);

@@ -127,8 +127,8 @@ struct approval approval_judge(struct arena *arena, const json_t *csr,
     return (struct approval){APPROVAL_GRANT, "it asks only for what `davit node add` has allowed"};
 }
 
-/* A machine that had this name before, or a thief, may hold a certificate that is still valid. Only
- * a server of 1.32 or later tells which certificate has asked. */
+/* A machine that had this name before may hold a certificate that is still valid, and so may one
+ * with a copy of its key. Only a server of 1.32 or later tells which certificate has asked. */
 static bool stems_from_token(const json_t *csr, const struct node_record *record)
 {
     const json_t *ids = json_object_get(json_at(csr, "spec.extra"), CREDENTIAL_KEY);
@@ -139,18 +139,15 @@ static bool stems_from_token(const json_t *csr, const struct node_record *record
                        : record->credentials.count > 0;
 }
 
-const char *approval_find_delay(struct arena *arena, const json_t *csr,
-                                const struct node_record *record, const char *authorities)
+const char *approval_find_delay(const json_t *csr, const struct node_record *record,
+                                const char *signer)
 {
-    struct texts published = pem_split(arena, authorities);
     if (!stems_from_token(csr, record))
         return "it comes from a certificate that the node's latest token did not lead to; install "
                "the files of the last `davit node add`";
-    /* Or a leaked credential would get a certificate of the new signer, and outlive the rotation.
-     */
-    if (texts_has(&published, record->authority) &&
-        !text_equal(published.items[0], record->authority))
-        return "the authorities are being replaced; run `davit node add` for this node again";
+    /* Or a leaked credential would get a new certificate, and outlive the rotation. */
+    if (!text_equal(record->signer, signer))
+        return "the nodes' signer has been replaced; run `davit node add` for this node again";
     return NULL;
 }
 

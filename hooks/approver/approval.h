@@ -24,10 +24,10 @@ const char *approval_find_node(struct arena *arena, const json_t *csr);
 struct approval approval_judge(struct arena *arena, const json_t *csr,
                                const struct node_record *record);
 
-/* Why a request that is otherwise granted must wait, or NULL. `authorities` are those that the
- * cluster publishes, with the newest first. */
-const char *approval_find_delay(struct arena *arena, const json_t *csr,
-                                const struct node_record *record, const char *authorities);
+/* Why a request that is otherwise granted must wait, or NULL. `signer` is the fingerprint of the
+ * one that would sign it. */
+const char *approval_find_delay(const json_t *csr, const struct node_record *record,
+                                const char *signer);
 
 /* Puts the request's certificate in the record if it is news, and says whether it was. */
 bool approval_note_issued(struct arena *arena, const json_t *csr, struct node_record *record);

@@ -12,17 +12,26 @@
 
 #define REQUESTS "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
+enum {
+    QUIET_REPEATS = 10
+};
+
 struct controller {
     struct installer *bindings;
     struct informer *requests;
     struct queue *queue;
 };
 
+static const char *signer_of(const struct task *task)
+{
+    return task->hook->context->inputs.plan->node_signer;
+}
+
 static bool decide(struct task *task, const char *subject, const json_t *csr,
                    struct approval approval)
 {
     if (approval.verdict == APPROVAL_LEAVE)
-        return true;
+        return ensure_needless(task, subject);
     bool is_granted = approval.verdict == APPROVAL_GRANT;
     json_auto_t *decided = json_deep_copy(csr);
     json_object_set_new(json_open_object(decided, "status"), "conditions",
@@ -41,7 +50,7 @@ static bool decide(struct task *task, const char *subject, const json_t *csr,
 static bool note_issued(struct task *task, const json_t *csr, struct node_record *record,
                         const json_t *stored)
 {
-    if (!approval_note_issued(&task->arena, csr, record))
+    if (!stored || !approval_note_issued(&task->arena, csr, record))
         return true;
     json_auto_t *wanted = node_record_write(record, stored);
     return ensure_object(
@@ -77,30 +86,43 @@ static bool review(struct task *task)
     if (stored && !node_record_read(arena, stored, &record, &err))
         return ensure_refused(task, subject, err.text);
     if (is_decided)
-        return !stored || note_issued(task, csr, &record, stored);
+        return note_issued(task, csr, &record, stored) && ensure_needless(task, subject);
     struct approval approval = approval_judge(arena, csr, stored ? &record : NULL);
-    if (approval.verdict != APPROVAL_GRANT)
-        return decide(task, subject, csr, approval);
-    const json_t *published = NULL;
-    if (!task_read(task, NODE_RECORDS "/kube-root-ca.crt", &published))
-        return false;
-    const char *authorities =
-        json_string_value(json_object_get(json_at(published, "data"), "ca.crt"));
-    const char *delay = approval_find_delay(arena, csr, &record, authorities ? authorities : "");
+    const char *delay = approval.verdict == APPROVAL_GRANT
+                            ? approval_find_delay(csr, &record, signer_of(task))
+                            : NULL;
+    /* A kubelet may use its first certificate before that is in the record. */
+    if (delay && !task->is_retry && task->repeats < QUIET_REPEATS)
+        return task_repeat(task, delay);
     return delay ? ensure_refused(task, subject, delay) : decide(task, subject, csr, approval);
 }
 
 static void on_request(const char *name, json_t *kept, void *context)
 {
+    (void)kept;
     const struct controller *controller = context;
-    if (kept)
-        queue_add(controller->queue, name, 0);
+    queue_add(controller->queue, name, 0);
+}
+
+static json_t *want_answered(const json_t *probe, void *run)
+{
+    json_t *answered = json_deep_copy(probe);
+    if (answered)
+        json_object_set_new(answered, "data", json_pack("{s:s?}", "signer", signer_of(run)));
+    return answered;
 }
 
 static bool reconcile(struct task *run)
 {
     const struct controller *controller = run->context;
-    return installer_await(run, controller->bindings) && informer_await(run, controller->requests);
+    return installer_await(run, controller->bindings) &&
+           informer_await(run, controller->requests) &&
+           ensure_object(run, &(struct ensure){.subject = "the probe of `davit node add`",
+                                               .collection = NODE_RECORDS,
+                                               .name = NODE_PROBE,
+                                               .want = want_answered,
+                                               .context = run,
+                                               .is_optional = true});
 }
 
 static void start(struct hook *hook)
@@ -117,6 +139,7 @@ static void start(struct hook *hook)
     controller->queue = hook_background_queue(hook, &reviews, controller);
     controller->requests = informer_start(
         hook, &requests, (struct subscriber){.on_change = on_request, .context = controller});
+    informer_wake_on_change(hook, NODE_RECORDS, NODE_PROBE);
 }
 
 const struct hook_type approver_hook = {

@@ -2,6 +2,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/net/address.h"
 #include "lib/net/pem.h"
 
 #include <string.h>
@@ -14,11 +15,7 @@ enum {
 
 bool node_record_is_name(const char *name)
 {
-    size_t length = strlen(name);
-    return length > 0 && length <= MAX_NAME_BYTES &&
-           strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == length &&
-           !strchr("-.", name[0]) && !strchr("-.", name[length - 1]) && !strstr(name, "..") &&
-           !strstr(name, ".-") && !strstr(name, "-.");
+    return address_is_dns_name(name) && strlen(name) <= MAX_NAME_BYTES;
 }
 
 bool node_record_read(struct arena *arena, const json_t *object, struct node_record *record,
@@ -36,6 +33,7 @@ bool node_record_read(struct arena *arena, const json_t *object, struct node_rec
         .addresses = texts_split(arena, json_text_at(object, "data.addresses"), ","),
         .token_id = json_text_at(object, "data.token-id"),
         .authority = json_text_at(object, "data.authority"),
+        .signer = json_text_at(object, "data.signer"),
         .client_certificate = json_text_at(object, "data.client-certificate"),
         .serving_certificate = json_text_at(object, "data.serving-certificate"),
         .credentials = texts_split(arena, json_text_at(object, "data.credentials"), ",")};
@@ -50,13 +48,13 @@ json_t *node_record_write(const struct node_record *record, const json_t *stored
     json_object_set_new(metadata, "name", json_sprintf(NODE_RECORD_PREFIX "%s", record->name));
     json_object_set_new(json_open_object(metadata, "labels"), NODE_RECORD_LABEL,
                         json_string(record->name));
-    json_object_set_new(object, "data",
-                        json_pack("{s:s, s:s, s:s, s:s, s:s, s:s, s:s}", "version", VERSION,
-                                  "addresses", texts_join(&arena, &record->addresses, ","),
-                                  "token-id", record->token_id, "authority", record->authority,
-                                  "client-certificate", record->client_certificate,
-                                  "serving-certificate", record->serving_certificate, "credentials",
-                                  texts_join(&arena, &record->credentials, ",")));
+    json_object_set_new(
+        object, "data",
+        json_pack("{s:s, s:s, s:s, s:s, s:s, s:s, s:s, s:s}", "version", VERSION, "addresses",
+                  texts_join(&arena, &record->addresses, ","), "token-id", record->token_id,
+                  "authority", record->authority, "signer", record->signer, "client-certificate",
+                  record->client_certificate, "serving-certificate", record->serving_certificate,
+                  "credentials", texts_join(&arena, &record->credentials, ",")));
     return object;
 }
 

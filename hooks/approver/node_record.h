@@ -11,9 +11,11 @@
 #define NODE_RECORD_PREFIX "davit-node-"
 #define NODE_RECORD_LABEL "davit-node"
 
-/* These two are also in approver_roles.yaml. */
+/* An empty ConfigMap of this name asks for a running approver, which writes its `signer` there. */
+#define NODE_PROBE "davit-approver-probe"
+
+/* This is also in approver_roles.yaml. */
 #define NODE_TOKEN_GROUP "system:bootstrappers:davit"
-#define NODE_TOKEN_BINDING "system:davit:node-bootstrap"
 
 /* A text is "" while there is none. */
 struct node_record {
@@ -21,10 +23,11 @@ struct node_record {
     struct texts addresses; /* as inet_ntop writes them */
     const char *token_id;
     const char *authority;           /* the newest of the cluster's that came with the token */
+    const char *signer;              /* the fingerprint of the one that was in use then */
     const char *client_certificate;  /* the last one that this token got */
     const char *serving_certificate; /* the last one that the node got */
-    struct texts
-        credentials; /* fingerprints of the latest client certificates that stem from the token */
+    /* Fingerprints of the latest client certificates that stem from the token. */
+    struct texts credentials;
 };
 
 /* Whether a node can have this name, which is also the value of its label for the host. */

@@ -3,6 +3,7 @@
 #include "admission/plugins/route/route.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/net/address.h"
 #include "lib/net/pem.h"
 
 #include <stdlib.h>
@@ -150,7 +151,7 @@ static struct rejection judge(struct arena *arena, const json_t *route, json_t *
         return (struct rejection){"RouteNotAdmitted", "the default router takes no wildcard route"};
     if (*host == '\0')
         return (struct rejection){"NoHostValue", "the route has neither a host nor a subdomain"};
-    if (!route_is_dns_name(host) || route_has_long_label(host))
+    if (!address_is_dns_name(host) || route_has_long_label(host))
         return (struct rejection){"InvalidHost", "the host is not a valid DNS name"};
     const char *conflict = find_conflict(arena, route, list_claims(arena, rivals, host));
     if (conflict)

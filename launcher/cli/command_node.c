@@ -18,7 +18,6 @@ enum {
     DEFAULT_TOKEN_LIFE_S = 3600
 };
 
-/* Gives each in the form in which the approver compares it. */
 /* Multicast, broadcast and link-local addresses. */
 static bool is_for_no_one_host(const char *text)
 {
@@ -32,6 +31,7 @@ static bool is_for_no_one_host(const char *text)
            networks_contain(&(struct networks){networks, COUNT_OF(ranges)}, address);
 }
 
+/* Gives each in the form in which the approver compares it. */
 static bool read_addresses(struct arena *arena, const struct texts *given, struct texts *addresses,
                            struct error *err)
 {
@@ -67,7 +67,7 @@ static bool check_usage(const struct options *options, struct error *err)
     if (!adds && (options->addresses.count > 0 || options->into || options->token_life_ms >= 0))
         return error_set(err, "--address, --into and --token-life go with `node add`");
     if (options->token_life_ms == 0)
-        return error_set(err, "--token-life must be from 1s to 24h");
+        return error_set(err, "--token-life must be from 1s to 24h, as a token must expire");
     if (prepares)
         return !name || error_set(err, "node prepare takes no name; give the folder with --dir");
     if (!name)
@@ -154,7 +154,7 @@ const struct command command_node = {
     .takes = TAKES_NODE,
     .help = "`add` allows a node's name and address, and writes its kubelet's files, with a\n"
             "short-lived token. Run it again to give a node new files, as after a rotation.\n"
-            "`remove` takes that back. Both need a davit that runs with --controllers all.\n"
+            "davit must run with --controllers all. `remove` takes that back.\n"
             "`prepare` gives an older folder the nodes' signer, and prints the config's part.\n"
             "\n"
             "Examples:\n"

@@ -102,8 +102,7 @@ static bool store(struct parser *parser, const struct option *option, const char
             return error_set(err, "--%s must be one of %s", option->name, option->placeholder);
     } else if (option->shape == SHAPE_DURATION) {
         if (!parse_span(text, member))
-            return error_set(err, "--%s must be from 1s to 24h, like 90s or 2m, or else 0",
-                             option->name);
+            return error_set(err, "--%s must be from 1s to 24h, like 90s or 2m", option->name);
     } else if (option->shape == SHAPE_ADDRESS) {
         if (!parse_listen_address(parser->arena, text, member))
             return error_set(err, "--%s must be an IP address and a port, like 127.0.0.1:8080",

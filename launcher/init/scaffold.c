@@ -1,6 +1,5 @@
 #include "launcher/init/scaffold.h"
 
-#include "admission/plugins/route/route.h"
 #include "lib/base/base64.h"
 #include "lib/base/buffer.h"
 #include "lib/base/clock.h"
@@ -278,7 +277,7 @@ static void add_openshift_apis(struct arena *arena, struct buffer *text, const s
         const char *name = text_lower(arena, *host);
         const char *wanted = arena_format(
             arena, "apps.%s", text_after(name, "api.") ? text_after(name, "api.") : name);
-        if (!domain && !address_is_ip(name) && route_is_dns_name(wanted))
+        if (!domain && !address_is_ip(name) && address_is_dns_name(wanted))
             domain = wanted;
     }
     buffer_format(text,

@@ -3,6 +3,7 @@
 #include "launcher/init/scaffold.h"
 #include "launcher/node/join.h"
 #include "lib/base/base64.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -13,12 +14,18 @@
 #include "lib/net/pem.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define NODES "/api/v1/nodes"
 #define SECRETS "/api/v1/namespaces/kube-system/secrets"
 #define ONLY_METADATA API_METADATA_ONLY("PartialObjectMetadataList")
+
+enum {
+    PROBE_TIMEOUT_MS = 10000,
+    PROBE_PAUSE_MS = 50,
+};
 
 struct roster {
     struct arena *arena;
@@ -109,15 +116,41 @@ static bool delete_tokens(const struct roster *roster, const char *node, const c
         err);
 }
 
-/* The approver makes this binding, and runs only if the running config has what it needs. */
-static bool check_approver(const struct roster *roster, const struct change_set *set,
-                           struct error *err)
+static bool delete_config_map(const struct roster *roster, const char *action, const char *name,
+                              struct error *err)
 {
-    json_auto_t *bindings = NULL;
-    const char *path =
-        API_RBAC "clusterrolebindings?fieldSelector=metadata.name%3D" NODE_TOKEN_BINDING;
-    return ask(roster, "read the bindings", (struct api_request){.path = path}, &bindings, err) &&
-           (json_array_size(json_at(bindings, "items")) > 0 ||
+    return delete_selected(
+        roster, action,
+        arena_format(roster->arena, NODE_RECORDS "?fieldSelector=metadata.name%%3D%s", name), err);
+}
+
+/* `*signer` stays "" if no answer comes. */
+static bool await_answer(const struct roster *roster, const char **signer, struct error *err)
+{
+    int64_t deadline_ms = clock_now_ms() + PROBE_TIMEOUT_MS;
+    while (!**signer && clock_now_ms() < deadline_ms) {
+        json_auto_t *probe = NULL;
+        poll(NULL, 0, PROBE_PAUSE_MS);
+        if (!ask(roster, "read the probe",
+                 (struct api_request){.path = NODE_RECORDS "/" NODE_PROBE}, &probe, err))
+            return false;
+        *signer = arena_copy(roster->arena, json_text_at(probe, "data.signer"));
+    }
+    return true;
+}
+
+/* What an approver leaves in the cluster outlasts it, so only an answer shows that one runs now. */
+static bool ask_approver(const struct roster *roster, const struct change_set *set,
+                         const char **signer, struct error *err)
+{
+    json_auto_t *probe = json_pack("{s:{s:s}}", "metadata", "name", NODE_PROBE);
+    *signer = "";
+    return delete_config_map(roster, "delete an earlier probe", NODE_PROBE, err) &&
+           ask(roster, "store a probe", api_store_request(roster->arena, NODE_RECORDS, probe), NULL,
+               err) &&
+           await_answer(roster, signer, err) &&
+           delete_config_map(roster, "delete the probe", NODE_PROBE, err) &&
+           (**signer ||
             error_set(err,
                       "nothing in this cluster would approve the node; run davit with "
                       "`--controllers all`, and give %s the settings that `davit node prepare` "
@@ -166,9 +199,11 @@ static bool store(const struct roster *roster, const struct node_record *record,
 {
     json_auto_t *object = node_record_write(record, stored);
     return store_token(roster, token, record->name, err) &&
-           ask(roster, "store the node's record",
-               api_store_request(roster->arena, NODE_RECORDS, object), NULL, err) &&
-           delete_tokens(roster, record->name, token->id, err);
+           ((ask(roster, "store the node's record",
+                 api_store_request(roster->arena, NODE_RECORDS, object), NULL, err) &&
+             delete_tokens(roster, record->name, token->id, err)) ||
+            error_set(err, "%s; run this again, as the node may get no certificate until then",
+                      err->text));
 }
 
 static bool read_server(const struct roster *roster, const struct change_set *set,
@@ -197,7 +232,7 @@ bool roster_add(struct arena *arena, const struct change_set *set,
     struct node_record record = {.name = addition->name, .serving_certificate = ""};
     struct http_peer server = {0};
     struct join_token token;
-    if (!roster_open(&roster, set, err) || !check_approver(&roster, set, err) ||
+    if (!roster_open(&roster, set, err) ||
         !join_make_token(arena, addition->token_until, &token, err))
         return false;
     const json_t *stored = find_item(arena, roster.records, NODE_RECORD_PREFIX, addition->name);
@@ -209,6 +244,7 @@ bool roster_add(struct arena *arena, const struct change_set *set,
     record.client_certificate = "";
     record.credentials = (struct texts){0};
     if (!check_addresses(&roster, &record, err) ||
+        !ask_approver(&roster, set, &record.signer, err) ||
         !read_server(&roster, set, &server, &record.authority, err))
         return false;
     if (mkdir(addition->folder, 0700) != 0)
@@ -233,12 +269,8 @@ bool roster_remove(struct arena *arena, const struct change_set *set, const char
         !find_item(arena, roster.nodes, "", name))
         return error_set(err, "there is no node %s; `kubectl get nodes` lists them", name);
     return delete_tokens(&roster, name, "", err) &&
-           delete_selected(&roster, "delete the node's record",
-                           arena_format(arena,
-                                        NODE_RECORDS
-                                        "?fieldSelector=metadata.name%%3D" NODE_RECORD_PREFIX "%s",
-                                        name),
-                           err) &&
+           delete_config_map(&roster, "delete the node's record",
+                             arena_format(arena, NODE_RECORD_PREFIX "%s", name), err) &&
            delete_selected(&roster, "delete the Node",
                            arena_format(arena, NODES "?fieldSelector=metadata.name%%3D%s", name),
                            err);
@@ -279,15 +311,10 @@ bool roster_check_rotation(struct arena *arena, const struct change_set *set, st
 {
     AUTO_ROSTER struct roster roster = {.arena = arena};
     struct texts lines = {0};
-    if (!roster_open(&roster, set, err)) {
-        if (change_set_has(set, SCAFFOLD_NODE_SIGNER ".crt"))
-            return error_set(
-                err, "cannot tell whether a node would be cut off: %s, or else add --ignore-nodes",
-                err->text);
-        /* A folder of an earlier release could always be rotated with no server. */
-        log_warning("cannot tell whether a node is cut off: %s", err->text);
-        return true;
-    }
+    if (!roster_open(&roster, set, err))
+        return error_set(
+            err, "cannot tell whether a node would be cut off: %s, or else add --ignore-nodes",
+            err->text);
     if (!list_lagging(&roster, set, &lines, err))
         return false;
     FOR_EACH(line, &lines)

@@ -6,6 +6,10 @@
 #include <ctype.h>
 #include <string.h>
 
+enum {
+    MAX_NAME_BYTES = 253
+};
+
 bool address_to_socket(struct address address, union socket_address *result)
 {
     *result = (union socket_address){.v6 = {0}};
@@ -55,7 +59,19 @@ bool address_is_name(const char *text)
                  ++label > 63)
             return false;
     }
-    return *text != '\0' && strlen(text) <= 253;
+    return *text != '\0' && strlen(text) <= MAX_NAME_BYTES;
+}
+
+bool address_is_dns_name(const char *name)
+{
+    for (const char *label = name;; label++) {
+        size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-");
+        if (length == 0 || label[0] == '-' || label[length - 1] == '-')
+            return false;
+        label += length;
+        if (*label != '.')
+            return *label == '\0' && label - name <= MAX_NAME_BYTES;
+    }
 }
 
 bool address_parse(struct arena *arena, const char *text, struct address *address)

@@ -33,6 +33,9 @@ bool address_is_wildcard(const char *host);
 /* Letters, digits, hyphens and underscores, in labels of the lengths that DNS allows. */
 bool address_is_name(const char *text);
 
+/* Kubernetes' rule: lower-case letters, digits and inner hyphens between dots, in 253 bytes. */
+bool address_is_dns_name(const char *name);
+
 /* "host:port", "[IPv6]:port", ":port" or a host alone. */
 bool address_parse(struct arena *arena, const char *text, struct address *address);
 const char *address_format(struct arena *arena, struct address address);

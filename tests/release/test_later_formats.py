@@ -111,7 +111,7 @@ def test_a_rotation_that_it_was_killed_in_is_finished(release, davit):
         succeed(davit, "init", "other", "--rotate-authorities", "begin")
     for each in (cluster, other):
         assert (each.pki / "ca.crt").read_text().count("BEGIN") == 2
-        succeed(davit, "init", each.folder, "--rotate-authorities", "finish")
+        succeed(davit, "init", each.folder, "--rotate-authorities", "finish", "--ignore-nodes")
         assert (each.pki / "ca.crt").read_text().count("BEGIN") == 1
         assert each.command("check", words=["--strict"]).returncode == 0
 

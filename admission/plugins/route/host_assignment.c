@@ -5,6 +5,7 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/object.h"
+#include "lib/net/address.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ static void configure(struct guard_setup *setup)
     struct setting domain;
     guard_setup_read(setup, "HostAssignmentAdmissionConfig", layout, COUNT_OF(layout), &domain);
     const char *text = domain.node ? setting_text(&domain) : DEFAULT_ROUTE_DOMAIN;
-    if (!route_is_dns_name(text))
+    if (!address_is_dns_name(text))
         findings_add(setup->findings, FATE_INVALID, domain.origin,
                      "not a DNS name in lower case; write it like apps.example.com");
     struct host_assignment *settings = arena_alloc(setup->arena, sizeof *settings);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 enum {
-    MAX_NAME_BYTES = 253,
     MAX_LABEL_BYTES = 63,
 };
 
@@ -17,18 +16,6 @@ const char *route_domain(const struct guard_set *guards)
 {
     const struct host_assignment *settings = guards->entries[GUARD_ROUTE_HOST].settings;
     return settings ? settings->domain : DEFAULT_ROUTE_DOMAIN;
-}
-
-bool route_is_dns_name(const char *name)
-{
-    for (const char *label = name;; label++) {
-        size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-");
-        if (length == 0 || label[0] == '-' || label[length - 1] == '-')
-            return false;
-        label += length;
-        if (*label != '.')
-            return *label == '\0' && label - name <= MAX_NAME_BYTES;
-    }
 }
 
 bool route_has_long_label(const char *name)

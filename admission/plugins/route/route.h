@@ -33,8 +33,5 @@ struct host_assignment {
 /* The domain of generated hosts. */
 const char *route_domain(const struct guard_set *guards);
 
-/* Lower-case letters, digits and inner hyphens between dots, in at most 253 bytes. */
-bool route_is_dns_name(const char *name);
-
 /* Whether some part between its dots is longer than DNS allows. */
 bool route_has_long_label(const char *name);

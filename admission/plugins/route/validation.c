@@ -4,6 +4,7 @@
 #include "admission/plugins/route/route.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/net/address.h"
 
 #include <string.h>
 
@@ -72,11 +73,11 @@ static void check_names(struct check *check)
         text_equal(json_string_value(json_object_get(annotations, LONG_HOST_ANNOTATION)), "true");
     const char *host = read_text(check, "host");
     const char *subdomain = read_text(check, "subdomain");
-    if (*host && !route_is_dns_name(host))
+    if (*host && !address_is_dns_name(host))
         refuse(check, "host", NOT_DNS);
     else if (route_has_long_label(host) && is_new(check, "host") && !may_be_long)
         refuse(check, "host", LONG_LABEL);
-    if (*subdomain && !route_is_dns_name(subdomain))
+    if (*subdomain && !address_is_dns_name(subdomain))
         refuse(check, "subdomain", NOT_DNS);
     else if (route_has_long_label(subdomain))
         refuse(check, "subdomain", LONG_LABEL);
@@ -187,7 +188,7 @@ static bool check_secret(struct check *check, const char *name)
     struct guard_call *call = check->call;
     json_auto_t *router = json_pack("{s:s}", "username", ROUTER_USER);
     const json_t *secret =
-        route_is_dns_name(name)
+        address_is_dns_name(name)
             ? guard_read(call, "/api/v1/namespaces/%s/secrets/%s", call->request->namespace, name)
             : json_null();
     bool is_known = secret != NULL;

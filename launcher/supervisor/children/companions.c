@@ -1,5 +1,6 @@
 /* kube-controller-manager and kube-scheduler, which differ only in their plans. */
 #include "flags/companion.h"
+#include "flags/controllers.h"
 #include "launcher/prepare/agreement.h"
 #include "launcher/prepare/file_checks.h"
 #include "launcher/supervisor/children/error_origin.h"
@@ -73,12 +74,15 @@ static void check_kubeconfig(struct plan *server, const struct plan *companion,
 }
 
 /* It takes no more than one certificate, and an authority's file has two during a rotation. */
-static void take_first_certificate(struct plan *companion, const char *flag, struct value path)
+static void take_first_certificate(struct plan *server, struct plan *companion, const char *flag,
+                                   struct value path)
 {
     const char *text = NULL;
     struct error err;
     if (!file_is_regular(path.text) || !file_read_text(companion->arena, path.text, &text, &err))
         return;
+    if (text_equal(flag, NODE_SIGNER_FLAG))
+        server->node_signer = pem_fingerprint(server->arena, text);
     struct texts blocks = pem_split(companion->arena, text);
     if (blocks.count > 1)
         plan_generate_file(companion, flag, path.origin, (struct plan_file){flag, blocks.items[0]});
@@ -96,7 +100,7 @@ static void check_signer(struct plan *server, struct plan *companion, const char
                      "is of no use without %s; set that too", partner);
     } else if (!is_key) {
         file_check_pair(server, path, plan_value(companion, partner));
-        take_first_certificate(companion, flag, *path);
+        take_first_certificate(server, companion, flag, *path);
     }
 }
 
@@ -120,9 +124,9 @@ static void check_file(struct plan *server, struct plan *companion, const char *
 /* The findings go to kube-apiserver's plan. */
 static void check_files(struct plan *server, struct plan *companion)
 {
-    agreement_check_issuer(
-        server, plan_value(companion, "cluster-signing-kubelet-client-cert-file"),
-        plan_value(server, "client-ca-file"), FATE_DROPPED, "kube-apiserver refuses the nodes");
+    agreement_check_issuer(server, plan_value(companion, NODE_SIGNER_FLAG),
+                           plan_value(server, "client-ca-file"), FATE_DROPPED,
+                           "kube-apiserver refuses the nodes");
     agreement_check_issuer(server,
                            plan_value(companion, "cluster-signing-kubelet-serving-cert-file"),
                            plan_value(server, "kubelet-certificate-authority"), FATE_DROPPED,

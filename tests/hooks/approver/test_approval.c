@@ -80,7 +80,7 @@ static json_t *make_csr(struct arena *arena, struct ask ask, const char *pem)
 static struct node_record make_record(struct arena *arena, const char *name, const char *token_id)
 {
     return (struct node_record){
-        name, texts_split(arena, "192.0.2.1 2001:db8::1", " "), token_id, "", "", "", {0}};
+        name, texts_split(arena, "192.0.2.1 2001:db8::1", " "), token_id, "", "old", "", "", {0}};
 }
 
 /* In a cluster with the nodes a and b, as the hook does it. */
@@ -229,14 +229,14 @@ TEST(a_node_lags_until_it_has_joined_with_the_new_files)
 }
 
 static const char *delay(struct arena *arena, const char *held, const struct node_record *record,
-                         const char *authorities)
+                         const char *signer)
 {
     json_auto_t *csr = make_csr(arena, (struct ask)ASK(NODE, CLIENT, OWN), NULL);
     if (held)
         json_object_set_new(json_at(csr, "spec"), "extra",
                             json_pack("{s:[s+]}", "authentication.kubernetes.io/credential-id",
                                       "X509SHA256=", pem_fingerprint(arena, held)));
-    return approval_find_delay(arena, csr, record, authorities);
+    return approval_find_delay(csr, record, signer);
 }
 
 TEST(only_what_stems_from_the_latest_token_is_renewed_and_not_during_a_rotation)
@@ -245,17 +245,15 @@ TEST(only_what_stems_from_the_latest_token_is_renewed_and_not_during_a_rotation)
     struct identity old = issue(&arena, NULL, false);
     const char *own = issue(&arena, &old, false).certificate;
     const char *former = issue(&arena, &old, false).certificate;
-    const char *both =
-        arena_format(&arena, "%s%s", issue(&arena, NULL, false).certificate, old.certificate);
     struct node_record record = make_record(&arena, "a", "abc234");
-    record.authority = pem_split(&arena, old.certificate).items[0];
 
-    assert_contains(delay(&arena, NULL, &record, old.certificate), "latest token");
+    assert_contains(delay(&arena, NULL, &record, "old"), "latest token");
     assert_true(note(&arena, (struct ask)ASK(TOKEN, CLIENT, OWN), own, &record));
-    assert_null(delay(&arena, own, &record, old.certificate));
-    assert_null(delay(&arena, NULL, &record, ""));
-    assert_contains(delay(&arena, former, &record, old.certificate), "latest token");
-    assert_contains(delay(&arena, own, &record, both), "being replaced");
+    assert_null(delay(&arena, own, &record, "old"));
+    assert_null(delay(&arena, NULL, &record, "old"));
+    assert_contains(delay(&arena, former, &record, "old"), "latest token");
+    assert_contains(delay(&arena, own, &record, "new"), "has been replaced");
+    assert_contains(delay(&arena, own, &record, NULL), "has been replaced");
 }
 
 TEST(a_record_of_a_later_format_is_refused)

@@ -88,10 +88,13 @@ def denial(cluster, *words):
 
 def assert_waits(cluster, why, *words):
     path, _ = ask(cluster, *words)
-    subject = f"CertificateSigningRequest {path.rpartition('/')[2]}: "
-    cluster.server.wait_for_log(subject)
-    assert why in cluster.server.log.partition(subject)[2].splitlines()[0]
+    subject = f"CertificateSigningRequest {path.rpartition('/')[2]}"
+    cluster.server.wait_for_log(f"{subject}: ")
+    assert why in cluster.server.log.partition(f"{subject}: ")[2].splitlines()[0]
     assert status_of(cluster, path) == {}
+    assert subject in str(cluster.server.snapshot())
+    cluster.change("DELETE", path)
+    wait_for(lambda: subject not in str(cluster.server.snapshot()), "the notice's end")
 
 
 def test_a_node_gets_only_its_own_certificates_until_it_is_removed(running):
@@ -189,10 +192,7 @@ def test_a_rotation_is_not_finished_before_it_has_carried_each_node(running):
     running.create("/api/v1/nodes", {"metadata": {"name": "by-hand"}})
     succeed(running.davit, "init", running.folder, "--rotate-authorities", "begin")
     reload()
-    published = "/api/v1/namespaces/kube-system/configmaps/kube-root-ca.crt"
-    wait_for(lambda: running.request("GET", published)[1]["data"]["ca.crt"].count("BEGIN") == 2,
-             "both authorities")
-    assert_waits(running, "being replaced", old, "f")
+    assert_waits(running, "has been replaced", old, "f")
     trusted = (running.pki / "client-ca.crt").read_text()
     refusal = finish()
     assert refusal.returncode == 1 and (running.pki / "client-ca.crt").read_text() == trusted
@@ -209,6 +209,16 @@ def test_a_rotation_is_not_finished_before_it_has_carried_each_node(running):
     assert [running.request("GET", "/api", **each)[0] for each in (old, new)] == [401, 200]
     obtain(running, new, "f", "192.0.2.6")
     assert node(running, "remove", "f").returncode == 0
+
+
+def test_no_node_is_added_once_nothing_would_approve_it(running):
+    config = running.config.read_text()
+    running.config.write_text(config.replace('token-auth: ["true"]', 'token-auth: ["false"]'))
+    assert running.server.reload()["result"] == "applied"
+    result = node(running, "add", "h", "--address", "192.0.2.8")
+    assert result.returncode == 1 and "nothing in this cluster would approve" in result.stderr
+    stored = running.kubectl("-n", "kube-system", "get", "secrets,configmaps").stdout
+    assert not any(name in stored for name in ("bootstrap-token", "davit-node-", "probe"))
 
 
 def test_with_no_server_a_rotation_is_finished_only_on_demand(cluster, davit):
@@ -230,6 +240,7 @@ def test_with_no_server_a_rotation_is_finished_only_on_demand(cluster, davit):
     (["add", "a", "--address", "192.0.2.1,192.0.2.2"], "at most one IPv4"),
     (["remove", "a", "--address", "192.0.2.1"], "go with `node add`"),
     (["add", "a", "--token-life", "0"], "from 1s to 24h"),
+    (["add", "a", "--token-life", "25h"], "like 90s or 2m (see"),
     (["prepare", "a"], "takes no name")])
 def test_wrong_usage_is_named(davit, words, message):
     result = davit("node", "--dir", "absent", *words)
