@@ -118,6 +118,9 @@ static void print_text(struct arena *arena, const json_t *status)
         puts("last reload: none");
     print_backup(json_at(status, "backup"));
     print_storage(arena, json_at(status, "storage"));
+    if (json_at(status, "recordFailure"))
+        printf("warning: cannot record what serves the data: %s\n",
+               json_text_at(status, "recordFailure"));
     print_children(arena, json_at(status, "children"));
     print_hooks(arena, json_at(status, "hooks"), json_at(status, "hooksOff"));
     print_certificates(arena, json_at(status, "certificates"));

@@ -165,6 +165,9 @@ void data_check(struct plan *plan, const struct data_settings *settings, const c
                           data_record_read_own(arena, plan),
                           data_record_recall(arena, plan, state_folder)};
     struct error err;
+    if (plan->profile == PROFILE_LASTING && !data_record_check(plan, state_folder, &err))
+        findings_add(&plan->findings, FATE_INVALID, (struct origin){0},
+                     "davit cannot tell what last served the data: %s", err.text);
     if (!folder && settings->is_required)
         findings_add(&plan->findings, FATE_DROPPED, (struct origin){.path = "--require-data"},
                      "has no effect, as the config embeds no etcd");

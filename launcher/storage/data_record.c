@@ -11,6 +11,7 @@
 #include "patches/key_layout.h"
 #include "patches/storage.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -128,16 +129,43 @@ struct data_record data_record_of(struct arena *arena, const struct plan *plan)
     };
 }
 
-/* A new object with the entries of a folder's record, by name. NULL if it has a later format. */
-static json_t *load(struct arena *arena, const char *folder)
+static bool is_whole(json_t *record)
 {
-    FILE_CALL(folder);
-    json_auto_t *record = json_load_file(path_resolve(arena, folder, DATA_RECORD_FILE), 0, NULL);
-    if (!record)
-        return json_object();
-    return json_integer_value(json_at(record, "version")) == RECORD_VERSION
-               ? json_incref(json_open_object(record, "data"))
-               : NULL;
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(json_at(record, "data"), name, entry)
+        if (!json_is_string(json_at(entry, "server")) || !json_is_integer(json_at(entry, "minor")))
+            return false;
+    return json_integer_value(json_at(record, "version")) == RECORD_VERSION &&
+           json_object_size(json_at(record, "data")) > 0;
+}
+
+/* A new object with the entries of a folder's record, by name, which is empty if there is no such
+ * file. NULL if there is one that cannot be used. */
+static json_t *load(struct arena *arena, const char *folder, struct error *err)
+{
+    static const char removal[] = "make sure that the data, its prefix, its encryption and the "
+                                  "versions are right, and remove the file";
+    const char *path = path_resolve(arena, folder, DATA_RECORD_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+    errno = 0;
+    if (!file_read(path, &text, err)) {
+        if (errno == ENOENT || errno == ENOTDIR)
+            return json_object();
+        error_write(err, "%s; %s", err->text,
+                    errno == EACCES ? "run this as a user who may read it"
+                                    : arena_format(arena, "mend that, or %s", removal));
+        return NULL;
+    }
+    json_auto_t *record = json_loadb(buffer_text(&text), text.length, 0, NULL);
+    if (is_whole(record))
+        return json_incref(json_at(record, "data"));
+    error_write(err, "%s %s, or %s", path,
+                json_integer_value(json_at(record, "version")) > RECORD_VERSION
+                    ? "has a format that this davit does not know; use the davit that wrote it"
+                    : "is damaged; put a copy back",
+                removal);
+    return NULL;
 }
 
 /* The name of the entry whose data this config named, or NULL. */
@@ -151,13 +179,13 @@ static const char *find_by_config(struct arena *arena, json_t *entries, const ch
     return NULL;
 }
 
-/* A record of a later format is left as it is. */
+/* A record that cannot be used is left as it is. */
 static bool store(struct arena *arena, const struct plan *plan, const char *folder,
                   const char *name, json_t *entry, struct error *err)
 {
-    json_auto_t *entries = load(arena, folder);
+    json_auto_t *entries = load(arena, folder, err);
     if (!entries || json_equal(json_object_get(entries, name), entry))
-        return true;
+        return entries != NULL;
     const char *former =
         find_by_config(arena, entries, json_string_value(json_at(entry, "config")));
     if (former)
@@ -196,11 +224,21 @@ static const char *member_folder(struct arena *arena, const struct plan *plan)
     return path_resolve(arena, data_folder_of(plan), DATA_MEMBER);
 }
 
+bool data_record_check(const struct plan *plan, const char *state_folder, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *own =
+        data_folder_of(plan) ? load(&arena, member_folder(&arena, plan), err) : json_object();
+    json_auto_t *recalled = own ? load(&arena, state_folder, err) : NULL;
+    return recalled != NULL;
+}
+
 json_t *data_record_load(const char *data_folder)
 {
     AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
     json_auto_t *entries =
-        data_folder ? load(&arena, path_resolve(&arena, data_folder, DATA_MEMBER)) : NULL;
+        data_folder ? load(&arena, path_resolve(&arena, data_folder, DATA_MEMBER), &ignored) : NULL;
     return json_incref(json_object_get(entries, "."));
 }
 
@@ -230,7 +268,8 @@ static struct data_record recall_other_prefixes(struct arena *arena, const struc
 struct data_record data_record_recall(struct arena *arena, const struct plan *plan,
                                       const char *state_folder)
 {
-    json_auto_t *entries = load(arena, state_folder);
+    struct error ignored;
+    json_auto_t *entries = load(arena, state_folder, &ignored);
     const char *same = find_by_data(arena, plan, entries);
     if (!data_folder_of(plan) && !same)
         return recall_other_prefixes(arena, plan, entries);
@@ -272,9 +311,12 @@ bool data_record_adopt(const struct plan *plan, const char *member, const json_t
 bool data_record_amend(const struct plan *plan, const char *key, json_t *value, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    json_auto_t *entry = data_record_load(data_folder_of(plan));
-    return json_object_set_new(entry, key, value) != 0 ||
-           store(&arena, plan, member_folder(&arena, plan), ".", entry, err);
+    const char *member = member_folder(&arena, plan);
+    json_auto_t *entries = load(&arena, member, err);
+    json_t *entry = json_object_get(entries, ".");
+    if (json_object_set_new(entry, key, value) != 0)
+        return entries != NULL;
+    return store(&arena, plan, member, ".", entry, err);
 }
 
 bool data_record_write(const struct plan *plan, const char *state_folder, bool has_new_cluster,

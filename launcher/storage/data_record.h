@@ -21,6 +21,10 @@ struct data_record {
 /* What the record would say of this plan. */
 struct data_record data_record_of(struct arena *arena, const struct plan *plan);
 
+/* Fails if either record is there, but is unreadable, damaged or of a later format. The functions
+ * that read take such a one for none, and those that write fail on it. */
+bool data_record_check(const struct plan *plan, const char *state_folder, struct error *err);
+
 /* The one that is kept with the embedded etcd's data. */
 struct data_record data_record_read_own(struct arena *arena, const struct plan *plan);
 

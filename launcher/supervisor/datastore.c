@@ -24,6 +24,7 @@ struct datastore {
     int lock;
     struct worker *admitter;
     struct worker *recorder;
+    char *record_failure;
     bool was_server_unhealthy;
     bool has_served; /* this revision has, on this data */
 
@@ -175,6 +176,7 @@ static void on_recorded(struct worker_job *job, const char *failure, void *conte
 {
     struct datastore *datastore = context;
     const struct recording *recording = job ? job->data : NULL;
+    memory_set_text(&datastore->record_failure, failure);
     if (failure)
         log_warning("cannot record which version serves the data: %s", failure);
     if (datastore->backups)
@@ -213,8 +215,10 @@ static void on_etcd_recorded(struct worker_job *job, const char *failure, void *
 {
     (void)job;
     struct datastore *datastore = context;
-    if (failure)
+    if (failure) {
+        memory_set_text(&datastore->record_failure, failure);
         log_warning("cannot record which etcd has opened the data: %s", failure);
+    }
     datastore->parts.on_change(datastore->parts.context);
 }
 
@@ -279,6 +283,11 @@ const char *datastore_problem(const struct datastore *datastore)
     return report.has_answered ? report.problem : "its alarms have not been read yet";
 }
 
+const char *datastore_record_failure(const struct datastore *datastore)
+{
+    return datastore->record_failure;
+}
+
 struct upkeep *datastore_upkeep(const struct datastore *datastore)
 {
     return datastore->upkeep;
@@ -315,6 +324,7 @@ void datastore_free(struct datastore *datastore)
     revision_release(&datastore->revision);
     unlock(&datastore->lock);
     free(datastore->backup_folder);
+    free(datastore->record_failure);
     free(datastore->identity);
     free(datastore);
 }

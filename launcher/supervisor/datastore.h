@@ -37,6 +37,9 @@ void datastore_observe(struct datastore *datastore, struct revision *revision,
 /* Why the embedded etcd, though it runs, is not ready; or NULL. */
 const char *datastore_problem(const struct datastore *datastore);
 
+/* Why the record of what serves the data is out of date, or NULL. */
+const char *datastore_record_failure(const struct datastore *datastore);
+
 struct upkeep *datastore_upkeep(const struct datastore *datastore);
 
 /* NULL if no backups are taken. */

@@ -76,7 +76,10 @@ static const char *first_problem(struct arena *arena, const struct status_source
         return arena_format(arena, "; the last reload failed: %s", reason);
     const struct backup_schedule *backups = datastore_backups(sources->datastore);
     reason = backups ? backup_schedule_history(backups)->failure : NULL;
-    return reason ? arena_format(arena, "; the last backup failed: %s", reason) : "";
+    if (reason)
+        return arena_format(arena, "; the last backup failed: %s", reason);
+    reason = datastore_record_failure(sources->datastore);
+    return reason ? arena_format(arena, "; cannot record what serves the data: %s", reason) : "";
 }
 
 const char *status_summary(struct arena *arena, const struct status_sources *sources)
@@ -231,5 +234,7 @@ json_t *status_full(const struct status_sources *sources)
     json_object_set_new(status, "storage",
                         describe_storage(upkeep_report(datastore_upkeep(sources->datastore))));
     json_object_set_new(status, "backup", describe_backups(datastore_backups(sources->datastore)));
+    json_object_set_new(status, "recordFailure",
+                        optional_text(datastore_record_failure(sources->datastore)));
     return status;
 }

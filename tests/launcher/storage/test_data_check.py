@@ -12,6 +12,7 @@ from storage import start_etcd
 from writers import CONFIG_MAPS, stored_names
 
 GONE = "THE CLUSTER'S DATA IS GONE"
+RECORD = "last-served.json"
 KEPT = {"metadata": {"name": "kept"}}
 
 
@@ -121,6 +122,22 @@ def test_a_slip_in_the_folder_or_the_prefix_does_not_start_an_empty_cluster(once
     assert served.check(words=["--strict"]).returncode == 0
 
 
+@pytest.mark.parametrize("folder", ["cluster/etcd/member", "state"])
+def test_only_a_missing_record_counts_as_none(once_served, folder):
+    served, record = once_served, once_served.davit.folder / folder / RECORD
+    for text, words in (("", "is damaged"), ('{"version": 1, "data": {".": {}}}', "is damaged"),
+                        ('{"version": 2}', "has a format that this davit does not know")):
+        record.write_text(text)
+        assert f"{record} {words}" in served.refusal()
+    record.unlink()
+    assert served.check().returncode == 0
+    record.mkdir()
+    assert f"{record}: Is a directory" in served.refusal()
+    result = served.cluster.command("restore", words=[max(served.backups.glob("davit-*"))],
+                                    env=served.env)
+    assert "Restored" in result.stdout and result.returncode == (folder == "state")
+
+
 def test_etcd_is_not_restarted_on_a_folder_that_was_emptied_under_it(served):
     server = served.run(words=["--new-cluster"])
     shutil.rmtree(served.data)
@@ -162,7 +179,11 @@ def test_a_downgrade_needs_an_option_or_a_restore_and_a_jump_needs_the_option(se
 
 
 def test_an_emulated_version_counts_and_etcd_goes_only_up_by_one_minor_version(served, davit):
+    served.state.mkdir(mode=0o700)
+    (served.state / RECORD).symlink_to("unwritable/record")
     server = served.run(arguments(emulated_version="1.33"), words=["--etcd", OLD_ETCD])
+    assert "cannot record what serves the data" in davit("status", env=server.env).stdout
+    (served.state / RECORD).unlink()
     served.cluster.create(CONFIG_MAPS, KEPT)
     server.stop()
     assert served.check(words=["--apiserver", apiserver("1.33"), "--strict"]).returncode == 0
