@@ -4,6 +4,7 @@
 #include "launcher/storage/data_folder.h"
 #include "launcher/storage/data_record.h"
 #include "launcher/storage/encryption_keys.h"
+#include "launcher/storage/encryption_rules.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -142,9 +143,10 @@ static bool check_keys(const json_t *source, const char *archive, struct error *
     struct database_survey survey;
     if (!*config || !file_read_text(&arena, config, &text, err))
         return true;
-    json_auto_t *keys = encryption_keys_read(text);
+    json_auto_t *rules =
+        encryption_rules_read(text, (int)json_integer_value(json_at(source, "served.minor")));
     return file_map(archive, &file, err) && archive_read(file.bytes, file.length, &content, err) &&
-           encryption_keys_survey(&arena, content.snapshot, json_text_at(source, "root"), keys,
+           encryption_keys_survey(&arena, content.snapshot, json_text_at(source, "root"), rules,
                                   &survey, err) &&
            (!survey.missing_keys || error_set(err,
                                               "it could not be restored, as %s lacks %s; put that "

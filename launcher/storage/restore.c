@@ -3,6 +3,7 @@
 #include "launcher/storage/data_folder.h"
 #include "launcher/storage/data_record.h"
 #include "launcher/storage/encryption_keys.h"
+#include "launcher/storage/encryption_rules.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -51,8 +52,8 @@ static bool check_content(const struct plan *plan, const struct restore_request 
     struct database_survey survey;
     if (config)
         (void)file_read_text(plan->arena, config, &text, err);
-    json_auto_t *keys = encryption_keys_read(text);
-    if (!encryption_keys_survey(plan->arena, request->snapshot, root, keys, &survey, err))
+    json_auto_t *rules = encryption_rules_read(text, capabilities_minor_version(plan->binary));
+    if (!encryption_keys_survey(plan->arena, request->snapshot, root, rules, &survey, err))
         return false;
     if (!survey.has_cluster)
         return error_set(err,
@@ -62,7 +63,7 @@ static bool check_content(const struct plan *plan, const struct restore_request 
     result->missing_keys = survey.missing_keys;
     return !result->missing_keys || request->settings.allows_missing_keys ||
            error_set(err,
-                     "it needs %s, and %s; add that from the copy that was kept with the backup, "
+                     "it needs %s, and %s; add that, as in the copy that was kept with the backup, "
                      "restore an archive --into a new folder, or "
                      "restore anyway with --allow-missing-keys",
                      result->missing_keys,

@@ -2,6 +2,7 @@
 
 #include "launcher/storage/backup.h"
 #include "launcher/storage/encryption_keys.h"
+#include "launcher/storage/encryption_rules.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "patches/key_layout.h"
@@ -18,7 +19,7 @@ enum {
 
 struct key_check {
     json_t *source;
-    json_t *keys; /* of the new revision */
+    json_t *rules; /* of the new revision */
     const char *folder;
     const char *root;
     const char *config;
@@ -35,7 +36,7 @@ static bool survey_etcd(struct arena *arena, const struct key_check *check,
     return backup_stream(check->source, (struct etcd_snapshot_sink){fd, .name = check->folder},
                          err) &&
            file_map(arena_format(arena, "/proc/self/fd/%d", fd), &file, err) &&
-           encryption_keys_survey(arena, file, check->root, check->keys, survey, err);
+           encryption_keys_survey(arena, file, check->root, check->rules, survey, err);
 }
 
 static bool run(struct worker_job *job, struct error *err)
@@ -43,14 +44,14 @@ static bool run(struct worker_job *job, struct error *err)
     const struct key_check *check = job->data;
     struct database_survey survey = {0};
     if (!survey_etcd(&job->arena, check, &survey, err))
-        return error_prefix(err,
-                            "%s lacks a key that it had, and davit cannot tell if that is in use",
-                            check->config);
+        return error_prefix(
+            err, "%s takes a key or a provider away, and davit cannot tell if that is in use",
+            check->config);
     const char *missing = survey.missing_keys;
     return !missing ||
            error_set(err,
-                     "%s lacks %s; put it back, add the new key before it under another "
-                     "name, and rewrite the objects before you remove the old one",
+                     "%s lacks %s; list that after the new key, which needs a name of its own, and "
+                     "rewrite the objects before you remove it",
                      check->config, missing);
 }
 
@@ -58,13 +59,14 @@ static void release(void *data)
 {
     struct key_check *check = data;
     json_decref(check->source);
-    json_decref(check->keys);
+    json_decref(check->rules);
 }
 
-static json_t *read_keys(const struct revision *revision)
+static json_t *read_rules(const struct revision *revision)
 {
-    return encryption_keys_read(
-        revision_read_once(revision, ROLE_APISERVER, plan_text(revision->plan, FLAG)));
+    return encryption_rules_read(
+        revision_read_once(revision, ROLE_APISERVER, plan_text(revision->plan, FLAG)),
+        capabilities_minor_version(revision->plan->binary));
 }
 
 /* A server that has never been ready may have had the wrong keys all along. One that follows the
@@ -73,19 +75,14 @@ bool key_check_make_job(const struct revision *running, const struct revision *n
                         const char *folder, struct worker_job *job)
 {
     const char *config = plan_text(new->plan, FLAG);
-    json_auto_t *before = read_keys(running);
-    json_auto_t *keys = read_keys(new);
-    bool has_lost = false;
-    const char *name = NULL;
-    json_t *secrets = NULL;
-    json_object_foreach(before, name, secrets)
-        has_lost = has_lost || !json_equal(secrets, json_object_get(keys, name));
-    if (!has_lost || !running->children[ROLE_APISERVER].is_proven ||
+    json_auto_t *before = read_rules(running);
+    json_auto_t *rules = read_rules(new);
+    if (!encryption_rules_may_lose(before, rules) || !running->children[ROLE_APISERVER].is_proven ||
         (config && !revision_read_once(new, ROLE_APISERVER, config)))
         return false;
     struct arena *arena = &job->arena;
     struct key_check *check = arena_alloc(arena, sizeof *check);
-    *check = (struct key_check){backup_source(running->plan), json_incref(keys),
+    *check = (struct key_check){backup_source(running->plan), json_incref(rules),
                                 arena_copy(arena, folder),
                                 key_layout_root(arena, plan_text(new->plan, "etcd-prefix")),
                                 arena_copy(arena, config ? config : "the config")};

@@ -113,6 +113,21 @@ def test_another_etcds_snapshot_is_saved_but_not_restored(cluster, davit, good):
     assert not (cluster.folder / "etcd").exists()
 
 
+def test_plain_values_need_the_identity_provider_of_their_own_resource(cluster, davit, good):
+    def said(resource, *more):
+        key = {"aescbc": {"keys": [{"name": "k", "secret": "A" * 43 + "="}]}}
+        keys = davit.write({"kind": "EncryptionConfiguration", "resources": [
+            {"resources": [resource], "providers": [key, *more]}]})
+        return restore(cluster, good, arguments(encryption_provider_config=str(keys)),
+                       words=["--etcdutl", "/bin/false"]).stderr
+
+    sccs_name = "securitycontextconstraints.security.openshift.io"
+    for resource in ("configmaps", sccs_name):
+        assert f"needs the provider identity in the entry for {resource}," in said(resource)
+    for passing in (said("pods"), said("*.*", {"identity": {}})):
+        assert "/bin/false exited" in passing
+
+
 def test_restore_refuses_while_davit_runs(running):
     cluster, server, good = running
     result = restore(cluster, good)

@@ -12,12 +12,12 @@ from sharing import SharedCluster
 SECRETS = "/api/v1/namespaces/kube-system/secrets"
 
 
-def write_keys(cluster, provider="secretbox", **secrets):
+def write_keys(cluster, resource="secrets", **secrets):
     keys = [{"name": name, "secret": b64encode(secret.encode() * 32).decode()}
             for name, secret in secrets.items()]
     return arguments(encryption_provider_config=str(cluster.davit.write({
         "apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
-        "resources": [{"resources": ["secrets"], "providers": [{provider: {"keys": keys}}]}],
+        "resources": [{"resources": [resource], "providers": [{"secretbox": {"keys": keys}}]}],
     }, "encryption.yaml")))
 
 
@@ -37,6 +37,10 @@ def test_a_key_goes_only_once_no_current_value_names_it(encrypted, davit):
         write_keys(cluster, **keys)
         outcome = server.reload()
         assert outcome["result"] == "refused" and 'the secretbox key "old"' in outcome["reason"]
+    write_keys(cluster, "configmaps", old="a")
+    for said in (server.reload()["reason"], davit("backup", "a.tar", env=server.env).stderr):
+        assert 'the secretbox key "old" in the entry for secrets,' in said
+        assert "the provider identity in the entry for configmaps," in said
     assert len(server.children) == 2
 
     write_keys(cluster, new="b", old="a")
