@@ -61,6 +61,21 @@ static void print_text(struct arena *arena, const char *path, struct etcd_snapsh
         printf("  %s (%s)\n", file, json_string_value(reason));
 }
 
+static bool check_complete(const char *path, const json_t *source,
+                           const struct inventory *inventory)
+{
+    bool lacks_data = json_at(source, "omits") && !json_is_true(json_at(source, "omitsOnlyEvents"));
+    if (lacks_data)
+        log_error("%s alone cannot bring the cluster back; keep a snapshot of each other etcd with "
+                  "it, from `etcdctl snapshot save`",
+                  path);
+    if (inventory->failures.count > 0)
+        log_error("%s alone cannot bring the cluster back; keep those files with it, or take it as "
+                  "a user who may read them",
+                  path);
+    return !lacks_data && inventory->failures.count == 0;
+}
+
 static int run(struct arena *arena, const struct options *options)
 {
     const char *path = options->operand;
@@ -94,20 +109,15 @@ static int run(struct arena *arena, const struct options *options)
         log_warning("%s: %s", archived ? "the archive lacks a file" : "keep this file too",
                     *failure);
     json_auto_t *keep = archived ? json_object() : list_kept(source, &inventory);
-    json_auto_t *report =
-        json_pack("{s:o, s:I, s:I, s:O, s:o}", "file", json_printable(path), "bytes",
-                  (json_int_t)snapshot.size_bytes, "revision", (json_int_t)snapshot.revision,
-                  "keep", keep, "unread", json_from_texts(&inventory.failures));
+    json_auto_t *report = json_pack(
+        "{s:o, s:I, s:I, s:O, s:o, s:O?}", "file", json_printable(path), "bytes",
+        (json_int_t)snapshot.size_bytes, "revision", (json_int_t)snapshot.revision, "keep", keep,
+        "unread", json_from_texts(&inventory.failures), "omits", json_at(source, "omits"));
     if (options_want_json(options))
         fputs(json_to_pretty(arena, report), stdout);
     else
         print_text(arena, path, snapshot, archived, keep);
-    if (!archived || inventory.failures.count == 0)
-        return STATUS_SUCCESS;
-    log_error("%s alone cannot bring the cluster back; keep those files with it, or take it as a "
-              "user who may read them",
-              path);
-    return STATUS_FAILURE;
+    return !archived || check_complete(path, source, &inventory) ? STATUS_SUCCESS : STATUS_FAILURE;
 }
 
 const struct command command_backup = {

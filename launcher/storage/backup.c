@@ -12,6 +12,7 @@
 #include "patches/key_layout.h"
 #include "patches/storage.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static const char *const credentials[][2] = {
@@ -76,6 +77,27 @@ static void add_path(struct arena *arena, json_t *source, const char *key, const
         json_object_set_new(source, key, json_string_nocheck(path_absolute(arena, path)));
 }
 
+/* Each override reads "group/resource#servers". */
+static void add_omissions(struct arena *arena, const struct plan *plan, json_t *source)
+{
+    struct values overrides = plan_items(arena, plan, "etcd-servers-overrides");
+    struct texts resources = {0};
+    bool is_only_events = true;
+    FOR_EACH(override, &overrides) {
+        const char *resource = arena_slice(arena, override->text, strcspn(override->text, "#"));
+        texts_add(arena, &resources, resource);
+        is_only_events = is_only_events && (text_equal(resource, "/events") ||
+                                            text_equal(resource, "events.k8s.io/events"));
+    }
+    if (resources.count == 0)
+        return;
+    json_object_set_new(
+        source, "omits",
+        json_printable(arena_format(arena, "what etcd-servers-overrides puts in another etcd: %s",
+                                    texts_join(arena, &resources, ", "))));
+    json_object_set_new(source, "omitsOnlyEvents", json_boolean(is_only_events));
+}
+
 json_t *backup_source(const struct plan *plan)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -96,9 +118,7 @@ json_t *backup_source(const struct plan *plan)
     add_path(&arena, source, "log", plan_text(plan, "audit-log-path"));
     for (size_t i = 0; i < COUNT_OF(credentials); i++)
         add_path(&arena, source, credentials[i][0], plan_text(plan, credentials[i][1]));
-    if (plan_flag(plan, "etcd-servers-overrides"))
-        json_object_set_new(source, "omits",
-                            json_string("what etcd-servers-overrides puts in another etcd"));
+    add_omissions(&arena, plan, source);
     return source;
 }
 

@@ -16,7 +16,7 @@
  *   named   the path that each word of a flag would be
  *   keep    the reason for each file that matters most
  *   served  the plan's versions, as in last-served.json
- *   omits   what a backup does not cover */
+ *   omits, omitsOnlyEvents  what a backup does not cover, and whether a cluster can spare it */
 json_t *backup_source(const struct plan *plan);
 
 /* The file appears whole or not at all, and replaces nothing but an earlier backup. It is an

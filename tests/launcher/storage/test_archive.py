@@ -1,13 +1,16 @@
 """`davit backup FILE.tar` and `davit restore FILE.tar --into DIR`."""
 import hashlib
+import http.server
 import io
 import json
 import os
 import random
 import shutil
+import socketserver
 import stat
 import subprocess
 import tarfile
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -196,6 +199,24 @@ def test_an_external_etcds_archive_has_its_files_and_names_those_it_lacks(cluste
     gone = nested("servingInfo.keyFile", str(davit.folder / "gone.key"))
     result = davit("backup", "a.tar", *davit.layers([external, gone]))
     assert result.returncode == 1 and "gone.key: No such file" in result.stderr
+
+    for resource, status in (("/events", 0), ("/pods", 1)):
+        elsewhere = arguments(etcd_servers_overrides=f"{resource}#https://127.0.0.1:1")
+        result = davit("backup", "a.tar", "-o", "json", *davit.layers([external, elsewhere]))
+        assert result.returncode == status and resource in json.loads(result.stdout)["omits"]
+
+
+def test_a_running_davit_that_names_no_config_gives_no_archive(davit):
+    """Release 0.2.0 is such a one, and may still run when the new program is installed."""
+    class Old(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+
+    with socketserver.ThreadingUnixStreamServer(str(davit.folder / "status.sock"), Old) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        result = davit("backup", "a.tar", "--state-dir", davit.folder)
+        server.shutdown()
+    assert result.returncode == 1 and "too old" in result.stderr
 
 
 def test_a_damaged_copy_of_the_database_never_crashes_the_reader(lost, cluster, davit):
