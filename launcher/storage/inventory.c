@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 #include "lib/base/yaml_scalars.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -163,29 +162,33 @@ static bool is_program(const struct stat *status)
     return status->st_mode & S_IXUSR && status->st_size > FILE_MAX_BYTES;
 }
 
-/* A link to a folder is not followed, as it could lead anywhere. */
+/* A link to a folder is not followed, as it could lead anywhere, unless it is that of the keys. */
 static void add_folder(struct taker *taker, const char *folder, int depth)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0)
-        note_failure(taker, arena_format(&arena, "list %s: %s", folder, strerror(errno)));
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        const char *path = path_resolve(&arena, folder, name);
-        bool is_taken =
-            !text_equal(name, ".") && !text_equal(name, "..") && !is_log_or_data(taker, path);
+    struct texts paths = {0};
+    struct error err;
+    if (depth > MAX_DEPTH)
+        note_failure(taker,
+                     arena_format(&arena, "%s is more than %d folders deep", folder, MAX_DEPTH));
+    else if (!file_list_all(&arena, folder, &paths, &err))
+        note_failure(taker, err.text);
+    FOR_EACH(path, &paths) {
         struct stat own;
         struct stat target;
-        is_taken = is_taken && lstat(path, &own) == 0 && stat(path, &target) == 0;
-        if (is_taken && S_ISREG(target.st_mode) && !is_program(&target))
-            add(taker, path, false);
-        else if (is_taken && S_ISDIR(own.st_mode) && depth < MAX_DEPTH)
-            add_folder(taker, path, depth + 1);
-        free(entries[i]);
+        if (is_log_or_data(taker, *path))
+            continue;
+        if (lstat(*path, &own) != 0 || stat(*path, &target) != 0) {
+            /* These are of a link that leads nowhere, which is no loss. */
+            if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+                note_failure(taker, arena_format(&arena, "read %s: %s", *path, strerror(errno)));
+        } else if (S_ISREG(target.st_mode) && !is_program(&target)) {
+            add(taker, *path, false);
+        } else if (S_ISDIR(own.st_mode) ||
+                   (S_ISDIR(target.st_mode) && depth == 0 && text_ends(*path, "/pki"))) {
+            add_folder(taker, *path, depth + 1);
+        }
     }
-    free(entries);
 }
 
 void inventory_take(const json_t *source, struct inventory *inventory)

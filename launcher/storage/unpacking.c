@@ -4,29 +4,21 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A new file system has the last. */
-static int is_content(const struct dirent *entry)
-{
-    return !text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
-           !text_equal(entry->d_name, "lost+found");
-}
-
+/* Without the folder that a new file system has. */
 static bool list_content(struct arena *arena, const char *folder, struct texts *paths)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_content, alphasort);
-    for (int i = 0; i < count; i++) {
-        texts_add(arena, paths, path_resolve(arena, folder, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return count >= 0;
+    struct texts all = {0};
+    struct error ignored;
+    bool is_listed = file_list_all(arena, folder, &all, &ignored);
+    FOR_EACH(path, &all)
+        if (!text_ends(*path, "/lost+found"))
+            texts_add(arena, paths, *path);
+    return is_listed;
 }
 
 static bool claim(struct arena *arena, const char *folder, struct unpacking *unpacking,

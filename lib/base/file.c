@@ -363,20 +363,40 @@ bool file_make_folders(const char *path, mode_t mode, struct error *err)
     return true;
 }
 
-bool file_list(struct arena *arena, const char *folder, struct texts *paths, struct error *err)
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static int is_content(const struct dirent *entry)
+{
+    return !text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..");
+}
+
+static bool list(struct arena *arena, const char *folder, int (*is_wanted)(const struct dirent *),
+                 struct texts *paths, struct error *err)
 {
     FILE_CALL(folder);
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    int count = scandir(folder, &entries, is_wanted, alphasort);
     if (count < 0)
         return error_system(err, "list %s", folder);
     for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            texts_add(arena, paths, path_resolve(arena, folder, entries[i]->d_name));
+        texts_add(arena, paths, path_resolve(arena, folder, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
     return true;
+}
+
+bool file_list(struct arena *arena, const char *folder, struct texts *paths, struct error *err)
+{
+    return list(arena, folder, is_visible, paths, err);
+}
+
+bool file_list_all(struct arena *arena, const char *folder, struct texts *paths, struct error *err)
+{
+    return list(arena, folder, is_content, paths, err);
 }
 
 /* It stays out of what is mounted below. nftw would also pass over the files of an overlay, whose

@@ -118,6 +118,9 @@ bool file_make_folders(const char *path, mode_t mode, struct error *err);
 /* Appends the paths of a folder's entries, sorted, without those whose name starts with a dot. */
 bool file_list(struct arena *arena, const char *folder, struct texts *paths, struct error *err);
 
+/* The same with those, but for "." and "..". */
+bool file_list_all(struct arena *arena, const char *folder, struct texts *paths, struct error *err);
+
 /* Like rm -r. Follows no symbolic link, and stays on one file system. */
 bool file_remove_tree(const char *path, struct error *err);
 

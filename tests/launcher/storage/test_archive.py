@@ -47,6 +47,8 @@ def lost(module_davit):
     davit.write("mine", "machine/etc/notes/réad me")
     davit.write("a log", "machine/etc/old.log")
     (cluster.folder / "linked").symlink_to(machine)
+    (cluster.folder / "dangling").symlink_to("nowhere")
+    cluster.pki.symlink_to(cluster.pki.rename(machine / "keys"))
     davit.write(bytes(9 << 20), "machine/etc/program").chmod(0o755)
     server = cluster.run(overlay)
     pods = quotas.namespace(cluster, "one", "blue")
@@ -197,8 +199,12 @@ def test_an_external_etcds_archive_has_its_files_and_names_those_it_lacks(cluste
     assert os.path.exists(davit.folder / "new/pki/ca.key")
 
     gone = nested("servingInfo.keyFile", str(davit.folder / "gone.key"))
+    davit.write("lost", "cluster/1/2/3/4/5/6/7/8/9/file")
+    (cluster.folder / "1/odd").symlink_to("x" * 300)
     result = davit("backup", "a.tar", *davit.layers([external, gone]))
-    assert result.returncode == 1 and "gone.key: No such file" in result.stderr
+    assert result.returncode == 1 and all(words in result.stderr for words in (
+        "gone.key: No such file", "8/9 is more than 8 folders deep", "odd: File name too long"))
+    shutil.rmtree(cluster.folder / "1")
 
     for resource, status in (("/events", 0), ("/pods", 1)):
         elsewhere = arguments(etcd_servers_overrides=f"{resource}#https://127.0.0.1:1")
