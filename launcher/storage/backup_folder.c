@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,13 +23,6 @@ enum {
 
 static const char *const name_ends[] = {
     [BACKUP_SCHEDULED] = ".db", [BACKUP_BEFORE_UPGRADE] = "-before-upgrade.db"};
-
-struct backup_file {
-    const char *path; /* NULL for none */
-    time_t taken;
-    int64_t revision;
-    const char *series; /* the rest of its name: the id and the kind */
-};
 
 struct backup_files {
     struct backup_file *items;
@@ -47,25 +41,33 @@ static bool read_name(const char *path, struct backup_file *file)
     return end != revision && text_ends(end, ".db");
 }
 
-/* The oldest first, and none that is dated in the future. */
-static struct backup_files list(struct arena *arena, const char *folder)
+/* The oldest first. A folder that is not there has none. */
+static bool list(struct arena *arena, const char *folder, struct backup_files *files,
+                 struct error *err)
 {
-    struct backup_files files = {0};
     struct texts paths = {0};
     struct backup_file file;
-    struct error err;
-    if (file_list(arena, folder, &paths, &err))
-        FOR_EACH(path, &paths)
-            if (read_name(*path, &file) && file.taken <= time(NULL))
-                LIST_APPEND(arena, &files, file);
-    return files;
+    if (!file_list(arena, folder, &paths, err))
+        return errno == ENOENT || errno == ENOTDIR;
+    FOR_EACH(path, &paths)
+        if (read_name(*path, &file))
+            LIST_APPEND(arena, files, file);
+    return true;
 }
 
-const char *backup_folder_find_newest(struct arena *arena, const char *folder, time_t *taken)
+bool backup_folder_find_newest(struct arena *arena, const char *folder, struct backup_file *past,
+                               struct backup_file *any, struct error *err)
 {
-    struct backup_files files = list(arena, folder);
-    *taken = files.count > 0 ? files.items[files.count - 1].taken : 0;
-    return files.count > 0 ? files.items[files.count - 1].path : NULL;
+    struct backup_files files = {0};
+    if (!list(arena, folder, &files, err))
+        return false;
+    FOR_EACH(file, &files) {
+        if (file->taken <= time(NULL))
+            *past = *file;
+        if (file->taken >= any->taken)
+            *any = *file;
+    }
+    return true;
 }
 
 static const char *series_of(struct arena *arena, const struct backup_order *order,
@@ -77,11 +79,13 @@ static const char *series_of(struct arena *arena, const struct backup_order *ord
 /* Those of one series that a later one has made needless, the oldest first. */
 static struct texts list_superseded(struct arena *arena, const char *folder, const char *series)
 {
-    struct backup_files files = list(arena, folder);
+    struct backup_files files = {0};
     const struct backup_file *newest = NULL;
     struct texts paths = {0};
+    struct error ignored;
+    (void)list(arena, folder, &files, &ignored);
     FOR_EACH(file, &files)
-        newest = text_equal(file->series, series) ? file : newest;
+        newest = text_equal(file->series, series) && file->taken <= time(NULL) ? file : newest;
     FOR_EACH(file, &files)
         if (newest && file < newest && text_equal(file->series, series) &&
             file->revision <= newest->revision)

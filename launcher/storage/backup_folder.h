@@ -1,5 +1,5 @@
-/* A folder of backups. Each has its time, its revision and its data's id in its name, and no other
- * file there is ever touched. */
+/* A folder of backups. Each has its time, its revision and its data's id in its name, and the only
+ * other file that is touched there is .davit-incoming.db, the one being taken. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -34,5 +34,14 @@ struct backup_outcome {
 bool backup_folder_add(struct arena *arena, const struct backup_order *order,
                        struct backup_outcome *outcome, struct error *err);
 
-/* The path of the newest, or NULL. */
-const char *backup_folder_find_newest(struct arena *arena, const char *folder, time_t *taken);
+struct backup_file {
+    const char *path; /* NULL for none */
+    time_t taken;
+    int64_t revision;
+    const char *series; /* the rest of its name: the id and the kind */
+};
+
+/* Sets `past` to the newest that is not dated in the future, if there is one, and `any` to the
+ * newest of all, if that is newer than it. Fails if the folder is there but cannot be listed. */
+bool backup_folder_find_newest(struct arena *arena, const char *folder, struct backup_file *past,
+                               struct backup_file *any, struct error *err);

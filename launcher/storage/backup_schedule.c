@@ -85,26 +85,34 @@ bool backup_schedule_copy(const struct plan *plan, const char *folder, int keep,
                            err->text);
 }
 
-/* The input is the folders that it may use, the best first. */
-static bool survey_folder(struct worker_job *job, struct error *err)
+/* The input is the folders that it may use, the best first. Any of them may have been used before.
+ */
+static bool survey_folders(struct worker_job *job, struct error *err)
 {
-    (void)err;
     const struct texts *folders = job->input;
-    struct findings findings = {.arena = &job->arena};
-    const char *folder = NULL;
-    const char *newest = NULL;
-    time_t taken = 0;
-    for (size_t i = 0; i < folders->count && (!folder || findings.count > 0); i++) {
-        folder = folders->items[i];
+    struct findings findings = {0};
+    struct backup_file newest = {0};
+    struct backup_file evidence = {0};
+    size_t chosen = 0;
+    const char *unread = NULL;
+    for (size_t i = 0; i < folders->count; i++) {
+        struct backup_file past = {0};
+        if (!backup_folder_find_newest(&job->arena, folders->items[i], &past, &evidence, err))
+            unread = arena_copy(&job->arena, err->text);
+        if (i > 0 && findings.count == 0)
+            continue;
+        chosen = i;
+        newest = past;
         findings = (struct findings){.arena = &job->arena};
-        file_check_writable(&findings, &(struct value){.text = folder});
+        file_check_writable(&findings, &(struct value){.text = folders->items[i]});
     }
-    if (folder)
-        newest = backup_folder_find_newest(&job->arena, folder, &taken);
-    job->json =
-        json_pack("{s:b, s:o*, s:I, s:o*}", "isLast", folder == folders->items[folders->count - 1],
-                  "path", newest ? json_printable(newest) : NULL, "taken", (json_int_t)taken,
-                  "problem", findings.count > 0 ? json_printable(findings.items->reason) : NULL);
+    job->json = json_pack("{s:i, s:o*, s:I, s:o*, s:I, s:o*, s:o*}", "chosen", (int)chosen,
+                          "newest", newest.path ? json_printable(newest.path) : NULL, "taken",
+                          (json_int_t)newest.taken, "evidence",
+                          evidence.path ? json_printable(evidence.path) : NULL, "evidenceTaken",
+                          (json_int_t)evidence.taken, "problem",
+                          findings.count > 0 ? json_printable(findings.items->reason) : NULL,
+                          "unread", unread ? json_printable(unread) : NULL);
     return true;
 }
 
@@ -114,20 +122,25 @@ struct surveying {
     struct backup_survey survey;
 };
 
+static const char *copy_text(struct arena *arena, const json_t *found, const char *key)
+{
+    return json_at(found, key) ? arena_copy(arena, json_text_at(found, key)) : NULL;
+}
+
 static void on_surveyed(struct worker_job *job, const char *failure, void *context)
 {
     struct surveying *surveying = context;
+    struct arena *arena = surveying->arena;
     const json_t *found = failure ? NULL : job->json;
-    const char *path = json_string_value(json_at(found, "path"));
-    const char *problem = failure ? failure : json_string_value(json_at(found, "problem"));
     surveying->survey = (struct backup_survey){
-        .folder =
-            surveying->folders
-                .items[json_is_true(json_at(found, "isLast")) ? surveying->folders.count - 1 : 0],
-        .newest = path ? arena_copy(surveying->arena, path) : NULL,
+        .folder = surveying->folders.items[json_integer_value(json_at(found, "chosen"))],
+        .newest = copy_text(arena, found, "newest"),
         .taken = (time_t)json_integer_value(json_at(found, "taken")),
-        .problem = problem ? arena_copy(surveying->arena, problem) : NULL,
-        .is_unread = failure != NULL};
+        .problem = failure ? arena_copy(arena, failure) : copy_text(arena, found, "problem"),
+        .evidence = copy_text(arena, found, "evidence"),
+        .evidence_taken = (time_t)json_integer_value(json_at(found, "evidenceTaken")),
+        .is_unread = failure || json_at(found, "unread"),
+        .listing_failure = copy_text(arena, found, "unread")};
 }
 
 struct backup_survey backup_schedule_survey(struct arena *arena,
@@ -145,7 +158,7 @@ struct backup_survey backup_schedule_survey(struct arena *arena,
     if (surveying.folders.count > 0)
         worker_run(&(struct worker_job){.name = "listing the backups",
                                         .kind = WORKER_PROCESS,
-                                        .run = survey_folder,
+                                        .run = survey_folders,
                                         .on_done = on_surveyed,
                                         .context = &surveying,
                                         .stall_ms = SURVEY_TIMEOUT_MS,

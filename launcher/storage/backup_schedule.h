@@ -26,7 +26,12 @@ struct backup_survey {
     const char *newest; /* the path of that backup, or NULL */
     time_t taken;
     const char *problem; /* why none could be written there, or NULL */
-    bool is_unread;      /* it did not answer, so it may have any backups */
+
+    /* Of every folder that could have been chosen. */
+    const char *evidence; /* the path of the newest backup, even one from the future; or NULL */
+    time_t evidence_taken;
+    bool is_unread;              /* one could not be listed, so it may have any backups */
+    const char *listing_failure; /* why not; NULL if it did not answer at all */
 };
 
 /* Chooses the folder too. Blocks, but only for a few seconds even if the disk hangs. */

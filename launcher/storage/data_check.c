@@ -43,8 +43,8 @@ static const char *find_evidence(const struct check *check, const struct backup_
         return "it had data when davit last ran";
     if (former)
         return arena_format(arena, "this config last ran on %s", former);
-    return backups->newest && backups->taken * 1000 > data_record_init_ms(check->plan)
-               ? arena_format(arena, "there is a backup, %s", backups->newest)
+    return backups->evidence && backups->evidence_taken * 1000 > data_record_init_ms(check->plan)
+               ? arena_format(arena, "there is a backup, %s", backups->evidence)
                : NULL;
 }
 
@@ -58,6 +58,13 @@ static void check_empty_folder(const struct check *check, const struct value *fo
             arena_format(check->plan->arena, "THE CLUSTER'S DATA IS GONE: %s is empty, but %s",
                          folder->text, evidence),
             "mount its volume, or bring a backup back with `davit restore FILE -c CONFIG`");
+    else if (backups->listing_failure)
+        refuse_empty_cluster(check, folder->origin,
+                             arena_format(check->plan->arena,
+                                          "%s is empty, and the backups, which would show whether "
+                                          "data is lost, cannot be read: %s",
+                                          folder->text, backups->listing_failure),
+                             "make that folder readable");
     else if (backups->is_unread)
         refuse_empty_cluster(check, folder->origin,
                              arena_format(check->plan->arena,

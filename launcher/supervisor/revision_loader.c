@@ -75,7 +75,7 @@ struct worker_job revision_loader_job(const struct run_settings *settings,
         revision->check_base = front_door_check_base(&revision->arena, door);
     if (history && history->last_path)
         revision->backups =
-            (struct backup_survey){.newest = arena_copy(&revision->arena, history->last_path),
-                                   .taken = history->last_success};
+            (struct backup_survey){.evidence = arena_copy(&revision->arena, history->last_path),
+                                   .evidence_taken = history->last_success};
     return job;
 }

@@ -111,6 +111,17 @@ def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(
     assert GONE in again.refusal()
 
 
+@pytest.mark.parametrize("folder", ["cluster/etcd-backups", "state/backups"])
+def test_a_backup_of_any_date_in_either_folder_or_a_failed_listing_is_evidence(served, folder):
+    backup = served.davit.write("x", f"{folder}/davit-20990101T000000Z-r1-0123abcd.db")
+    assert f"there is a backup, {backup}" in served.check().stderr
+    shutil.rmtree(backup.parent)
+    backup.parent.symlink_to(backup.parent)
+    result = served.check()
+    assert result.returncode == 1 and f"cannot be read: list {backup.parent}" in result.stderr
+    assert served.check(words=["--new-cluster"]).returncode == 0
+
+
 def test_a_slip_in_the_folder_or_the_prefix_does_not_start_an_empty_cluster(once_served):
     served = once_served
     assert "none under /other/" in served.refusal(arguments(etcd_prefix="other"))
