@@ -184,9 +184,12 @@ static bool swap(struct arena *arena, const char *folder, const char *built,
         char *aside = arena_format(arena, "%s/before-restore-%s-XXXXXX", folder, date);
         if (!mkdtemp(aside))
             return error_system(err, "write %s", folder);
-        if (!move(member, path_resolve(arena, aside, DATA_MEMBER), err))
+        bool is_moved = move(member, path_resolve(arena, aside, DATA_MEMBER), err);
+        /* It may have moved, and only the sync have failed. */
+        if (is_moved || !file_is_folder(member))
+            result->old_data = aside;
+        if (!is_moved)
             return false;
-        result->old_data = aside;
     }
     return move(path_resolve(arena, built, DATA_MEMBER), member, err);
 }
@@ -227,5 +230,12 @@ bool restore_run(const struct plan *plan, const struct restore_request *request,
         (void)file_remove_tree(was_cut_off ? built : staging, &ignored);
         return false;
     }
-    return swap(arena, folder, built, result, err) && file_remove_tree(staging, err);
+    bool is_swapped = swap(arena, folder, built, result, err);
+    if (is_swapped && file_remove_tree(staging, err))
+        return true;
+    return error_set(
+        err, "%s; %s%s", err->text,
+        is_swapped ? "the new data is in place, so remove that folder yourself"
+                   : "run `davit restore` again",
+        result->old_data ? arena_format(arena, "; the old data is in %s", result->old_data) : "");
 }

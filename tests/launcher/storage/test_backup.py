@@ -183,6 +183,21 @@ def test_a_restore_can_be_run_again_after_a_kill(cluster, davit, good):
     assert "saved" in stored_names(cluster)
 
 
+@pytest.mark.parametrize("calls, path, advice", [
+    (RENAMES, "restoring/new/member", "run `davit restore` again"),
+    ("rmdir unlinkat", "restoring", "the new data is in place")])
+def test_a_late_failure_says_where_the_old_data_is(cluster, davit, good, calls, path, advice):
+    davit.write("old", "cluster/etcd/member/wal/0.wal")
+    pattern = ",".join(f"?{call}" for call in calls.split())
+    result = subprocess.run(
+        ["strace", "-o", "/dev/null", "-P", cluster.folder / "etcd" / path, "-e",
+         f"inject={pattern}:error=EIO", davit.program, "restore", good, "-c", cluster.config],
+        capture_output=True, text=True, env={**davit.env, "ASAN_OPTIONS": "detect_leaks=0"})
+    (aside,) = cluster.folder.glob("etcd/before-restore-*")
+    assert result.returncode == 1 and advice in result.stderr
+    assert f"the old data is in {aside}" in result.stderr and (aside / "member/wal/0.wal").exists()
+
+
 def test_the_revision_is_raised_where_the_tool_can(cluster, davit, good):
     def revision():
         status = subprocess.check_output([BINARIES / "etcdutl", "snapshot", "status", "-w", "json",
