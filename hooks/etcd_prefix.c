@@ -52,20 +52,13 @@ static void on_end(const struct migration *migration, enum migration_result resu
     task_resume(state->run);
 }
 
-static bool read_endpoints(struct worker_job *job, struct error *err)
-{
-    job->data = arena_alloc(&job->arena, sizeof(struct etcd_endpoints));
-    return storage_read_endpoints(&job->arena, job->input, job->data, err);
-}
-
 /* While their disk hangs, the pass goes on with the credentials that were read last. */
 static void start_pass(struct worker_job *job, const char *failure, void *context)
 {
     struct state *state = context;
     state->migration.etcd.is_down = false;
     if (!failure) {
-        arena_clear(&state->credentials);
-        state->credentials.blocks = STEAL(job->arena.blocks);
+        arena_move(&state->credentials, &job->arena);
         state->migration.endpoints = *(struct etcd_endpoints *)job->data;
     }
     if (failure && (job || !state->credentials.blocks))
@@ -83,7 +76,7 @@ static bool reconcile(struct task *run)
         state->run = run;
         json_object_clear(state->reported);
         struct worker_job job = {.name = "reading the etcd prefix hook's credentials",
-                                 .run = read_endpoints,
+                                 .run = storage_run_reading,
                                  .on_done = start_pass,
                                  .context = state,
                                  .stall_ms = WORKER_STALL_MS,

@@ -111,3 +111,9 @@ bool storage_read_members(struct arena *arena, const struct plan *plan,
     return read_peers(arena, plan, storage_list_urls(arena, plan),
                       storage_embedded_address(arena, plan), members, err);
 }
+
+bool storage_run_reading(struct worker_job *job, struct error *err)
+{
+    job->data = arena_alloc(&job->arena, sizeof(struct etcd_endpoints));
+    return storage_read_endpoints(&job->arena, job->input, job->data, err);
+}

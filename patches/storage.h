@@ -2,12 +2,16 @@
 #pragma once
 
 #include "flags/plan.h"
+#include "lib/base/worker.h"
 #include "lib/kube/etcd.h"
 
 /* Reads the credentials afresh, so call it again to follow a rotation. Endpoints that are Unix
  * sockets are left out. */
 bool storage_read_endpoints(struct arena *arena, const struct plan *plan,
                             struct etcd_endpoints *endpoints, struct error *err);
+
+/* The same as a worker's job, whose input is the plan, and whose data becomes the endpoints. */
+bool storage_run_reading(struct worker_job *job, struct error *err);
 
 /* The embedded etcd, dialled where it listens and verified under the name that the plan uses. */
 bool storage_read_embedded(struct arena *arena, const struct plan *plan, struct http_peer *peer,

@@ -2,6 +2,7 @@
 
 #include "admission/plugins/table.h"
 #include "lib/base/base64.h"
+#include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/net/grpc.h"
@@ -85,13 +86,9 @@ static json_t *read_pairs(Stored__Pair *const *pairs, size_t count)
 static json_t *read_metadata(const Stored__Metadata *metadata)
 {
     time_t seconds = metadata->creationtimestamp ? metadata->creationtimestamp->seconds : 0;
-    struct tm parts = {0};
-    char created[32] = "";
-    gmtime_r(&seconds, &parts);
-    (void)strftime(created, sizeof created, "%FT%TZ", &parts);
     return json_pack("{s:s*, s:s, s:I, s:o, s:o}", "uid", metadata->uid, "creationTimestamp",
-                     created, "generation", (json_int_t)metadata->generation, "labels",
-                     read_pairs(metadata->labels, metadata->n_labels), "annotations",
+                     clock_date(seconds).text, "generation", (json_int_t)metadata->generation,
+                     "labels", read_pairs(metadata->labels, metadata->n_labels), "annotations",
                      read_pairs(metadata->annotations, metadata->n_annotations));
 }
 

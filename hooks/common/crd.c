@@ -139,17 +139,23 @@ bool crd_ensure(struct task *run, struct crd *crd)
     return true;
 }
 
+bool crd_is_served_elsewhere(const struct manifests *manifests, const char *apiservice)
+{
+    FOR_EACH(manifest, manifests)
+        if (text_equal(manifest->kind, "APIService") && text_equal(manifest->name, apiservice) &&
+            !node_is_empty(node_get(node_get(manifest->node, "spec"), "service")))
+            return true;
+    return false;
+}
+
 static bool is_users(const struct crd *crd, const struct manifests *manifests)
 {
     const char *name = json_text_at(crd->fixed, "metadata.name");
     FOR_EACH(manifest, manifests)
-        if ((text_equal(manifest->kind, "CustomResourceDefinition") &&
-             text_equal(manifest->name, name)) ||
-            (text_equal(manifest->kind, "APIService") &&
-             text_equal(manifest->name, crd->apiservice) &&
-             !node_is_empty(node_get(node_get(manifest->node, "spec"), "service"))))
+        if (text_equal(manifest->kind, "CustomResourceDefinition") &&
+            text_equal(manifest->name, name))
             return true;
-    return false;
+    return crd_is_served_elsewhere(manifests, crd->apiservice);
 }
 
 bool crd_offer(struct task *task, struct crd *crd)

@@ -20,6 +20,9 @@ bool crd_ensure(struct task *run, struct crd *crd);
  * nothing if an APIService, another's CRD or the user's manifests serve the kind, or will. */
 bool crd_offer(struct task *task, struct crd *crd);
 
+/* Whether the manifests have this APIService, and give it to another server. */
+bool crd_is_served_elsewhere(const struct manifests *manifests, const char *apiservice);
+
 /* A step of the hook's run that offers each of its type's `crds`. One that lists no versions gets a
  * v1 that stores anything. */
 bool crd_await_offers(struct task *run);

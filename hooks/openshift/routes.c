@@ -24,15 +24,6 @@ struct state {
     bool is_elsewhere;
 };
 
-static bool is_given(const struct manifests *manifests)
-{
-    FOR_EACH(manifest, manifests)
-        if (text_equal(manifest->kind, "APIService") && text_equal(manifest->name, APISERVICE) &&
-            !node_is_empty(node_get(node_get(manifest->node, "spec"), "service")))
-            return true;
-    return false;
-}
-
 /* The CRD comes after the registration, so that no Route is stored unjudged. */
 static bool reconcile(struct task *run)
 {
@@ -40,7 +31,8 @@ static bool reconcile(struct task *run)
     const struct hook_inputs *inputs = &run->hook->context->inputs;
     if (!informer_await(run, state->apiservices))
         return false;
-    if (state->is_elsewhere || is_given(&inputs->apiservices) || is_given(&inputs->manifests)) {
+    if (state->is_elsewhere || crd_is_served_elsewhere(&inputs->apiservices, APISERVICE) ||
+        crd_is_served_elsewhere(&inputs->manifests, APISERVICE)) {
         if (state->router)
             router_switch(state->router, false);
         return true;

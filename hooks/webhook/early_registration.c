@@ -251,8 +251,7 @@ static void on_members(struct worker_job *job, const char *failure, void *contex
         end(state, failure);
         return;
     }
-    arena_clear(&state->credentials);
-    state->credentials.blocks = STEAL(job->arena.blocks);
+    arena_move(&state->credentials, &job->arena);
     state->etcd.endpoints = *(struct etcd_endpoints *)job->data;
     read_stored(state);
 }

@@ -198,12 +198,6 @@ static const char *find_misuse(const struct options *options)
     return NULL;
 }
 
-static bool is_printable(const char *path)
-{
-    AUTO_FREE char *printable = text_printable(path ? path : "");
-    return !path || text_equal(printable, path);
-}
-
 static int run(struct arena *arena, const struct options *options)
 {
     FOR_EACH(host, &options->hosts) {
@@ -228,9 +222,10 @@ static int run(struct arena *arena, const struct options *options)
                                        options->production || options->run.plan.openshift,
                                        options->run.plan.openshift,
                                        .has_workers = true};
-    if (!is_printable(request.data_folder) || !is_printable(request.production_folder)) {
+    if (!text_is_printable(request.data_folder) ||
+        (request.production_folder && !text_is_printable(request.production_folder))) {
         log_error("%s must be printable UTF-8, as it goes into the config",
-                  is_printable(request.data_folder) ? "the folder's path" : "--data-dir");
+                  text_is_printable(request.data_folder) ? "the folder's path" : "--data-dir");
         return STATUS_USAGE;
     }
     struct scaffold scaffold = {0};

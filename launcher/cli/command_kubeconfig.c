@@ -19,8 +19,7 @@ enum {
 
 static bool is_name(const char *text)
 {
-    AUTO_FREE char *printable = text_printable(text);
-    return text_equal(printable, text) && !text_has_control(text) && strlen(text) <= MAX_NAME_BYTES;
+    return text_is_printable(text) && !text_has_control(text) && strlen(text) <= MAX_NAME_BYTES;
 }
 
 static const char *find_misuse(const struct options *options)

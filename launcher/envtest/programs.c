@@ -52,11 +52,7 @@ bool envtest_etcd_run(const struct texts *words, int *status, struct error *err)
     for (size_t i = 1; i < words->count; i++)
         texts_add(&arena, &command.arguments, words->items[i]);
 
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigset_t set = process_block_signals(numbers, COUNT_OF(numbers));
     struct process etcd;
     if (!process_start(&command, STDOUT_FILENO, STDERR_FILENO, &etcd, err))
         return false;

@@ -140,8 +140,7 @@ bool archive_is_likely(const char *path)
 static bool stays_inside(const char *name)
 {
     AUTO_FREE char *framed = memory_format("/%s/", name ? name : "");
-    AUTO_FREE char *printable = text_printable(framed);
-    return text_equal(framed, printable) && !strstr(framed, "//") && !strstr(framed, "/../") &&
+    return text_is_printable(framed) && !strstr(framed, "//") && !strstr(framed, "/../") &&
            !strstr(framed, "/./");
 }
 

@@ -2,6 +2,7 @@
 
 #include "launcher/init/scaffold.h"
 #include "launcher/state/state_folder.h"
+#include "launcher/storage/data_folder.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
@@ -55,8 +56,7 @@ static void note_failure(const struct taker *taker, const char *text)
 static bool read_file(struct taker *taker, struct inventory_file *file, struct error *err)
 {
     AUTO_BUFFER struct buffer content = {0};
-    AUTO_FREE char *printable = text_printable(file->name);
-    if (!text_equal(printable, file->name))
+    if (!text_is_printable(file->name))
         return error_set(err, "the name of %s is not printable UTF-8", file->path);
     if (stat(file->path, &file->status) != 0)
         return error_system(err, "read %s", file->path);
@@ -153,7 +153,7 @@ static bool is_log_or_data(const struct taker *taker, const char *path)
     return name_written(taker, path) || (*log && text_after(path, stem)) ||
            strstr(path, FILE_PARTIAL) ||
            file_is_regular(path_resolve(&arena, path, STATE_FORMAT_FILE)) ||
-           file_is_folder(path_resolve(&arena, path, "member/snap"));
+           file_is_folder(path_resolve(&arena, path, DATA_MEMBER "/snap"));
 }
 
 /* A script is taken along, but not a binary such as etcd. */

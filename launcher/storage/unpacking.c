@@ -25,8 +25,7 @@ static bool claim(struct arena *arena, const char *folder, struct unpacking *unp
                   struct error *err)
 {
     struct texts content = {0};
-    AUTO_FREE char *printable = text_printable(folder);
-    if (!text_equal(printable, folder))
+    if (!text_is_printable(folder))
         return error_set(err,
                          "the folder's path must be printable UTF-8, as it goes into the config");
     unpacking->has_made_folder = mkdir(folder, 0700) == 0;

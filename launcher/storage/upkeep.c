@@ -240,8 +240,7 @@ static void on_looked(struct worker_job *job, const char *failure, void *context
     }
     if (look && !failure) {
         upkeep->members = look->members;
-        arena_clear(&upkeep->members_arena);
-        upkeep->members_arena.blocks = STEAL(job->arena.blocks);
+        arena_move(&upkeep->members_arena, &job->arena);
     }
     ask(upkeep);
     upkeep->on_change(upkeep->context);

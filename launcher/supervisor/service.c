@@ -143,8 +143,7 @@ static void on_read(struct worker_job *job, const char *failure, void *context)
         const struct reading *reading = job->data;
         service->peer = reading->peer;
         service->file = reading->file;
-        arena_clear(&service->peer_arena);
-        service->peer_arena.blocks = STEAL(job->arena.blocks);
+        arena_move(&service->peer_arena, &job->arena);
         service_share_peer(service, service->peer_copy);
     }
     if (service->state.is_preparing && failure)

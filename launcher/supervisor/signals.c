@@ -1,6 +1,7 @@
 #include "launcher/supervisor/signals.h"
 
 #include "lib/base/file.h"
+#include "lib/base/process.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -34,11 +35,7 @@ bool signals_catch(struct event_base *loop, struct signal_handlers handlers,
                    struct signals **signals, struct error *err)
 {
     static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigset_t set = process_block_signals(numbers, COUNT_OF(numbers));
     signal(SIGPIPE, SIG_IGN);
     int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     if (fd < 0)

@@ -86,12 +86,6 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     etcd_send_probe(&(struct api){wait->http, current_endpoint(wait)}, &request, &wait->call);
 }
 
-static bool read_endpoints(struct worker_job *job, struct error *err)
-{
-    job->data = arena_alloc(&job->arena, sizeof(struct etcd_endpoints));
-    return storage_read_endpoints(&job->arena, job->input, job->data, err);
-}
-
 static void on_read(struct worker_job *job, const char *failure, void *context)
 {
     struct storage_wait *wait = context;
@@ -101,7 +95,7 @@ static void on_read(struct worker_job *job, const char *failure, void *context)
         return;
     }
     wait->endpoints = *endpoints;
-    wait->arena.blocks = STEAL(job->arena.blocks);
+    arena_move(&wait->arena, &job->arena);
     wait->timer = memory_check(evtimer_new(wait->loop, on_timer, wait));
     event_active(wait->timer, EV_TIMEOUT, 0);
 }
@@ -109,7 +103,7 @@ static void on_read(struct worker_job *job, const char *failure, void *context)
 void storage_wait_start(struct storage_wait *wait, const struct plan *plan)
 {
     struct worker_job job = {.name = "reading etcd's credentials",
-                             .run = read_endpoints,
+                             .run = storage_run_reading,
                              .on_done = on_read,
                              .context = wait,
                              .input = plan};

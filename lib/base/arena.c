@@ -57,6 +57,12 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
     return larger;
 }
 
+void arena_move(struct arena *to, struct arena *from)
+{
+    arena_clear(to);
+    to->blocks = STEAL(from->blocks);
+}
+
 void arena_clear(struct arena *arena)
 {
     while (arena->blocks) {

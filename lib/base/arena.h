@@ -36,4 +36,7 @@ char *arena_take(struct arena *arena, char *text);
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size)
     __attribute__((returns_nonnull));
 
+/* Clears `to`, and gives it all that `from` has, which is then empty. */
+void arena_move(struct arena *to, struct arena *from);
+
 void arena_clear(struct arena *arena);

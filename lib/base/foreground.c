@@ -34,11 +34,7 @@ bool foreground_run(char *const *words, const sigset_t *mask, int *status, struc
 {
     static const int numbers[] = {SIGALRM, SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
                                   SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigset_t set = process_block_signals(numbers, COUNT_OF(numbers));
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid < 0)

@@ -238,6 +238,16 @@ bool process_capture_output(const struct command_line *command, int timeout_ms, 
     return false;
 }
 
+sigset_t process_block_signals(const int *numbers, size_t count)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < count; i++)
+        sigaddset(&set, numbers[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return set;
+}
+
 char *process_describe_end(int status)
 {
     if (!WIFSIGNALED(status))

@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/texts.h"
 
+#include <signal.h>
 #include <sys/types.h>
 
 struct command_line {
@@ -47,6 +48,9 @@ bool process_capture(const struct command_line *command, int timeout_ms, struct 
 /* The same, but what it writes to standard error goes to `error_fd`. */
 bool process_capture_output(const struct command_line *command, int timeout_ms, int error_fd,
                             struct buffer *output, int *status, struct error *err);
+
+/* Blocks these signals, and returns their set. */
+sigset_t process_block_signals(const int *numbers, size_t count);
 
 /* "exited with status 1" or "was killed by SIGKILL". The caller frees it. */
 char *process_describe_end(int status);

@@ -109,6 +109,12 @@ char *text_printable(const char *text)
     return buffer_steal(&result);
 }
 
+bool text_is_printable(const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    return text_equal(printable, text);
+}
+
 char *text_trim(struct arena *arena, const char *text)
 {
     while (isspace((unsigned char)*text))

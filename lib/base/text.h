@@ -24,6 +24,9 @@ size_t text_read_character(const char *text, uint32_t *code);
 /* ASCII's control characters, and U+0080 to U+009F. */
 bool text_has_control(const char *text);
 
+/* Whether `text_printable` would leave it as it is. */
+bool text_is_printable(const char *text);
+
 /* The caller frees the copy, which has \xNN for control characters but tab, and for bad UTF-8. */
 char *text_printable(const char *text);
 
