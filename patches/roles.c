@@ -3,6 +3,7 @@
 #include "lib/base/embedded.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 #include "patches/basic_rules.yaml.h"
 #include "patches/roles.yaml.h"
 
@@ -51,8 +52,7 @@ static void add_missing_items(json_t *stored, json_t *wanted, const char *key)
 
 static bool has_opted_out(const json_t *stored)
 {
-    json_t *choice = json_object_get(json_at(stored, "metadata.annotations"), AUTOUPDATE);
-    return text_equal(json_string_value(choice), "false");
+    return text_equal(object_annotation(stored, AUTOUPDATE), "false");
 }
 
 bool roles_check(const json_t *stored, const json_t *wanted, struct error *err)

@@ -3,6 +3,7 @@
 #include "admission/plugins/setup.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 static void configure(struct guard_setup *setup)
 {
@@ -23,7 +24,7 @@ static void configure(struct guard_setup *setup)
 static bool is_own_mirror_pod(const struct guard_call *call, const char *node)
 {
     const json_t *user = call->request->user;
-    return *node && pod_annotation(call->object, "kubernetes.io/config.mirror") &&
+    return *node && object_annotation(call->object, "kubernetes.io/config.mirror") &&
            json_array_has_text(json_at(user, "groups"), "system:nodes") &&
            text_equal(text_after(json_text_at(user, "username"), "system:node:"), node);
 }

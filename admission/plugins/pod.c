@@ -33,11 +33,6 @@ struct pod_containers pod_spec_list_containers(struct arena *arena, const json_t
     return containers;
 }
 
-const char *pod_annotation(const json_t *pod, const char *key)
-{
-    return json_string_value(json_object_get(json_at(pod, "metadata.annotations"), key));
-}
-
 void pod_annotate(json_t *pod, const char *key, const char *value)
 {
     json_object_set_new(json_open_object(json_open_object(pod, "metadata"), "annotations"), key,

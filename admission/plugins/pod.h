@@ -33,6 +33,4 @@ struct pod_containers {
 struct pod_containers pod_list_containers(struct arena *arena, const json_t *pod);
 struct pod_containers pod_spec_list_containers(struct arena *arena, const json_t *spec);
 
-/* An annotation of any object, or NULL. */
-const char *pod_annotation(const json_t *pod, const char *key);
 void pod_annotate(json_t *pod, const char *key, const char *value);

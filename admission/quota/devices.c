@@ -2,6 +2,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,13 +81,11 @@ struct usage devices_as_extended(const struct usage *of_claim, const json_t *cla
 
 const json_t *devices_find_pod(const json_t *claim)
 {
-    const json_t *mark = json_object_get(json_at(claim, "metadata.annotations"),
-                                         "resource.kubernetes.io/extended-resource-claim");
+    const char *mark = object_annotation(claim, "resource.kubernetes.io/extended-resource-claim");
     size_t index = 0;
     const json_t *owner = NULL;
     json_array_foreach(json_at(claim, "metadata.ownerReferences"), index, owner)
-        if (text_equal(json_string_value(mark), "true") &&
-            json_is_true(json_at(owner, "controller")) &&
+        if (text_equal(mark, "true") && json_is_true(json_at(owner, "controller")) &&
             text_equal(json_text_at(owner, "apiVersion"), "v1") &&
             text_equal(json_text_at(owner, "kind"), "Pod"))
             return owner;

@@ -4,6 +4,7 @@
 #include "admission/quota/pod.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #include <string.h>
 
@@ -55,8 +56,7 @@ static void measure_claim(const json_t *claim, struct footprint *footprint)
         "spec.volumeAttributesClassName", "status.currentVolumeAttributesClassName",
         "status.modifyVolumeStatus.targetVolumeAttributesClassName"};
     AUTO_ARENA struct arena arena = {0};
-    const char *class = json_string_value(json_object_get(
-        json_at(claim, "metadata.annotations"), "volume.beta.kubernetes.io/storage-class"));
+    const char *class = object_annotation(claim, "volume.beta.kubernetes.io/storage-class");
     class = class ? class : json_text_at(claim, "spec.storageClassName");
     struct usage *usage = &footprint->usage;
     *usage_open(usage, "requests.storage") = claimed_storage(claim);

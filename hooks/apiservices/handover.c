@@ -2,6 +2,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #define RECORD_VERSION "1"
 
@@ -10,8 +11,7 @@ bool handover_is_ours(const char *name, const json_t *operator_resource, const j
     bool may_go =
         text_equal(name, "v1.oauth.openshift.io") || text_equal(name, "v1.user.openshift.io");
     return !(may_go && json_is_true(json_at(operator_resource, "status.managingOAuthAPIServer")) &&
-             json_object_get(json_at(apiservice, "metadata.annotations"),
-                             "authentication.operator.openshift.io/managed"));
+             object_annotation(apiservice, "authentication.operator.openshift.io/managed"));
 }
 
 bool handover_read_record(struct arena *arena, const json_t *config_map,

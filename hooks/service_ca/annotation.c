@@ -2,6 +2,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 static char *key_of(enum annotation_level level, const char *name)
 {
@@ -13,8 +14,7 @@ const char *annotation_get(const json_t *object, enum annotation_level levels, c
 {
     for (enum annotation_level each = ANNOTATION_BETA; each <= ANNOTATION_ALPHA; each++) {
         AUTO_FREE char *key = key_of(each, name);
-        const char *value =
-            json_string_value(json_object_get(json_at(object, "metadata.annotations"), key));
+        const char *value = object_annotation(object, key);
         if (levels & each && text_is_set(value))
             return value;
     }

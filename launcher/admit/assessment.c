@@ -10,6 +10,7 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/json_patch.h"
+#include "lib/kube/object.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -188,7 +189,7 @@ static void advise(struct assessment *assessment)
     const struct facts *facts = &assessment->facts;
     const json_t *annotations =
         json_at(facts->namespace(FACT_FRESH, facts->context), "annotations");
-    const char *required = pod_annotation(request->object, REQUIRED_SCC_ANNOTATION);
+    const char *required = object_annotation(request->object, REQUIRED_SCC_ANNOTATION);
     json_auto_t *account = scc_make_service_account(request->namespace, request->object);
     struct scc_users users = {facts, account, request->user};
     struct scc_pod pod = {request->object, pod_list_containers(arena, request->object),

@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ static bool keeps_labels(json_t *namespaces)
     const char *name = NULL;
     const json_t *namespace = NULL;
     json_object_foreach(namespaces, name, namespace)
-        if (json_object_get(json_at(namespace, "metadata.annotations"), LEVEL_ANNOTATION))
+        if (object_annotation(namespace, LEVEL_ANNOTATION))
             return true;
     return false;
 }

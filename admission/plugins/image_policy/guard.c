@@ -6,6 +6,7 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
+#include "lib/kube/object.h"
 #include "lib/kube/selector.h"
 
 #include <string.h>
@@ -128,8 +129,8 @@ static bool resolves_all_names(struct arena *arena, const json_t *object, const 
     size_t length = strlen(spec_path) - strlen(".spec");
     const json_t *template =
         strchr(spec_path, '.') ? json_at(object, arena_slice(arena, spec_path, length)) : NULL;
-    return text_equal(pod_annotation(object, RESOLVE_ANNOTATION), "*") ||
-           text_equal(pod_annotation(template, RESOLVE_ANNOTATION), "*");
+    return text_equal(object_annotation(object, RESOLVE_ANNOTATION), "*") ||
+           text_equal(object_annotation(template, RESOLVE_ANNOTATION), "*");
 }
 
 /* A new object with the image of each container that an update need not have judged again. */

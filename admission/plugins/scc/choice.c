@@ -5,6 +5,7 @@
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/kube/api.h"
+#include "lib/kube/object.h"
 
 #include <string.h>
 
@@ -190,7 +191,7 @@ enum verdict scc_choose(struct guard_call *call, const struct scc_choice *choice
     if (!sccs || !namespace)
         return guard_wait(call, SCC_PLURAL "." SCC_GROUP " cache is not synchronized");
 
-    const char *required = pod_annotation(choice->pod, REQUIRED_SCC_ANNOTATION);
+    const char *required = object_annotation(choice->pod, REQUIRED_SCC_ANNOTATION);
     bool is_required = text_is_set(required);
     json_auto_t *service_account = scc_make_service_account(name, choice->pod);
     struct search search = {

@@ -3,6 +3,7 @@
 #include "admission/plugins/scc/choice.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 /* A shallow copy without what the garbage collector, the scheduler's gates and OVN may change.
  * The server raises the generation as a gate is removed. */
@@ -35,7 +36,7 @@ static bool is_skipped(const struct guard_call *call)
 
 static const char *required_by(const json_t *pod)
 {
-    const char *name = pod_annotation(pod, REQUIRED_SCC_ANNOTATION);
+    const char *name = object_annotation(pod, REQUIRED_SCC_ANNOTATION);
     return name ? name : "";
 }
 
@@ -64,7 +65,7 @@ static enum verdict mutate(struct guard_call *call)
 static enum verdict validate(struct guard_call *call)
 {
     const char *required = required_by(call->object);
-    const char *chosen = pod_annotation(call->object, SCC_ANNOTATION);
+    const char *chosen = object_annotation(call->object, SCC_ANNOTATION);
     if (is_skipped(call))
         return VERDICT_ALLOW;
     if (check_required_stays(call) != VERDICT_ALLOW)

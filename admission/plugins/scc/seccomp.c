@@ -2,6 +2,7 @@
 #include "admission/plugins/scc/strategies.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
+#include "lib/kube/object.h"
 
 #define CONTAINER_PREFIX "container.seccomp.security.alpha.kubernetes.io/"
 
@@ -77,7 +78,7 @@ static const char *first_named(const struct texts *allowed)
 void strategy_pod_seccomp(const struct security_context *pod)
 {
     struct fit *fit = pod->fit;
-    const char *annotation = pod_annotation(fit->pod->object, SECCOMP_POD_ANNOTATION);
+    const char *annotation = object_annotation(fit->pod->object, SECCOMP_POD_ANNOTATION);
     const json_t *field = context_get(pod, "seccompProfile");
     const char *profile = annotation;
     if (!text_is_set(annotation))
@@ -97,8 +98,8 @@ void strategy_container_seccomp(const struct security_context *container)
     struct fit *fit = container->fit;
     const char *key = arena_format(&fit->arena, CONTAINER_PREFIX "%s",
                                    json_text_at(container->container->object, "name"));
-    const char *own = pod_annotation(fit->pod->object, key);
-    const char *pods = pod_annotation(fit->pod->object, SECCOMP_POD_ANNOTATION);
+    const char *own = object_annotation(fit->pod->object, key);
+    const char *pods = object_annotation(fit->pod->object, SECCOMP_POD_ANNOTATION);
     if (own)
         context_set(container, "seccompProfile", make_field(own));
     const json_t *field = own ? context_get(container, "seccompProfile")
