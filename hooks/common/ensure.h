@@ -11,8 +11,8 @@ typedef json_t *want_function(const json_t *stored, void *context);
 json_t *want_given(const json_t *stored, void *object);
 
 struct ensure {
-    const char
-        *subject; /* what messages call it; like every subject, it must last as long as the task */
+    /* What messages call it. Like every subject, it must last as long as the task. */
+    const char *subject;
     const char *collection;
     const char *name;
     want_function *want; /* called once in a task */

@@ -12,7 +12,7 @@
 enum {
     REPEAT_STEP_MS = 10, /* the first repeat is at once, and each later one waits this much more */
     MAX_REPEAT_DELAY_MS = 50,
-    /* So that many keys do not hammer a server that fails or refuses them all. */
+    /* So that many keys do not overload a server that fails or refuses them all. */
     FAILURE_GAP_MS = 1000,
     RETRY_GAP_MS = 10,
     MAX_STARTS = 200, /* before the loop gets a turn */

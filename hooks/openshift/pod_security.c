@@ -253,7 +253,7 @@ static void start(struct hook *hook)
     }
 }
 
-static bool has_a_past(const struct plan *plan)
+static bool is_lasting(const struct plan *plan)
 {
     return plan->profile == PROFILE_LASTING;
 }
@@ -262,7 +262,7 @@ const struct hook_type pod_security_hook = {
     .name = "security.openshift.io-podsecuritylabels",
     .after = AFTER_ADMISSION, /* by when the standard SCCs and their roles are there */
     .is_wanted = pod_security_follows_sccs,
-    .cleans_up = has_a_past,
+    .cleans_up = is_lasting,
     .state_size = sizeof(struct syncer),
     .start = start,
     .reconcile = reconcile,

@@ -1,4 +1,4 @@
-/* Keeps an eye on etcd's size, alarms and folder, and carries out what the policy asks for. */
+/* Monitors etcd's size, alarms and folder, and carries out what the policy asks for. */
 #pragma once
 
 #include "flags/plan.h"

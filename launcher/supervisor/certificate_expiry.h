@@ -1,4 +1,4 @@
-/* Keeps an eye on when the plan's certificates end, and warns once a day of each that is near it.
+/* Monitors when the plan's certificates end, and warns once a day of each that is near it.
  * They are read again and again, because the children pick up a renewed one without a restart. */
 #pragma once
 

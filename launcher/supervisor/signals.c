@@ -23,8 +23,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     while (read(fd, &info, sizeof info) == sizeof info)
         if (info.ssi_signo != SIGCHLD)
             handlers->on_signal((int)info.ssi_signo, handlers->context);
-    /* After the signals, so that when systemd signals everyone, a child's end is no failure. */
-    /* A worker's thread reaps the programs that it runs. */
+    /* After the signals, so that when systemd signals everyone, a child's end is no failure.
+     * A worker's thread reaps the programs that it runs. */
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;)
         handlers->on_exit(pid, status, handlers->context);

@@ -28,7 +28,8 @@ struct attempts {
     size_t count;
 };
 
-size_t scc_count_fields(const struct fit *fit)
+/* How many fields are at fault. One may be reported several times, as by each container. */
+static size_t count_fields(const struct fit *fit)
 {
     json_auto_t *fields = json_object();
     FOR_EACH(violation, fit)
@@ -53,7 +54,7 @@ static struct attempt attempt(struct arena *arena, const struct scc *scc, const 
     if (fit.count == 0)
         buffer_format(&errors, "provider %s: it would have to set fields that cannot change now",
                       scc->name);
-    return (struct attempt){.distance = fit.count > 0 ? scc_count_fields(&fit) : SIZE_MAX - 1,
+    return (struct attempt){.distance = fit.count > 0 ? count_fields(&fit) : SIZE_MAX - 1,
                             .errors = buffer_finish(arena, &errors)};
 }
 

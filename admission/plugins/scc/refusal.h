@@ -5,9 +5,6 @@
 #include "admission/plugins/scc/set.h"
 #include "admission/plugins/scc/usage.h"
 
-/* How many fields are at fault. One may be reported several times, as by each container. */
-size_t scc_count_fields(const struct fit *fit);
-
 /* The message has the errors of each candidate that may be used, the closest first. False if it is
  * not known of all whether they may; the message then leaves those out. */
 bool scc_word_refusal(struct arena *arena, const struct scc_list *candidates,
