@@ -15,6 +15,7 @@
 #define SCAFFOLD_KUBELET_CLIENT "pki/kubelet-client"
 #define SCAFFOLD_KUBELET_USER "system:kube-apiserver"
 #define SCAFFOLD_TOKENS "pki/service-accounts"
+#define SCAFFOLD_ENCRYPTION_FILE "pki/encryption.yaml"
 #define SCAFFOLD_ETCD_FOLDER "etcd"
 #define SCAFFOLD_FORMAT_FILE ".davit-format"
 #define SCAFFOLD_FORMAT "1\n"
