@@ -10,7 +10,8 @@
 
 enum {
     STARTING_POLL_MS = 20,
-    REFUSED_POLL_MS = 1000, /* the server logs each refusal */
+    STARTING_POLL_SHARE = 100, /* later, the pause is this part of the time waited so far */
+    REFUSED_POLL_MS = 1000,    /* the server logs each refusal */
     UNHEALTHY_POLL_MS = 500,
     ATTEMPT_TIMEOUT_MS = 10000,
     REPORT_MS = 10000,
@@ -31,7 +32,8 @@ struct health {
     enum health_question question;
     bool has_answered;
     bool is_patient;
-    int misses;               /* of `alive`, in a row */
+    int misses; /* of `alive`, in a row */
+    int64_t started_ms;
     int64_t asked_ms;         /* when `healthy` was last asked */
     int64_t failing_since_ms; /* 0 unless it is refused, or not alive */
     int64_t next_report_ms;
@@ -85,7 +87,8 @@ static void note_not_ready(struct health *health, const struct api_reply *reply)
         log_info("still waiting for %s: %s", health->settings.name, health->problem);
         health->next_report_ms = clock_now_ms() + REPORT_MS;
     }
-    ask_after(health, health->question, STARTING_POLL_MS);
+    int64_t pause_ms = (clock_now_ms() - health->started_ms) / STARTING_POLL_SHARE;
+    ask_after(health, health->question, MIN(MAX(pause_ms, STARTING_POLL_MS), UNHEALTHY_POLL_MS));
     if (reply->status != 0 && !health->has_answered) {
         health->has_answered = true;
         report(health, HEALTH_SERVING);
@@ -185,6 +188,7 @@ void health_start(struct health *health)
     health_stop(health);
     note_alive(health);
     health->has_answered = false;
+    health->started_ms = clock_now_ms();
     health->next_report_ms = clock_now_ms() + REPORT_MS;
     set_problem(health, "no answer");
     health->timer = memory_check(evtimer_new(health->settings.loop, on_timer, health));
