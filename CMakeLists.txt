@@ -42,6 +42,8 @@ if(DAVIT_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
     # As a shared library beside ASan's, GCC's UBSan ignores log_path, which the tests rely on.
     add_link_options("$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+    # Relocating the sanitizers' tables would be a quarter of the time of a short command.
+    add_link_options(-no-pie)
 else()
     add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
 endif()

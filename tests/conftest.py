@@ -1,6 +1,7 @@
 import fcntl
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # those cannot starve every other test's servers, each worker is a session too.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.setsid()
+
+# Every program inherits this. Go's runtime naps for 20 microseconds at a time, and those wake-ups
+# are a tenth of the CPU time of a boot.
+Path("/proc/self/timerslack_ns").write_text("4000000")
 
 in_use = []
 

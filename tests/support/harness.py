@@ -173,6 +173,8 @@ class Davit:
             "TMPDIR": str(folder / "tmp"),
             "XDG_CACHE_HOME": str(cache),
             "LSAN_OPTIONS": sanitizer,
+            # With the usual 256 MB, davit hardly ever reuses a page, and pays for each new one.
+            "ASAN_OPTIONS": "quarantine_size_mb=32",
             "UBSAN_OPTIONS": f"{sanitizer}:print_stacktrace=1",
             **CHEAP_GO,
         }
