@@ -63,6 +63,8 @@ def no_sanitizer_report():
 def davit_with_clean_up(folder, cache, session):
     failures = session.testsfailed
     program = Davit(folder, cache)
+    # With these, a boot takes about a third less CPU time. The benchmarks do without them.
+    program.env.update(GOMAXPROCS="1", GOGC="400")
     in_use.append(program)
     yield program
     in_use.remove(program)

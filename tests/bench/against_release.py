@@ -19,8 +19,6 @@ WAYS = [(OTHER,), (DAVIT,), (OTHER, "--openshift"), (DAVIT, "--openshift", "--no
         (DAVIT, "--openshift")]
 
 with scratch_davit() as davit:
-    for name in ("GOMAXPROCS", "GOGC"):
-        del davit.env[name]
     times = {way: [] for way in WAYS}
     for _ in range(1 + REPEATS):  # the first round fills the caches
         for way in WAYS:

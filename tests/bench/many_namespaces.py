@@ -20,7 +20,6 @@ def count(kind, name):
 
 
 with scratch_davit() as davit:
-    del davit.env["GOMAXPROCS"]
     succeed(davit, "up", "--openshift")
     kubectl(davit, "create", "--validate=false", "-f", "-",
             input=as_list([plain("Namespace", f"n{number}") for number in range(COUNT)]))

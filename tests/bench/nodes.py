@@ -75,8 +75,6 @@ def ten_workloads():
 
 
 with scratch_davit() as davit:
-    for name in ("GOMAXPROCS", "GOGC"):
-        del davit.env[name]
     davit.write({"apiVersion": "v2", "name": "c", "version": "1.0.0"}, "c/Chart.yaml")
     davit.write("\n---\n".join(map(json.dumps, WORKLOADS)), "c/templates/all.yaml")
     timed("true")

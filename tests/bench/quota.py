@@ -112,7 +112,7 @@ def applied(size=3000):
         for name in names[::-100]:
             start = time.monotonic()
             post_all(cluster, pods([name], 1), 1)
-            harness.wait_for(lambda: share(name) == {"pods": "1"}, "the copy")
+            harness.wait_for(lambda: share(name) == {"pods": "1"}, "the copy", max_pause=0.02)
             delays.append(time.monotonic() - start)
         print(f"{size} namespaces: a copy is fresh after {statistics.median(delays):.2f} s, "
               f"at most {max(delays):.2f} s; "

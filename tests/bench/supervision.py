@@ -32,10 +32,11 @@ def processor_s(pid):
 
 
 def start(cluster):
-    def until_served():
-        wait_for(quietly(lambda: cluster.request("GET", "/readyz")[0] == 200), "the server")
+    def until(condition):
+        wait_for(condition, "the server", max_pause=0.02)
         return time.monotonic() - began
 
+    is_served = quietly(lambda: cluster.request("GET", "/readyz")[0] == 200)
     start_etcd(cluster)
     external = cluster.davit.write({"etcdConfig": None})
     server = cluster.run(external)
@@ -52,13 +53,12 @@ def start(cluster):
     for _ in range(REPEATS):
         began = time.monotonic()
         with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
-            by_hand.append(until_served())
+            by_hand.append(until(is_served))
             process.terminate()
         began = time.monotonic()
         server = cluster.start(external)
-        served.append(until_served())
-        server.wait_ready()
-        hooked.append(time.monotonic() - began)
+        served.append(until(is_served))
+        hooked.append(until(lambda: "davit: ready" in server.log))
         server.stop()
     for name, spans in times.items():
         median = statistics.median(spans)

@@ -39,8 +39,6 @@ HOOKS = ["apiregistration.k8s.io-etcdprefix", "openshift.io-bootstrap", "openshi
          "openshift.io-webconsolepublicurl", "quota.openshift.io-clusterquotamapping",
          "openshift.io-guards", "security.openshift.io-allocation"]
 UNGUARDED = ["--without", "all"]
-# With these, a boot takes about a third less CPU time, and etcd's first election is short.
-CHEAP_GO = {"GOMAXPROCS": "1", "GOGC": "400"}
 QUICK_ELECTION = {"ETCD_HEARTBEAT_INTERVAL": "40", "ETCD_ELECTION_TIMEOUT": "200"}
 # Each of up to ten workers has its own, below those of `davit init --free-ports` and of outgoing
 # connections. The odd ones are left for the quota webhook.
@@ -58,14 +56,14 @@ def apiserver(version):
     return TOOLS / version / "kube-apiserver"
 
 
-def wait_for(condition, what, seconds=180):
+def wait_for(condition, what, seconds=180, max_pause=0.25):
     """Return the condition's first true result."""
     start = time.monotonic()
     while not (result := condition()):
         waited = time.monotonic() - start
         assert waited < seconds, f"gave up waiting for {what}"
         # Asking less often as the wait grows leaves the CPU to what is waited for.
-        time.sleep(min(0.02 + waited / 20, 0.25))
+        time.sleep(min(0.02 + waited / 20, max_pause))
     return result
 
 
@@ -176,7 +174,6 @@ class Davit:
             # With the usual 256 MB, davit hardly ever reuses a page, and pays for each new one.
             "ASAN_OPTIONS": "quarantine_size_mb=32",
             "UBSAN_OPTIONS": f"{sanitizer}:print_stacktrace=1",
-            **CHEAP_GO,
         }
 
     def __call__(self, *words, env=None, **options):
