@@ -17,6 +17,9 @@ from load import post_all  # noqa: E402
 
 REPEATS = 5
 CLIENTS = 16
+# Upstream's plugins list these in a namespace that has none. From the watch cache, such a list
+# waits up to 100 ms for etcd's progress report, which would hide what is compared.
+UNCACHED = harness.arguments(watch_cache_sizes="limitranges#0,resourcequotas#0")
 POD = {**quotas.pod("", quotas.container(cpu="10m")), "metadata": {"generateName": "p-"}}
 
 
@@ -24,8 +27,8 @@ POD = {**quotas.pod("", quotas.container(cpu="10m")), "metadata": {"generateName
 def running():
     with harness.scratch_davit() as davit:
         cluster = davit.init()
-        cluster.server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, words=harness.UNGUARDED,
-                                     status=True)
+        cluster.server = cluster.run(quotas.NO_SERVICE_ACCOUNTS, UNCACHED, status=True,
+                                     words=harness.UNGUARDED)
         yield cluster
 
 
