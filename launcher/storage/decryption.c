@@ -10,21 +10,20 @@
 enum {
     BLOCK_BYTES = 16,
     GCM_NONCE_BYTES = 12,
-    MAGIC_BYTES = 4,
 };
 
-/* Each gives a start of the plain text, from a value that is long enough. */
+/* Each gives the first block of the plain text, from a value that is long enough. */
 typedef bool opener(const struct buffer *key, const unsigned char *value, unsigned char *plain);
 
 /* The value is a nonce, a tag and the text. The stream's first 32 bytes went into the tag. */
 static bool open_secretbox(const struct buffer *key, const unsigned char *value,
                            unsigned char *plain)
 {
-    unsigned char stream[32 + MAGIC_BYTES];
+    unsigned char stream[32 + BLOCK_BYTES];
     if (key->length != crypto_secretbox_KEYBYTES ||
         crypto_stream_xsalsa20(stream, sizeof stream, value, (const unsigned char *)key->data) != 0)
         return false;
-    for (size_t i = 0; i < MAGIC_BYTES; i++)
+    for (size_t i = 0; i < BLOCK_BYTES; i++)
         plain[i] =
             stream[32 + i] ^ value[crypto_secretbox_NONCEBYTES + crypto_secretbox_MACBYTES + i];
     return true;
@@ -55,11 +54,14 @@ static bool open_gcm(const struct buffer *key, const unsigned char *value, unsig
     return open_aes("gcm", GCM_NONCE_BYTES, key, value, plain);
 }
 
-/* In protobuf, JSON or CBOR. */
+/* In protobuf, CBOR or JSON. A custom resource may begin with any field. */
 static bool starts_object(const unsigned char *plain)
 {
-    return memcmp(plain, "k8s", sizeof "k8s") == 0 || memcmp(plain, "{\"ki", MAGIC_BYTES) == 0 ||
-           memcmp(plain, "{\"ap", MAGIC_BYTES) == 0 || memcmp(plain, "\xd9\xd9\xf7", 3) == 0;
+    bool is_json = memcmp(plain, "{\"", 2) == 0;
+    for (size_t i = 0; i < BLOCK_BYTES; i++)
+        is_json = is_json && plain[i] >= ' ';
+    return is_json || memcmp(plain, "k8s", sizeof "k8s") == 0 ||
+           memcmp(plain, "\xd9\xd9\xf7", 3) == 0;
 }
 
 bool decryption_works(const char *provider, const char *secret, const char *bytes, size_t length)
@@ -69,7 +71,7 @@ bool decryption_works(const char *provider, const char *secret, const char *byte
         opener *open;
     } providers[] = {{"secretbox:", open_secretbox}, {"aescbc:", open_cbc}, {"aesgcm:", open_gcm}};
     const size_t least_bytes =
-        crypto_secretbox_NONCEBYTES + crypto_secretbox_MACBYTES + MAGIC_BYTES;
+        crypto_secretbox_NONCEBYTES + crypto_secretbox_MACBYTES + BLOCK_BYTES;
     AUTO_BUFFER struct buffer key = {0};
     unsigned char plain[2 * BLOCK_BYTES];
     for (size_t i = 0; i < COUNT_OF(providers); i++)

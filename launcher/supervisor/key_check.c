@@ -49,10 +49,11 @@ static bool run(struct worker_job *job, struct error *err)
             check->config);
     const char *missing = survey.missing_keys;
     return !missing ||
-           error_set(err,
-                     "%s lacks %s; list that after the new key, which needs a name of its own, and "
-                     "rewrite the objects before you remove it",
-                     check->config, missing);
+           error_set(
+               err,
+               "%s lacks %s; list that after the new provider or key, and rewrite the objects "
+               "before you remove it; a new key needs a name of its own",
+               check->config, missing);
 }
 
 static void release(void *data)
