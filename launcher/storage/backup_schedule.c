@@ -85,8 +85,8 @@ bool backup_schedule_copy(const struct plan *plan, const char *folder, int keep,
                            err->text);
 }
 
-/* The input is the folders that it may use, the best first. Any of them may have been used before.
- */
+/* The input is the folders that it may use, the best first. Those that it passes over may have
+ * been used before. The rest are not searched, as other clusters may share them. */
 static bool survey_folders(struct worker_job *job, struct error *err)
 {
     const struct texts *folders = job->input;
@@ -95,14 +95,11 @@ static bool survey_folders(struct worker_job *job, struct error *err)
     struct backup_file evidence = {0};
     size_t chosen = 0;
     const char *unread = NULL;
-    for (size_t i = 0; i < folders->count; i++) {
-        struct backup_file past = {0};
-        if (!backup_folder_find_newest(&job->arena, folders->items[i], &past, &evidence, err))
-            unread = arena_copy(&job->arena, err->text);
-        if (i > 0 && findings.count == 0)
-            continue;
+    for (size_t i = 0; i < folders->count && (i == 0 || findings.count > 0); i++) {
         chosen = i;
-        newest = past;
+        newest = (struct backup_file){0};
+        if (!backup_folder_find_newest(&job->arena, folders->items[i], &newest, &evidence, err))
+            unread = arena_copy(&job->arena, err->text);
         findings = (struct findings){.arena = &job->arena};
         file_check_writable(&findings, &(struct value){.text = folders->items[i]});
     }

@@ -111,9 +111,12 @@ def test_a_new_init_in_the_same_place_just_works_whatever_remembers_the_old_one(
     assert GONE in again.refusal()
 
 
-@pytest.mark.parametrize("folder", ["cluster/etcd-backups", "state/backups"])
-def test_a_backup_of_any_date_in_either_folder_or_a_failed_listing_is_evidence(served, folder):
-    backup = served.davit.write("x", f"{folder}/davit-20990101T000000Z-r1-0123abcd.db")
+def test_its_own_backup_of_any_date_or_a_failed_listing_is_evidence(served):
+    name = "davit-20990101T000000Z-r1-0123abcd.db"
+    foreign = served.davit.write("another cluster's", f"state/backups/{name}")
+    assert served.check().returncode == 0
+    foreign.unlink()
+    backup = served.davit.write("x", f"cluster/etcd-backups/{name}")
     assert f"there is a backup, {backup}" in served.check().stderr
     shutil.rmtree(backup.parent)
     backup.parent.symlink_to(backup.parent)
