@@ -11,7 +11,7 @@
 #define NODE_RECORD_PREFIX "davit-node-"
 #define NODE_RECORD_LABEL "davit-node"
 
-/* An empty ConfigMap of this name asks for a running approver, which writes its `signer` there. */
+/* Whenever the ConfigMap of this name is emptied, a running approver writes its `signer` there. */
 #define NODE_PROBE "davit-approver-probe"
 
 /* This is also in approver_roles.yaml. */

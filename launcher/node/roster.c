@@ -116,14 +116,6 @@ static bool delete_tokens(const struct roster *roster, const char *node, const c
         err);
 }
 
-static bool delete_config_map(const struct roster *roster, const char *action, const char *name,
-                              struct error *err)
-{
-    return delete_selected(
-        roster, action,
-        arena_format(roster->arena, NODE_RECORDS "?fieldSelector=metadata.name%%3D%s", name), err);
-}
-
 /* `*signer` stays "" if no answer comes. */
 static bool await_answer(const struct roster *roster, const char **signer, struct error *err)
 {
@@ -139,23 +131,40 @@ static bool await_answer(const struct roster *roster, const char **signer, struc
     return true;
 }
 
-/* What an approver leaves in the cluster outlasts it, so only an answer shows that one runs now. */
+/* What an approver leaves in the cluster outlasts it, so only an answer shows that one runs now.
+ * Several callers may empty the probe at once, and any later answer is fresh for each. */
 static bool ask_approver(const struct roster *roster, const struct change_set *set,
                          const char **signer, struct error *err)
 {
-    json_auto_t *probe = json_pack("{s:{s:s}}", "metadata", "name", NODE_PROBE);
+    json_auto_t *empty = json_pack("{s:{s:s}}", "metadata", "name", NODE_PROBE);
+    struct api_request replacement = {
+        .method = "PUT", .path = NODE_RECORDS "/" NODE_PROBE, .body = empty};
     *signer = "";
-    return delete_config_map(roster, "delete an earlier probe", NODE_PROBE, err) &&
-           ask(roster, "store a probe", api_store_request(roster->arena, NODE_RECORDS, probe), NULL,
-               err) &&
+    return (ask(roster, "store the probe", api_store_request(roster->arena, NODE_RECORDS, empty),
+                NULL, err) ||
+            ask(roster, "empty the probe", replacement, NULL, err)) &&
            await_answer(roster, signer, err) &&
-           delete_config_map(roster, "delete the probe", NODE_PROBE, err) &&
            (**signer ||
             error_set(err,
                       "nothing in this cluster would approve the node; run davit with "
-                      "`--controllers all`, and give %s the settings that `davit node prepare` "
-                      "prints",
+                      "`--controllers all` and without skipping the hook davit-node-approver, and "
+                      "give %s the settings that `davit node prepare` prints",
                       change_set_path(set, SCAFFOLD_CONFIG)));
+}
+
+/* The signers after the file's first are those that a rotation retires. */
+static bool check_signer(struct arena *arena, const struct change_set *set, const char *in_use,
+                         struct error *err)
+{
+    const char *text = NULL;
+    if (!change_set_read(set, SCAFFOLD_NODE_SIGNER ".crt", &text, err))
+        return false;
+    struct texts signers = pem_split(arena, text);
+    for (size_t i = 1; i < signers.count; i++)
+        if (text_equal(pem_fingerprint(arena, signers.items[i]), in_use))
+            return error_set(err, "a rotation has begun, but davit still uses the old signer; "
+                                  "reload davit, and run this again");
+    return true;
 }
 
 /* Two nodes with one address could each serve as the other. */
@@ -245,6 +254,7 @@ bool roster_add(struct arena *arena, const struct change_set *set,
     record.credentials = (struct texts){0};
     if (!check_addresses(&roster, &record, err) ||
         !ask_approver(&roster, set, &record.signer, err) ||
+        !check_signer(arena, set, record.signer, err) ||
         !read_server(&roster, set, &server, &record.authority, err))
         return false;
     if (mkdir(addition->folder, 0700) != 0)
@@ -269,8 +279,12 @@ bool roster_remove(struct arena *arena, const struct change_set *set, const char
         !find_item(arena, roster.nodes, "", name))
         return error_set(err, "there is no node %s; `kubectl get nodes` lists them", name);
     return delete_tokens(&roster, name, "", err) &&
-           delete_config_map(&roster, "delete the node's record",
-                             arena_format(arena, NODE_RECORD_PREFIX "%s", name), err) &&
+           delete_selected(&roster, "delete the node's record",
+                           arena_format(arena,
+                                        NODE_RECORDS
+                                        "?fieldSelector=metadata.name%%3D" NODE_RECORD_PREFIX "%s",
+                                        name),
+                           err) &&
            delete_selected(&roster, "delete the Node",
                            arena_format(arena, NODES "?fieldSelector=metadata.name%%3D%s", name),
                            err);

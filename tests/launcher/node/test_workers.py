@@ -2,9 +2,11 @@
 import http.client
 import ipaddress
 import itertools
+import shutil
 import ssl
 import stat
 from base64 import b64decode, b64encode
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -136,6 +138,19 @@ def test_a_token_ends_with_its_life_or_with_the_next_one(running):
     assert node(running, "remove", "g").returncode == 0
 
 
+def test_replicas_add_nodes_at_the_same_time(running):
+    def add_from_a_copy(number):
+        copy = shutil.copytree(running.folder, running.davit.folder / f"copy-{number}",
+                               ignore=shutil.ignore_patterns("etcd", "etcd-backups"))
+        return running.davit("node", "add", f"r{number}", "--address", f"198.51.100.{number}",
+                             "--dir", copy)
+
+    with ThreadPoolExecutor(3) as pool:
+        for result in pool.map(add_from_a_copy, (1, 2, 3)):
+            assert result.returncode == 0, result.stderr
+    assert [node(running, "remove", f"r{number}").returncode for number in (1, 2, 3)] == [0] * 3
+
+
 def test_the_signer_makes_no_administrator_and_opens_no_etcd(running):
     other, _ = ask(running, {}, "c", None, "kubernetes.io/kube-apiserver-client", "admins")
     master, _ = ask(running, {}, "c", None, CLIENT, "system:masters")
@@ -191,6 +206,8 @@ def test_a_rotation_is_not_finished_before_it_has_carried_each_node(running):
     old = obtain(running, add(running, "f", "--address", "192.0.2.6"), "f")
     running.create("/api/v1/nodes", {"metadata": {"name": "by-hand"}})
     succeed(running.davit, "init", running.folder, "--rotate-authorities", "begin")
+    early = node(running, "add", "f")
+    assert early.returncode == 1 and "reload davit" in early.stderr
     reload()
     assert_waits(running, "has been replaced", old, "f")
     trusted = (running.pki / "client-ca.crt").read_text()
@@ -218,7 +235,7 @@ def test_no_node_is_added_once_nothing_would_approve_it(running):
     result = node(running, "add", "h", "--address", "192.0.2.8")
     assert result.returncode == 1 and "nothing in this cluster would approve" in result.stderr
     stored = running.kubectl("-n", "kube-system", "get", "secrets,configmaps").stdout
-    assert not any(name in stored for name in ("bootstrap-token", "davit-node-", "probe"))
+    assert not any(name in stored for name in ("bootstrap-token", "davit-node-"))
 
 
 def test_with_no_server_a_rotation_is_finished_only_on_demand(cluster, davit):
