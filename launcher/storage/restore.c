@@ -5,6 +5,7 @@
 #include "launcher/storage/encryption_keys.h"
 #include "launcher/storage/encryption_rules.h"
 #include "lib/base/clock.h"
+#include "lib/base/document.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/process.h"
@@ -43,6 +44,17 @@ bool restore_verify(const struct restore_request *request, struct error *err)
         is_bare ? "; for such a copy, which may lack the last writes, add --database-copy" : "");
 }
 
+static const char *explain_lack(struct arena *arena, const char *config)
+{
+    struct documents documents = {0};
+    struct error err;
+    if (!config)
+        return "the config has no encryption-provider-config";
+    return document_read(arena, config, &documents, &err)
+               ? arena_format(arena, "%s lacks it", config)
+               : arena_format(arena, "the encryption config is of no use (%s)", err.text);
+}
+
 static bool check_content(const struct plan *plan, const struct restore_request *request,
                           struct restore_result *result, struct error *err)
 {
@@ -66,9 +78,7 @@ static bool check_content(const struct plan *plan, const struct restore_request 
                      "it needs %s, and %s; add that, as in the copy that was kept with the backup, "
                      "restore an archive --into a new folder, or "
                      "restore anyway with --allow-missing-keys",
-                     result->missing_keys,
-                     config ? arena_format(plan->arena, "%s lacks it", config)
-                            : "the config has no encryption-provider-config");
+                     result->missing_keys, explain_lack(plan->arena, config));
 }
 
 /* For an etcd that holds no lock of davit's: one run by hand, or one whose folder was removed. */

@@ -89,6 +89,9 @@ def test_a_key_of_the_right_name_and_the_wrong_secret_passes_nowhere(encrypted, 
             assert result.returncode == 1
             assert f'the {name} key "old" with another secret' in result.stderr
     assert (davit.folder / "good.tar").read_bytes() == good
+    davit.write("resources: [", "encryption.yaml")
+    said = cluster.command("restore", cluster.layer, words=["good.tar"]).stderr
+    assert "is of no use" in said and "encryption.yaml:" in said
 
 
 def test_a_rollback_gets_a_webhooks_last_good_kubeconfig_with_its_relative_paths(cluster, davit):
